@@ -1,0 +1,1 @@
+//! A lossless reader for Pi, Claude Code and Codex sessions.

@@ -1,0 +1,1 @@
+//! Read, write, import, convert and merge Chatbox backups.

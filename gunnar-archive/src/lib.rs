@@ -1,0 +1,1 @@
+//! Cut, verify and restore GUNNARAF archives of git stores.

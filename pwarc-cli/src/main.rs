@@ -1,0 +1,2 @@
+//! The pwarc command: compact, verifiable archives of sessions, git stores and chats.
+fn main() {}

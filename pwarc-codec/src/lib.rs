@@ -1,0 +1,1 @@
+//! A streaming codec trait and registry, with brotli, zstd, deflate and stored.

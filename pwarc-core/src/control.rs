@@ -1,0 +1,136 @@
+//! The caller's hold on long work: threads, progress and cancellation.
+
+use std::num::NonZero;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::{fmt, io};
+
+/// Hears how far the work has come, from any thread.
+pub trait Progress: Send + Sync {
+    /// A stage of about `total` bytes begins. 0 means that the total is not known.
+    fn begin(&self, stage: &str, total: u64);
+
+    /// `bytes` more of the stage are done.
+    fn advance(&self, bytes: u64);
+}
+
+/// Asks work to stop. Clones share one flag.
+#[derive(Debug, Clone, Default)]
+pub struct CancelFlag(Arc<AtomicBool>);
+
+impl CancelFlag {
+    /// Makes the work fail with [`Cancelled`] at its next check.
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether [`cancel`](Self::cancel) has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// The caller stopped the work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("cancelled")]
+pub struct Cancelled;
+
+impl Cancelled {
+    /// Whether `error` is a cancellation that travelled through a reader or writer.
+    pub fn caused(error: &io::Error) -> bool {
+        error.get_ref().is_some_and(|inner| inner.is::<Self>())
+    }
+}
+
+impl From<Cancelled> for io::Error {
+    fn from(cancelled: Cancelled) -> Self {
+        Self::other(cancelled)
+    }
+}
+
+/// How a long call runs. The default uses every core, reports nothing and is never cancelled. Clones are cheap.
+#[derive(Clone, Default)]
+pub struct Control {
+    threads: Option<NonZero<usize>>,
+    cancel: CancelFlag,
+    progress: Option<Arc<dyn Progress>>,
+    #[cfg(feature = "fs")]
+    pub(crate) hook: Option<Arc<dyn crate::fs::Hook>>,
+}
+
+impl Control {
+    /// The default.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Uses at most `threads` workers; 0 means one for each core. Output does not depend on it.
+    #[must_use]
+    pub fn with_threads(self, threads: usize) -> Self {
+        Self { threads: NonZero::new(threads), ..self }
+    }
+
+    /// Stops when `cancel` is set.
+    #[must_use]
+    pub fn with_cancel(self, cancel: CancelFlag) -> Self {
+        Self { cancel, ..self }
+    }
+
+    /// Reports to `progress`.
+    #[must_use]
+    pub fn with_progress(self, progress: Arc<dyn Progress>) -> Self {
+        Self { progress: Some(progress), ..self }
+    }
+
+    /// Reports nothing, for a step inside a stage that its caller counts.
+    #[must_use]
+    pub fn without_progress(&self) -> Self {
+        Self { progress: None, ..self.clone() }
+    }
+
+    /// Shows every file call to `hook` first, which may fail it.
+    #[cfg(feature = "fs")]
+    #[must_use]
+    pub fn with_hook(self, hook: Arc<dyn crate::fs::Hook>) -> Self {
+        Self { hook: Some(hook), ..self }
+    }
+
+    /// The number of workers to use, at least 1.
+    pub fn threads(&self) -> usize {
+        static CORES: OnceLock<NonZero<usize>> = OnceLock::new();
+        let cores = || *CORES.get_or_init(|| std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN));
+        self.threads.unwrap_or_else(cores).get()
+    }
+
+    /// Looks at the cancel flag.
+    ///
+    /// # Errors
+    /// If it is set.
+    pub fn check(&self) -> Result<(), Cancelled> {
+        if self.cancel.is_cancelled() { Err(Cancelled) } else { Ok(()) }
+    }
+
+    /// Reports the start of a stage of about `total` bytes.
+    pub fn begin(&self, stage: &str, total: u64) {
+        if let Some(progress) = &self.progress {
+            progress.begin(stage, total);
+        }
+    }
+
+    /// Reports `bytes` as done, then looks at the cancel flag.
+    ///
+    /// # Errors
+    /// If it is set.
+    pub fn advance(&self, bytes: u64) -> Result<(), Cancelled> {
+        if let Some(progress) = &self.progress {
+            progress.advance(bytes);
+        }
+        self.check()
+    }
+}
+
+impl fmt::Debug for Control {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Control").field("threads", &self.threads).field("cancel", &self.cancel).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,130 @@
+//! An open regular file.
+
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::hook::{Call, run};
+use super::{Kind, Stat, sys};
+use crate::{Control, Limit, ReadAt, Span};
+
+/// A long write is handed to the disk in steps of this size while it goes on.
+const WRITEBACK_STEP: u64 = 4 << 20;
+
+/// An open regular file that knows its path. It is not buffered.
+#[derive(Debug)]
+pub struct File {
+    pub(super) file: std::fs::File,
+    path: PathBuf,
+    pub(super) control: Control,
+    /// Where [`Read`] and [`Write`] go on. The system's own position is not trusted: Windows moves it in `read_at`.
+    position: u64,
+    written_back: u64,
+}
+
+impl File {
+    /// Opens a file that the user named, for reading. Links are followed.
+    ///
+    /// # Errors
+    /// If it cannot be opened or is not a regular file.
+    pub fn open(path: impl AsRef<Path>, control: &Control) -> io::Result<Self> {
+        let path = path.as_ref();
+        let file = run(control, Call::Open(path), || regular(sys::open_named(path)?))?;
+        Ok(Self::new(file, path.to_owned(), control))
+    }
+
+    pub(super) fn new(file: std::fs::File, path: PathBuf, control: &Control) -> Self {
+        Self { file, path, control: control.clone(), position: 0, written_back: 0 }
+    }
+
+    /// The path it was opened under.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Its metadata now.
+    pub fn stat(&self) -> io::Result<Stat> {
+        let metadata = run(&self.control, Call::Inspect(&self.path), || cap_std::fs::Metadata::from_file(&self.file))?;
+        Ok(Stat::of(&metadata))
+    }
+
+    /// All its bytes, unless there are more than `limit`.
+    pub fn read_all(&self, limit: Limit) -> io::Result<Vec<u8>> {
+        let len = limit.check(self.size()?).map_err(|error| {
+            io::Error::new(io::ErrorKind::FileTooLarge, format!("{}: {error}", self.path.display()))
+        })?;
+        self.read_span(Span::first(len))
+    }
+
+    /// Cuts or extends it to `len` bytes.
+    pub fn set_len(&self, len: u64) -> io::Result<()> {
+        run(&self.control, Call::Write(&self.path), || self.file.set_len(len))
+    }
+
+    /// Sets its modification time. Do this after the last write.
+    pub fn set_modified(&self, time: SystemTime) -> io::Result<()> {
+        run(&self.control, Call::Write(&self.path), || self.file.set_modified(time))
+    }
+
+    /// Returns once its bytes are on the disk.
+    pub fn sync(&self) -> io::Result<()> {
+        run(&self.control, Call::Sync(&self.path), || self.file.sync_all())
+    }
+}
+
+/// `file`, if it is a regular one.
+pub(super) fn regular(file: std::fs::File) -> io::Result<std::fs::File> {
+    match Kind::of(cap_std::fs::Metadata::from_file(&file)?.file_type()) {
+        Kind::File => Ok(file),
+        Kind::Dir => Err(io::Error::new(io::ErrorKind::IsADirectory, "it is a folder")),
+        _ => Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file")),
+    }
+}
+
+impl ReadAt for File {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        run(&self.control, Call::Read(&self.path), || self.file.read_at(buffer, offset))
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.stat()?.len)
+    }
+}
+
+impl Read for File {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.read_at(buffer, self.position)?;
+        self.position += read as u64;
+        Ok(read)
+    }
+}
+
+impl Write for File {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = run(&self.control, Call::Write(&self.path), || sys::write_at(&self.file, bytes, self.position))?;
+        self.position += written as u64;
+        let waiting = self.position - self.written_back;
+        if waiting >= WRITEBACK_STEP {
+            sys::start_writeback(&self.file, self.written_back, waiting);
+            self.written_back = self.position;
+        }
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Seek for File {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::Current(step) => self.position.checked_add_signed(step),
+            SeekFrom::End(step) => self.size()?.checked_add_signed(step),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        self.written_back = self.position;
+        Ok(self.position)
+    }
+}

@@ -1,0 +1,61 @@
+//! The seam that every file call passes.
+
+use std::path::Path;
+use std::{fmt, io};
+
+use crate::Control;
+
+/// A file call that is about to be made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Call<'a> {
+    /// Opening an existing file or folder.
+    Open(&'a Path),
+    /// Reading a file's bytes.
+    Read(&'a Path),
+    /// Listing a folder, or looking at metadata.
+    Inspect(&'a Path),
+    /// Creating a file or folder.
+    Create(&'a Path),
+    /// Changing a file's bytes, length or time.
+    Write(&'a Path),
+    /// Making a file's bytes, or a folder's names, durable.
+    Sync(&'a Path),
+    /// Making everything on the file system of this folder durable.
+    SyncAll(&'a Path),
+    /// Renaming the first path to the second.
+    Rename(&'a Path, &'a Path),
+    /// Removing a file or folder.
+    Remove(&'a Path),
+    /// Taking a lock.
+    Lock(&'a Path),
+}
+
+impl fmt::Display for Call<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (verb, path) = match self {
+            Self::Rename(from, to) => return write!(f, "rename {} to {}", from.display(), to.display()),
+            Self::Open(path) => ("open", path),
+            Self::Read(path) => ("read", path),
+            Self::Inspect(path) => ("look at", path),
+            Self::Create(path) => ("create", path),
+            Self::Write(path) => ("write", path),
+            Self::Sync(path) | Self::SyncAll(path) => ("sync", path),
+            Self::Remove(path) => ("remove", path),
+            Self::Lock(path) => ("lock", path),
+        };
+        write!(f, "{verb} {}", path.display())
+    }
+}
+
+/// Sees each file call before it is made, so that a test can fail the Nth, or act between two.
+pub trait Hook: Send + Sync {
+    /// An error takes the place of the call.
+    fn before(&self, call: Call<'_>) -> io::Result<()>;
+}
+
+/// Runs `action` as `call`: past the hook, and with the call named in its error.
+pub(super) fn run<T>(control: &Control, call: Call<'_>, action: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let allowed = control.hook.as_ref().map_or(Ok(()), |hook| hook.before(call));
+    allowed.and_then(|()| action()).map_err(|error| io::Error::new(error.kind(), format!("cannot {call}: {error}")))
+}

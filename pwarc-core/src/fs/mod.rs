@@ -1,0 +1,48 @@
+//! Folders that paths cannot leave, files that appear whole or not at all, and locks.
+//!
+//! Errors are [`std::io::Error`]s of the system's kind, whose message names the action and the path. New files and
+//! folders are private to the user. Every call passes the [`Hook`] of its [`Control`](crate::Control) first.
+//!
+//! ```
+//! use std::io::Write;
+//! use pwarc_core::{Control, fs::{AtomicFile, Existing}};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("notes.txt");
+//! let mut file = AtomicFile::create(&path, Existing::Refuse, &Control::new())?;
+//! file.write_all(b"all or nothing")?;
+//! assert!(!path.exists());
+//! file.commit()?;
+//! assert_eq!(std::fs::read(&path)?, b"all or nothing");
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+mod atomic;
+mod batch;
+mod dir;
+mod file;
+mod hook;
+mod lock;
+mod stat;
+mod sys;
+mod temp;
+
+pub use atomic::AtomicFile;
+pub use batch::{Batch, BatchFile};
+pub use dir::{Dir, Existing};
+pub use file::File;
+pub use hook::{Call, Hook};
+pub use lock::Lock;
+pub use stat::{Kind, Stat};
+pub use temp::{TempDir, is_temporary, random_hex};
+
+/// Turns "not found" into `None`.
+///
+/// # Errors
+/// Any other error of `result`.
+pub fn optional<T>(result: std::io::Result<T>) -> std::io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,143 @@
+//! Text to tree, in one pass. serde_json checks each token; this walks the brackets between them, because serde's
+//! data model cannot look at a value's kind and still keep its spelling.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Json, Number, Object, Raw, Text};
+
+/// How many arrays and objects a tree may have inside one another.
+pub const MAX_DEPTH: usize = 128;
+
+/// Why some bytes are not JSON, and where.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{reason} at byte {offset}")]
+pub struct JsonError {
+    reason: &'static str,
+    offset: usize,
+}
+
+/// `bytes` without a leading UTF-8 byte order mark.
+pub fn strip_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes)
+}
+
+impl<'a> Json<'a> {
+    /// Parses one value. A leading byte order mark is passed over.
+    ///
+    /// # Errors
+    /// If the bytes are not UTF-8, not JSON, or nested deeper than [`MAX_DEPTH`].
+    pub fn parse(bytes: &'a (impl AsRef<[u8]> + ?Sized)) -> Result<Self, JsonError> {
+        Parser::run(bytes.as_ref(), MAX_DEPTH, false)
+    }
+
+    /// Parses `depth` levels, at most [`MAX_DEPTH`], and leaves deeper arrays and objects as [`Json::Raw`].
+    /// That is quicker, and accepts any nesting.
+    ///
+    /// # Errors
+    /// If the bytes are not UTF-8 or not JSON.
+    pub fn parse_shallow(bytes: &'a (impl AsRef<[u8]> + ?Sized), depth: usize) -> Result<Self, JsonError> {
+        Parser::run(bytes.as_ref(), depth.min(MAX_DEPTH), true)
+    }
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    at: usize,
+    keep_deep: bool,
+}
+
+impl<'a> Parser<'a> {
+    fn run(bytes: &'a [u8], depth: usize, keep_deep: bool) -> Result<Json<'a>, JsonError> {
+        let text = str::from_utf8(bytes).map_err(|e| JsonError { reason: "invalid UTF-8", offset: e.valid_up_to() })?;
+        let mut parser = Self { text, at: bytes.len() - strip_bom(bytes).len(), keep_deep };
+        let value = parser.value(depth)?;
+        if parser.peek().is_some() { Err(parser.error("text after the JSON value")) } else { Ok(value) }
+    }
+
+    fn error(&self, reason: &'static str) -> JsonError {
+        JsonError { reason: if self.at < self.text.len() { reason } else { "the JSON ends early" }, offset: self.at }
+    }
+
+    /// The next byte that is not white space.
+    fn peek(&mut self) -> Option<u8> {
+        loop {
+            match self.text.as_bytes().get(self.at) {
+                Some(b' ' | b'\t' | b'\n' | b'\r') => self.at += 1,
+                other => return other.copied(),
+            }
+        }
+    }
+
+    fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        self.at += usize::from(found);
+        found
+    }
+
+    /// The text of the next whole value.
+    fn token(&mut self) -> Result<&'a str, JsonError> {
+        let token = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(&self.text[self.at..]))
+            .map_err(|error| self.error(if error.is_eof() { "an unfinished JSON value" } else { "invalid JSON" }))?
+            .get();
+        self.at += token.len();
+        Ok(token)
+    }
+
+    fn string(&mut self) -> Result<Text<'a>, JsonError> {
+        let quoted = self.token()?;
+        Ok(Text::from_spelling(quoted[1..quoted.len() - 1].into()))
+    }
+
+    fn value(&mut self, depth: usize) -> Result<Json<'a>, JsonError> {
+        Ok(match self.peek() {
+            Some(b'"') => Json::String(self.string()?),
+            Some(b'[' | b'{') if depth == 0 && self.keep_deep => Json::Raw(Raw(self.token()?.into())),
+            Some(b'[' | b'{') if depth == 0 => return Err(self.error("JSON nested too deeply")),
+            Some(b'[') => {
+                let mut items = Vec::new();
+                self.list(b']', |parser| parser.value(depth - 1).map(|item| items.push(item)))?;
+                Json::Array(items)
+            }
+            Some(b'{') => {
+                let mut object = Object::new();
+                self.list(b'}', |parser| parser.member(depth - 1).map(|(key, value)| object.push(key, value)))?;
+                Json::Object(object)
+            }
+            _ => match self.token()? {
+                "null" => Json::Null,
+                "true" => Json::Bool(true),
+                "false" => Json::Bool(false),
+                number => Json::Number(Number(number.into())),
+            },
+        })
+    }
+
+    fn member(&mut self, depth: usize) -> Result<(Text<'a>, Json<'a>), JsonError> {
+        if self.peek() != Some(b'"') {
+            return Err(self.error("expected a key in double quotes"));
+        }
+        let key = self.string()?;
+        if !self.eat(b':') {
+            return Err(self.error("expected `:`"));
+        }
+        Ok((key, self.value(depth)?))
+    }
+
+    /// Calls `item` for each element between the opening bracket, which is next, and `close`.
+    fn list(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Result<(), JsonError>) -> Result<(), JsonError> {
+        self.at += 1;
+        if self.eat(close) {
+            return Ok(());
+        }
+        loop {
+            item(self)?;
+            if self.eat(close) {
+                return Ok(());
+            }
+            if !self.eat(b',') {
+                return Err(self.error("expected `,` or a closing bracket"));
+            }
+        }
+    }
+}

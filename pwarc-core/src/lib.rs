@@ -1,0 +1,20 @@
+#![doc = include_str!("../README.md")]
+
+mod bounds;
+mod control;
+mod digest;
+#[cfg(feature = "fs")]
+pub mod fs;
+#[cfg(feature = "json")]
+pub mod json;
+pub mod names;
+mod pipeline;
+mod read_at;
+#[cfg(feature = "time")]
+pub mod time;
+
+pub use bounds::{BoundsError, ByteReader, Limit, Span};
+pub use control::{CancelFlag, Cancelled, Control, Progress};
+pub use digest::{Digest, HashWriter, Hasher, ParseDigestError};
+pub use pipeline::Pipeline;
+pub use read_at::{ReadAt, SpanReader};

@@ -1,0 +1,121 @@
+//! Untrusted text as a file name, as a relative path, and on a terminal.
+
+use std::borrow::Cow;
+use std::fmt::Write as _;
+use std::path::{Component, Path};
+
+use crate::Digest;
+
+/// A name or path that could reach outside its folder.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("the name {name:?} {reason}")]
+pub struct UnsafeName {
+    name: String,
+    reason: &'static str,
+}
+
+impl From<UnsafeName> for std::io::Error {
+    fn from(error: UnsafeName) -> Self {
+        Self::new(std::io::ErrorKind::InvalidInput, error)
+    }
+}
+
+/// Checks a `/`-separated path from an archive, by the same rules on every system.
+///
+/// # Errors
+/// If it is empty or absolute, starts with a drive letter, holds NUL or `\`, or has an empty, `.` or `..` segment.
+pub fn check_relative(path: &str) -> Result<(), UnsafeName> {
+    let reason = match path.as_bytes() {
+        [] => "is empty",
+        [b'/', ..] => "is absolute",
+        [drive, b':', ..] if drive.is_ascii_alphabetic() => "starts with a drive letter",
+        bytes if bytes.contains(&0) => "holds a NUL",
+        bytes if bytes.contains(&b'\\') => "holds a backslash",
+        _ if path.split('/').any(str::is_empty) => "has an empty segment",
+        _ if path.split('/').any(|segment| matches!(segment, "." | "..")) => "has a `.` or `..` segment",
+        _ => return Ok(()),
+    };
+    Err(UnsafeName { name: path.to_owned(), reason })
+}
+
+/// Checks that `path`, joined to a folder on this system, names something below that folder.
+///
+/// # Errors
+/// If it is empty, or has a root, a prefix or a `..`.
+pub fn check_below(path: &Path) -> Result<(), UnsafeName> {
+    if path.file_name().is_some() && path.components().all(|part| matches!(part, Component::Normal(_))) {
+        return Ok(());
+    }
+    Err(UnsafeName { name: path.display().to_string(), reason: "is not below its folder" })
+}
+
+/// Writes each byte that `keep` refuses as upper-case `%XX`. Bytes outside ASCII, and `%`, are never kept.
+pub fn percent_encode(bytes: &[u8], keep: impl Fn(u8) -> bool) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for &byte in bytes {
+        if byte.is_ascii() && byte != b'%' && keep(byte) {
+            text.push(char::from(byte));
+        } else {
+            let _ = write!(text, "%{byte:02X}");
+        }
+    }
+    text
+}
+
+/// Undoes [`percent_encode`]. `None` if a `%` lacks its two hex digits.
+pub fn percent_decode(text: &str) -> Option<Vec<u8>> {
+    let mut rest = text.bytes();
+    let mut bytes = Vec::with_capacity(text.len());
+    while let Some(byte) = rest.next() {
+        let mut digit = || char::from(rest.next()?).to_digit(16);
+        bytes.push(if byte == b'%' { (digit()? << 4 | digit()?) as u8 } else { byte });
+    }
+    Some(bytes)
+}
+
+/// Whether Windows takes `name` for a device, as it does `CON` and `nul.txt`.
+pub fn is_device_name(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or(name).trim_end().to_ascii_lowercase();
+    matches!(stem.as_bytes(), b"con" | b"prn" | b"aux" | b"nul")
+        || matches!(stem.as_bytes(), [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9'])
+}
+
+/// A file name of at most 200 bytes for any key. Different keys get different names, also where case is ignored.
+///
+/// Lower-case letters, digits, `-` and `_` stay and the rest is percent-encoded. A key for which that would be empty,
+/// too long or a device name becomes `~` and its digest.
+///
+/// ```
+/// assert_eq!(pwarc_core::names::file_name_for(b"../Id-7"), "%2E%2E%2F%49d-7");
+/// ```
+pub fn file_name_for(key: &[u8]) -> String {
+    let name = percent_encode(key, |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
+    if name.is_empty() || name.len() > 200 || is_device_name(&name) { format!("~{}", Digest::of(key)) } else { name }
+}
+
+/// `text` on one line, with the characters that a terminal would obey written as escapes.
+///
+/// ```
+/// assert_eq!(pwarc_core::names::printable("a\x1b[2J\n温"), "a\\u{1b}[2J\\n温");
+/// ```
+pub fn printable(text: &str) -> Cow<'_, str> {
+    escape_controls(text, &[])
+}
+
+/// Like [`printable`], but line feeds and tabs stay.
+pub fn printable_lines(text: &str) -> Cow<'_, str> {
+    escape_controls(text, &['\n', '\t'])
+}
+
+fn escape_controls<'a>(text: &'a str, keep: &[char]) -> Cow<'a, str> {
+    let reorders = |c| matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    let obeyed = |c: char| (c.is_control() || reorders(c)) && !keep.contains(&c);
+    if !text.contains(obeyed) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if obeyed(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    Cow::Owned(shown)
+}

@@ -1,0 +1,130 @@
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::Path;
+
+use pwarc_core::fs::{AtomicFile, Dir, Existing};
+use pwarc_core::{Control, Digest};
+use pwarc_testkit::faults::{every_fault, scratch};
+use pwarc_testkit::read_tree;
+
+fn open(path: &Path) -> Dir {
+    Dir::open(path, &Control::new()).unwrap()
+}
+
+fn old_file(root: &Path) {
+    fs::write(root.join("file"), "old").unwrap();
+}
+
+fn old_or_new(root: &Path, outcome: &pwarc_testkit::faults::Outcome) {
+    let bytes = fs::read(root.join("file")).unwrap();
+    assert!(bytes == b"new" || (bytes == b"old" && !outcome.succeeded));
+}
+
+#[test]
+fn a_replaced_file_is_old_or_new_after_any_fault() {
+    every_fault(
+        old_file,
+        |root, control| Dir::open(root, control)?.write("file", b"new", Existing::Replace),
+        old_or_new,
+    );
+}
+
+#[test]
+fn the_injector_notices_each_missing_sync() {
+    for skip_file_sync in [true, false] {
+        let careless = move |root: &Path, control: &Control| {
+            let dir = Dir::open(root, control)?;
+            let mut file = dir.create_file("next")?;
+            file.write_all(b"new")?;
+            if !skip_file_sync {
+                file.sync()?;
+            }
+            dir.rename("next", &dir, "file", Existing::Replace)?;
+            if skip_file_sync { dir.sync() } else { Ok(()) }
+        };
+        assert!(std::panic::catch_unwind(|| every_fault(old_file, careless, old_or_new)).is_err());
+    }
+}
+
+#[test]
+fn each_file_of_a_batch_is_whole_or_absent_after_any_fault() {
+    for count in [3, 18] {
+        let write = |root: &Path, control: &Control| {
+            let batch = Dir::create(root.join("out"), control)?.batch()?;
+            for number in 0..count {
+                let mut file = batch.create(format!("a/{}/{number}", number % 2), Existing::Refuse)?;
+                file.write_all(b"whole")?;
+                file.finish();
+            }
+            batch.commit()
+        };
+        every_fault(
+            |_| {},
+            write,
+            |root, outcome| {
+                let files = read_tree(&root.join("out/a"));
+                assert!(files.values().all(|bytes| bytes == b"whole"));
+                assert!(files.len() == count || !outcome.succeeded);
+            },
+        );
+    }
+}
+
+#[test]
+fn a_file_that_appears_at_the_last_moment_is_kept() {
+    let folder = scratch();
+    let file = open(folder.path()).atomic("file", Existing::Refuse).unwrap();
+    old_file(folder.path());
+    assert_eq!(file.commit().unwrap_err().kind(), ErrorKind::AlreadyExists);
+    assert_eq!(read_tree(folder.path()), [("file".into(), b"old".to_vec())].into());
+}
+
+#[test]
+fn a_file_that_reads_back_wrong_is_not_published() {
+    let folder = scratch();
+    let file = open(folder.path()).atomic("file", Existing::Refuse).unwrap();
+    assert_eq!(file.commit_verified(Digest::of(b"other")).unwrap_err().kind(), ErrorKind::InvalidData);
+    assert!(read_tree(folder.path()).is_empty());
+}
+
+#[test]
+fn sweeping_takes_leftovers_and_spares_work_in_progress() -> io::Result<()> {
+    let folder = scratch();
+    let mut busy = open(folder.path()).atomic("busy", Existing::Refuse)?;
+    busy.write_all(b"x")?;
+    fs::write(folder.path().join(".pwarc-0123456789abcdef.tmp"), "left")?;
+    fs::create_dir_all(folder.path().join(".pwarc-0123456789abcde0.tmp/0"))?;
+    AtomicFile::create(folder.path().join("next"), Existing::Refuse, &Control::new())?.commit()?;
+    busy.commit()?;
+    assert_eq!(open(folder.path()).entries()?.into_iter().map(|(name, _)| name).collect::<Vec<_>>(), ["busy", "next"]);
+    Ok(())
+}
+
+#[test]
+fn a_lock_excludes_until_it_is_dropped() -> io::Result<()> {
+    let folder = scratch();
+    let lock = open(folder.path()).lock("lock")?;
+    assert!(open(folder.path()).try_lock("lock")?.is_none());
+    drop(lock);
+    assert!(open(folder.path()).try_lock("lock")?.is_some());
+    Ok(())
+}
+
+#[cfg(unix)]
+#[test]
+fn paths_stay_inside_links_are_refused_and_new_files_are_private() -> io::Result<()> {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let folder = scratch();
+    let dir = open(folder.path());
+    dir.create_dir("real")?.write("file", b"x", Existing::Refuse)?;
+    symlink("real", folder.path().join("link"))?;
+    symlink("real/file", folder.path().join("alias"))?;
+    for path in ["link/file", "alias"] {
+        assert!(dir.open_file(path).unwrap_err().to_string().contains("symbolic link"));
+        assert!(dir.write(path, b"y", Existing::Replace).unwrap_err().to_string().contains("symbolic link"));
+    }
+    assert!(dir.write("real/../out", b"y", Existing::Refuse).is_err() && dir.open_file("/etc/hostname").is_err());
+    let mode = |path| fs::metadata(folder.path().join(path)).unwrap().permissions().mode() & 0o777;
+    assert_eq!((mode("real"), mode("real/file")), (0o700, 0o600));
+    Ok(())
+}

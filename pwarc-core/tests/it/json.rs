@@ -1,0 +1,61 @@
+use proptest::prelude::*;
+use pwarc_core::json::{Json, Text};
+
+#[test]
+fn spelling_order_and_repeats_survive() {
+    let text = r#"{"b":1.0,"a":[1e+21,-0,"\u0041\/\ud83c"],"b":null,"\udf31":{}}"#;
+    assert_eq!(Json::parse(text).unwrap().into_owned().to_string(), text);
+    assert_eq!(Json::parse(&format!("\u{FEFF} {text}\r\n")).unwrap().to_string(), text);
+}
+
+#[test]
+fn the_last_of_a_repeated_key_counts_and_edits_reach_them_all() {
+    let mut object = Json::parse(r#"{"k":1,"x":0,"\u006b":2}"#).unwrap().into_object().unwrap();
+    assert_eq!(object.get("k").unwrap().as_u64(), Some(2));
+    assert_eq!(Json::from(object.clone().with("k", 3)).to_string(), r#"{"k":3,"x":0}"#);
+    assert_eq!(object.remove("k").unwrap().as_u64(), Some(2));
+    assert_eq!(object.len(), 1);
+}
+
+#[test]
+fn lone_surrogates_stay_distinct_and_show_as_one_replacement_each() {
+    let json = Json::parse(r#"["a\ud83c\n\udf31","a\ud83d\n\udf31","\ud83c\udf31","\ud83c\ud83c"]"#).unwrap();
+    let texts: Vec<_> = json.as_array().unwrap().iter().map(|item| item.as_text().unwrap()).collect();
+    assert_ne!(texts[0], texts[1]);
+    assert_eq!(texts[0].to_str(), None);
+    assert_eq!(texts[0].to_str_lossy(), "a\u{FFFD}\n\u{FFFD}");
+    assert_eq!(texts[2], "🌱");
+    assert_eq!(texts[3].to_str_lossy(), "\u{FFFD}\u{FFFD}");
+}
+
+#[test]
+fn whole_numbers_in_any_spelling() {
+    let whole = |text: &str| Json::parse(text).unwrap().as_u64();
+    assert_eq!([whole("5.0"), whole("5e1"), whole("18446744073709551615")], [Some(5), Some(50), Some(u64::MAX)]);
+    assert_eq!([whole("-1"), whole("1.5"), whole("1e300"), whole("18446744073709551616")], [None; 4]);
+}
+
+#[test]
+fn deep_nesting_is_refused_or_kept_as_text() {
+    let deep = "[".repeat(100_000) + &"]".repeat(100_000);
+    assert_eq!(Json::parse(&deep).unwrap_err().to_string(), "JSON nested too deeply at byte 128");
+    assert_eq!(Json::parse_shallow(&deep, usize::MAX).unwrap().to_string(), deep);
+}
+
+proptest! {
+    #![proptest_config(pwarc_testkit::seeded(4000))]
+
+    #[test]
+    fn accepts_exactly_what_serde_json_accepts(text in r#"([\[\]{},: ]|"a"|"\\n"|"\\|1|-|\.5|0|e|true|null|é){0,9}"#) {
+        let valid = serde_json::from_str::<&serde_json::value::RawValue>(&text).is_ok();
+        prop_assert_eq!(Json::parse(&text).is_ok(), valid);
+        prop_assert_eq!(Json::parse_shallow(&text, 1).is_ok(), valid);
+    }
+
+    #[test]
+    fn any_string_round_trips(text in "(?s).{0,12}") {
+        let written = Json::from(Text::new(&text)).to_string();
+        prop_assert_eq!(serde_json::from_str::<String>(&written).unwrap(), &*text);
+        prop_assert!(Json::parse(&written).unwrap() == *text);
+    }
+}

@@ -1,0 +1,7 @@
+//! Tests of pwarc-core through its public API.
+
+mod bounds;
+mod files;
+mod json;
+mod names;
+mod pipeline;

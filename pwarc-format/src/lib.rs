@@ -1,0 +1,1 @@
+//! Read and write .pwarc packages of AI agent sessions.

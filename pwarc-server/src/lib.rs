@@ -1,0 +1,1 @@
+//! The HTTP API and viewer page of a pwarc session store.

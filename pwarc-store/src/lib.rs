@@ -1,0 +1,1 @@
+//! Archive, search and restore AI agent sessions in a folder of .pwarc packages.

@@ -1,0 +1,199 @@
+//! Fails the Nth file call of an operation, for every N, on real files.
+//!
+//! A kill does not lose what the system has cached, so the two power cuts take it away by hand.
+
+use std::fmt;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use pwarc_core::Control;
+use pwarc_core::fs::{Call, Hook};
+use tempfile::TempDir;
+
+/// What happens at the chosen call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    /// That call fails, and later ones work, so clean-up runs.
+    Error,
+    /// That call and all later ones fail.
+    Kill,
+    /// A kill, after which files lose the bytes that were not synced. Names stay.
+    LoseData,
+    /// Like `LoseData`, and creations and renames in folders that were not synced are undone too. Removals stay.
+    LoseNames,
+}
+
+/// One run of an operation.
+#[derive(Debug, Clone)]
+pub struct Outcome {
+    /// The kind of fault.
+    pub fault: Fault,
+    /// The number of the failed call, from 0.
+    pub nth: usize,
+    /// The failed call. `None` if the operation ended first; a power cut then came right after it.
+    pub call: Option<String>,
+    /// Whether the operation reported success. If it did, its whole effect must be there.
+    pub succeeded: bool,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} at call {} ({})", self.fault, self.nth, self.call.as_deref().unwrap_or("after the last"))
+    }
+}
+
+/// For each [`Fault`] and each file call of `operation`: runs `set_up` in a new folder, runs `operation` with that call
+/// failing, then runs `check`, which typically asserts that nothing is lost and that a rerun converges.
+/// Returns the number of faults injected.
+///
+/// # Panics
+/// If `operation` makes no file call through its control, or fails without a fault.
+pub fn every_fault<T, E: fmt::Debug>(
+    set_up: impl Fn(&Path),
+    operation: impl Fn(&Path, &Control) -> Result<T, E>,
+    check: impl Fn(&Path, &Outcome),
+) -> usize {
+    let mut injected = 0;
+    for fault in [Fault::Error, Fault::Kill, Fault::LoseData, Fault::LoseNames] {
+        for nth in 0.. {
+            let (folder, stash) = (scratch(), scratch());
+            set_up(folder.path());
+            let injector = Arc::new(Injector { fault, nth, stash, state: Mutex::default() });
+            let result = operation(folder.path(), &Control::new().with_threads(1).with_hook(injector.clone()));
+            let succeeded = result.is_ok();
+            let error = result.err();
+            let outcome = Outcome { fault, nth, call: injector.finish(), succeeded };
+            assert!(outcome.call.is_some() || succeeded, "failed without a fault: {error:?}");
+            let _context = NameOnPanic(&outcome);
+            check(folder.path(), &outcome);
+            if outcome.call.is_none() {
+                break;
+            }
+            injected += 1;
+        }
+    }
+    assert!(injected > 0, "the operation made no file call through its control");
+    injected
+}
+
+/// A new folder, in memory where the system offers that: real syncs would only slow these runs down.
+pub fn scratch() -> TempDir {
+    tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap()
+}
+
+/// A control that calls `watch` before each file call, to count calls or to act between two.
+pub fn watching(watch: impl Fn(Call<'_>) -> io::Result<()> + Send + Sync + 'static) -> Control {
+    struct Watch<F>(F);
+    impl<F: Fn(Call<'_>) -> io::Result<()> + Send + Sync> Hook for Watch<F> {
+        fn before(&self, call: Call<'_>) -> io::Result<()> {
+            self.0(call)
+        }
+    }
+    Control::new().with_hook(Arc::new(Watch(watch)))
+}
+
+struct NameOnPanic<'a>(&'a Outcome);
+
+impl Drop for NameOnPanic<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("the check failed after {}", self.0);
+        }
+    }
+}
+
+struct Injector {
+    fault: Fault,
+    nth: usize,
+    stash: TempDir,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    calls: usize,
+    failed: Option<String>,
+    /// Files with unsynced writes: where each is now, a handle that follows it, and its synced length.
+    dirty: Vec<(PathBuf, fs::File, u64)>,
+    /// Names that their folder has not synced, oldest first.
+    names: Vec<NewName>,
+}
+
+struct NewName {
+    path: PathBuf,
+    renamed_from: Option<PathBuf>,
+    /// A link to the file that had the name before.
+    displaced: Option<PathBuf>,
+}
+
+impl Hook for Injector {
+    fn before(&self, call: Call<'_>) -> io::Result<()> {
+        let mut state = self.state.lock().unwrap();
+        let number = state.calls;
+        state.calls += 1;
+        if number == self.nth {
+            state.failed = Some(call.to_string());
+        }
+        if number == self.nth || (number > self.nth && self.fault != Fault::Error) {
+            return Err(io::Error::other("injected fault"));
+        }
+        state.record(call, &self.stash.path().join(number.to_string()));
+        Ok(())
+    }
+}
+
+impl State {
+    fn record(&mut self, call: Call<'_>, stash: &Path) {
+        match call {
+            Call::Write(path) if self.dirty.iter().all(|(dirty, ..)| dirty != path) => {
+                if let Ok(file) = fs::OpenOptions::new().write(true).open(path) {
+                    let len = file.metadata().unwrap().len();
+                    self.dirty.push((path.to_owned(), file, len));
+                }
+            }
+            Call::Create(path) if !path.exists() => {
+                self.names.push(NewName { path: path.to_owned(), renamed_from: None, displaced: None });
+            }
+            Call::Rename(from, to) if from.exists() => {
+                let displaced = fs::hard_link(to, stash).ok().map(|()| stash.to_owned());
+                self.names.push(NewName { path: to.to_owned(), renamed_from: Some(from.to_owned()), displaced });
+                self.dirty.iter_mut().filter(|(path, ..)| path == from).for_each(|(path, ..)| *path = to.to_owned());
+            }
+            Call::Sync(path) => {
+                self.dirty.retain(|(dirty, ..)| dirty != path);
+                self.names.retain(|name| name.path.parent() != Some(path));
+            }
+            Call::SyncAll(_) => {
+                self.dirty.clear();
+                self.names.clear();
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Injector {
+    /// Cuts the power if that is the fault, and names the call that failed.
+    fn finish(&self) -> Option<String> {
+        let state = std::mem::take(&mut *self.state.lock().unwrap());
+        if matches!(self.fault, Fault::LoseData | Fault::LoseNames) {
+            for (_, file, synced) in state.dirty {
+                file.set_len(synced.min(file.metadata().unwrap().len())).unwrap();
+            }
+        }
+        if self.fault == Fault::LoseNames {
+            for name in state.names.into_iter().rev() {
+                // A name may have gone since, or the folder that it came from.
+                if name.renamed_from.is_none_or(|from| fs::rename(&name.path, from).is_err()) {
+                    let _ = fs::remove_file(&name.path).or_else(|_| fs::remove_dir_all(&name.path));
+                }
+                if let Some(displaced) = name.displaced {
+                    let _ = fs::rename(displaced, &name.path);
+                }
+            }
+        }
+        state.failed
+    }
+}

@@ -1,0 +1,31 @@
+//! A folder's files as a value.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+/// File contents by `/`-separated relative path.
+pub type Tree = BTreeMap<String, Vec<u8>>;
+
+/// The regular files below `root`; none if it does not exist.
+pub fn read_tree(root: &Path) -> Tree {
+    let mut tree = Tree::new();
+    for entry in fs::read_dir(root).into_iter().flatten().map(Result::unwrap) {
+        let (name, kind) = (entry.file_name().to_string_lossy().into_owned(), entry.file_type().unwrap());
+        if kind.is_dir() {
+            tree.extend(read_tree(&entry.path()).into_iter().map(|(path, bytes)| (format!("{name}/{path}"), bytes)));
+        } else if kind.is_file() {
+            tree.insert(name, fs::read(entry.path()).unwrap());
+        }
+    }
+    tree
+}
+
+/// Writes `tree` below `root`, making folders as needed.
+pub fn write_tree(root: &Path, tree: &Tree) {
+    for (path, bytes) in tree {
+        let path = root.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+}

@@ -1,0 +1,1 @@
+//! Mirror Pi sessions between machines, with a three-way merge.

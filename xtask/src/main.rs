@@ -1,0 +1,2 @@
+//! The checks, benchmarks and conformance suite of pwarc.
+fn main() {}

@@ -1,8 +1,14 @@
 //! Generators and fault injection for the tests and benchmarks of pwarc.
 
 pub mod faults;
+mod png;
+mod rng;
+pub mod sessions;
+pub mod text;
 mod tree;
 
+pub use png::png;
+pub use rng::Rng;
 pub use tree::{Tree, read_tree, write_tree};
 
 /// Settings for a property that tries the same `cases` inputs on every run. `PROPTEST_CASES` asks for more.

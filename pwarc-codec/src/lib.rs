@@ -1,1 +1,34 @@
-//! A streaming codec trait and registry, with brotli, zstd, deflate and stored.
+#![doc = include_str!("../README.md")]
+
+#[cfg(feature = "brotli")]
+mod brotli;
+mod check;
+mod codec;
+mod decode;
+#[cfg(feature = "deflate")]
+mod deflate;
+mod encode;
+mod error;
+mod input;
+#[cfg(any(all(feature = "brotli", not(feature = "fast-brotli")), feature = "deflate"))]
+mod pieces;
+mod registry;
+#[cfg(feature = "stored")]
+mod stored;
+#[cfg(feature = "zstd")]
+mod zstd;
+
+#[cfg(feature = "brotli")]
+pub use self::brotli::Brotli;
+#[cfg(feature = "zstd")]
+pub use self::zstd::Zstd;
+pub use check::check_codec;
+pub use codec::{Codec, Decoder, Encoder, Levels, Step};
+pub use decode::{DecodeReader, decode_to_vec};
+#[cfg(feature = "deflate")]
+pub use deflate::Deflate;
+pub use encode::{encode_checked, encode_stream_checked};
+pub use error::{Error, ErrorKind, Result};
+pub use registry::{DEFAULT_CODEC, Registry};
+#[cfg(feature = "stored")]
+pub use stored::Stored;

@@ -1,0 +1,54 @@
+//! The encoder of the `mbrotli` crate.
+
+use std::io::{BufRead, Write};
+
+use mbrotli::compressor::parallel::{ParallelCompressor, ParallelConfig, SegmentSize, TaskCount};
+use mbrotli::{Compressor, EncoderConfig, Quality, Window};
+use pwarc_core::Control;
+
+use super::{PIECE, WINDOW_BITS};
+use crate::input::{SPLIT_ABOVE, copy_exact, with_whole};
+use crate::{Encoder, Error, Result};
+
+pub(super) struct BrotliEncoder {
+    compressor: Compressor,
+    stream: Vec<u8>,
+}
+
+impl BrotliEncoder {
+    pub(super) fn new(quality: u8) -> Result<Self> {
+        let config = EncoderConfig::default()
+            .with_quality(Quality::try_from(quality).map_err(Error::encoder)?)
+            .with_window(Window::standard(WINDOW_BITS).map_err(Error::encoder)?);
+        Ok(Self { compressor: Compressor::new(config).map_err(Error::encoder)?, stream: Vec::new() })
+    }
+
+    fn encode_split(&self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, threads: usize) -> Result<()> {
+        let threads = threads.min(size.div_ceil(PIECE as u64) as usize);
+        // One more piece than threads, so that none waits while the next is read.
+        let in_flight = TaskCount::try_from(threads + 1).map_err(Error::encoder)?;
+        let pieces = ParallelConfig::from(SegmentSize::try_from(PIECE).map_err(Error::encoder)?);
+        let mut compressor = ParallelCompressor::new(*self.compressor.config(), pieces).map_err(Error::encoder)?;
+        std::thread::scope(|scope| {
+            let (mut writer, queue) = compressor.writer(output, in_flight).map_err(Error::encoder)?;
+            for queue in std::iter::repeat_n(queue, threads) {
+                scope.spawn(move || queue.into_iter().for_each(|task| task.run()));
+            }
+            copy_exact(input, size, &mut writer)?;
+            Ok(writer.try_finish()?)
+        })
+    }
+}
+
+impl Encoder for BrotliEncoder {
+    fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, control: &Control) -> Result<()> {
+        if size > SPLIT_ABOVE {
+            return self.encode_split(input, size, output, control.threads());
+        }
+        self.stream.clear();
+        with_whole(input, size, |whole| {
+            self.compressor.compress_into(whole, &mut self.stream).map_err(Error::encoder)
+        })?;
+        Ok(output.write_all(&self.stream)?)
+    }
+}

@@ -1,0 +1,98 @@
+//! What a codec is.
+
+use std::io::{BufRead, Write};
+
+use pwarc_core::Control;
+
+use crate::{Error, ErrorKind, Result};
+
+/// A named way to compress. It makes the contexts that do the work.
+pub trait Codec: Send + Sync {
+    /// The name that archives record, such as `brotli`.
+    fn name(&self) -> &str;
+
+    /// The levels that [`encoder`](Self::encoder) takes.
+    fn levels(&self) -> Levels;
+
+    /// A context that compresses at `level`.
+    ///
+    /// # Errors
+    /// If there is no such level.
+    fn encoder(&self, level: i32) -> Result<Box<dyn Encoder>>;
+
+    /// A context that decompresses.
+    ///
+    /// # Errors
+    /// If its memory cannot be had.
+    fn decoder(&self) -> Result<Box<dyn Decoder>>;
+}
+
+/// A codec's range of effort. Higher is smaller and slower.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Levels {
+    /// The lowest.
+    pub min: i32,
+    /// The highest.
+    pub max: i32,
+    /// The one to use when the user names none.
+    pub default: i32,
+}
+
+impl Levels {
+    /// For a codec with nothing to choose.
+    pub const NONE: Self = Self { min: 0, max: 0, default: 0 };
+
+    /// `level`, once it is known to be in the range.
+    ///
+    /// # Errors
+    /// If it is not.
+    pub fn check(self, level: i32) -> Result<i32> {
+        if (self.min..=self.max).contains(&level) {
+            return Ok(level);
+        }
+        Err(Error::new(ErrorKind::Level, format!("level {level} is not in the range {} to {}", self.min, self.max)))
+    }
+}
+
+/// Compresses one input after another, keeping its memory between them.
+pub trait Encoder: Send {
+    /// Writes the `size` bytes of `input` to `output` as one whole stream.
+    ///
+    /// The stream must mark its own end, unless `size` alone tells a decoder where that is. It must not depend on how
+    /// `input` is chunked, on earlier calls (failed ones too), or on the number of threads that `control` allows.
+    ///
+    /// # Errors
+    /// If `input` ends early, reading or writing fails, or the work is cancelled.
+    fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, control: &Control) -> Result<()>;
+}
+
+/// Decompresses one stream after another, keeping its memory between them.
+///
+/// Use it through [`DecodeReader`](crate::DecodeReader), which checks the size and the end of the stream.
+pub trait Decoder: Send {
+    /// Gets ready for a stream that claims to hold `size` bytes, whatever became of the last one. The claim may be a
+    /// lie: let it bound what is allocated, never cause an allocation of its own size.
+    ///
+    /// # Errors
+    /// If its memory cannot be had.
+    fn reset(&mut self, size: u64) -> Result<()>;
+
+    /// Takes some of `input`, which may be empty, and fills some of `output`, which is not.
+    ///
+    /// It must make progress whenever it can, and take no byte past the end of the stream.
+    ///
+    /// # Errors
+    /// If the stream is not valid.
+    fn step(&mut self, input: &[u8], output: &mut [u8]) -> Result<Step>;
+}
+
+/// What one [`Decoder::step`] did.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Step {
+    /// Bytes taken from the input.
+    pub consumed: usize,
+    /// Bytes put in the output.
+    pub produced: usize,
+    /// The stream is over, and all its bytes have been produced.
+    pub ended: bool,
+}

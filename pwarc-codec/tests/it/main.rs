@@ -1,0 +1,3 @@
+//! Tests of pwarc-codec through its public API.
+
+mod codecs;

@@ -9,6 +9,8 @@ pub mod fs;
 pub mod json;
 pub mod names;
 mod pipeline;
+#[cfg(feature = "fs")]
+pub mod process;
 mod read_at;
 #[cfg(feature = "time")]
 pub mod time;

@@ -1,0 +1,22 @@
+//! Where Pi, Claude Code and Codex keep their sessions.
+//!
+//! ```
+//! use agent_session::places::{Environment, Layout};
+//! use pwarc_core::Control;
+//!
+//! // A program passes `std::env::home_dir()`, `current_dir()` and `vars_os()`.
+//! let environment = Environment::new("/home/alice", "/home/alice/my app").with_vars([("PI_CODING_AGENT_DIR", "~/pi")]);
+//! let root = environment.pi_sessions(&Control::new())?;
+//! assert_eq!(root.layout(), Layout::PerProject);
+//! assert!(root.folder_for(environment.cwd()).ends_with("alice/pi/sessions/--home-alice-my app--"));
+//! assert!(root.list(&Control::new())?.is_empty());
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+mod environment;
+mod listing;
+mod root;
+
+pub use environment::Environment;
+pub use listing::{SessionFile, list_claude_code, list_codex, list_folder};
+pub use root::{Layout, SessionsRoot, is_project_folder_name, project_folder_name};

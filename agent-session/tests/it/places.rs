@@ -1,0 +1,111 @@
+//! Where sessions are found.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use agent_session::places::*;
+use pwarc_core::Control;
+
+fn put(root: &Path, path: &str, text: &str) {
+    pwarc_testkit::write_tree(root, &[(path.to_owned(), text.into())].into());
+}
+
+fn names(root: &Path, files: Vec<SessionFile>) -> Vec<String> {
+    files.iter().map(|file| file.path.strip_prefix(root).unwrap().to_str().unwrap().replace('\\', "/")).collect()
+}
+
+#[test]
+fn project_folders_are_named_as_pi_names_them() {
+    for (cwd, name) in [
+        ("/home/alice/my app", "--home-alice-my app--"),
+        ("/home/alice/温度.v2/", "--home-alice-温度.v2--"),
+        ("/", "----"),
+        ("/a:b\\c", "--a-b-c--"),
+        (r"C:\Users\a\p", "--C--Users-a-p--"),
+        (r"C:\", "--C----"),
+        (r"\\srv\share\p", "---srv-share-p--"),
+    ] {
+        assert_eq!(project_folder_name(cwd), name);
+        assert!(is_project_folder_name(name.as_ref()));
+    }
+    assert!(!is_project_folder_name("---".as_ref()));
+}
+
+#[test]
+fn each_source_of_the_sessions_root_outranks_the_one_before() {
+    let home = tempfile::tempdir().unwrap();
+    let home = home.path();
+    let mut environment = Environment::new(home, home.join("work"));
+    let check = |environment: &Environment, path: &str, layout| {
+        assert_eq!(environment.pi_sessions(&Control::new()).unwrap(), SessionsRoot::new(home.join(path), layout));
+    };
+    check(&environment, ".pi/agent/sessions", Layout::PerProject);
+    environment = environment.with_vars([("PI_CODING_AGENT_DIR", "~/pi"), ("PI_CODING_AGENT_SESSION_DIR", "")]);
+    check(&environment, "pi/sessions", Layout::PerProject);
+    put(home, "pi/settings.json", "\u{FEFF}{\r\n  \"sessionDir\": \"~/global\"\r\n}\r\n");
+    put(home, "work/.pi/settings.json", "\n");
+    check(&environment, "global", Layout::Flat);
+    put(home, "work/.pi/settings.json", r#"{"sessionDir":""}"#);
+    check(&environment, "pi/sessions", Layout::PerProject);
+    put(home, "work/.pi/settings.json", r#"{"sessionDir":"./here"}"#);
+    check(&environment, "work/here", Layout::Flat);
+    check(&environment.with_vars([("PI_CODING_AGENT_SESSION_DIR", "../~x")]), "~x", Layout::Flat);
+}
+
+#[test]
+fn settings_that_cannot_be_understood_are_named() {
+    let home = tempfile::tempdir().unwrap();
+    for text in ["{\"sessionDir\":", "[]", "{\"sessionDir\":7}"] {
+        put(home.path(), ".pi/agent/settings.json", text);
+        let error = Environment::new(home.path(), home.path()).pi_sessions(&Control::new()).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidData);
+        assert!(error.to_string().contains("settings.json"), "{error}");
+    }
+}
+
+#[test]
+fn pi_sessions_are_listed_in_both_layouts() {
+    let (root, control) = (tempfile::tempdir().unwrap(), Control::new());
+    let root = root.path();
+    for path in ["--a--/1.jsonl", "--a--/.2.jsonl", "--a--/3.tmp", "--a--/1/tasks/4.jsonl", "--b--/5.jsonl"] {
+        put(root, path, "x");
+    }
+    fs::create_dir(root.join("--b--/folder.jsonl")).unwrap();
+    let nested = SessionsRoot::detect(root, &control).unwrap();
+    assert_eq!(nested.layout(), Layout::PerProject);
+    assert_eq!(names(root, nested.list(&control).unwrap()), ["--a--/.2.jsonl", "--a--/1.jsonl", "--b--/5.jsonl"]);
+
+    let flat = SessionsRoot::detect(root.join("--a--"), &control).unwrap();
+    assert_eq!((flat.layout(), flat.folder_for("/any")), (Layout::Flat, root.join("--a--")));
+    assert_eq!(names(flat.path(), flat.list(&control).unwrap()), [".2.jsonl", "1.jsonl"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_project_folder_is_listed_once() {
+    let home = tempfile::tempdir().unwrap();
+    let root = home.path().join("sessions");
+    put(&root, "--b--/1.jsonl", "x");
+    put(home.path(), "elsewhere/2.jsonl", "x");
+    for (target, link) in
+        [("--b--", "--a--"), ("../elsewhere", "--c--"), ("gone", "--d--"), ("1.jsonl", "--b--/link.jsonl")]
+    {
+        std::os::unix::fs::symlink(target, root.join(link)).unwrap();
+    }
+    let files = SessionsRoot::new(&root, Layout::PerProject).list(&Control::new()).unwrap();
+    assert_eq!(names(&root, files), ["--b--/1.jsonl", "--c--/2.jsonl"]);
+}
+
+#[test]
+fn other_agents_sessions_are_listed_without_their_companions() {
+    let (home, control) = (tempfile::tempdir().unwrap(), Control::new());
+    let home = home.path();
+    let environment = Environment::new(home, home).with_vars([("CODEX_HOME", "cx")]);
+    let claude_code = [".claude/projects/-a/1.jsonl"];
+    let codex = ["cx/archived_sessions/rollout-1.jsonl", "cx/sessions/2026/03/02/rollout-2.jsonl"];
+    let others = [".claude/history.jsonl", ".claude/projects/-a/1/subagents/2.jsonl", "cx/history.jsonl"];
+    claude_code.iter().chain(&codex).chain(&others).for_each(|path| put(home, path, "x"));
+    assert_eq!(names(home, list_claude_code(&environment.claude_code_dir(), &control).unwrap()), claude_code);
+    assert_eq!(names(home, list_codex(&environment.codex_dir(), &control).unwrap()), codex);
+}

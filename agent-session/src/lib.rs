@@ -1,5 +1,23 @@
-//! A lossless reader for Pi, Claude Code and Codex sessions.
+#![doc = include_str!("../README.md")]
 
+mod claude;
+mod codex;
+mod error;
+mod facts;
+mod identify;
+mod lines;
+mod markdown;
+mod message;
 pub mod open;
+pub mod pi;
 pub mod places;
 pub mod record;
+mod summary;
+mod transcript;
+
+pub use error::{Error, ErrorKind};
+pub use identify::{Agent, HEAD_LEN, Identity, identify};
+pub use lines::{Line, Lines, MAX_LINE, split_lines};
+pub use message::{Block, Detail, Message, Role};
+pub use summary::{Scanner, Summary};
+pub use transcript::{Branch, Outline, Transcript};

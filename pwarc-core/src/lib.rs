@@ -12,6 +12,8 @@ mod pipeline;
 #[cfg(feature = "fs")]
 pub mod process;
 mod read_at;
+#[cfg(feature = "sha1")]
+pub mod sha1;
 #[cfg(feature = "time")]
 pub mod time;
 

@@ -17,6 +17,7 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod access;
 mod atomic;
 mod batch;
 mod dir;

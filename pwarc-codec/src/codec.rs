@@ -77,6 +77,10 @@ pub trait Decoder: Send {
     /// If its memory cannot be had.
     fn reset(&mut self, size: u64) -> Result<()>;
 
+    /// Says that nobody will look at the next `len` bytes of output. A decoder still counts them as produced, but may
+    /// save itself the work of writing them.
+    fn ignore_next(&mut self, _len: u64) {}
+
     /// Takes some of `input`, which may be empty, and fills some of `output`, which is not.
     ///
     /// It must make progress whenever it can, and take no byte past the end of the stream.

@@ -73,6 +73,23 @@ impl<D: DerefMut<Target: Decoder>, R: BufRead> DecodeReader<D, R> {
         self.exact.decoder
     }
 
+    /// Passes over the next `len` bytes, which some codecs do more quickly than they read them.
+    ///
+    /// # Errors
+    /// As for reading, and if fewer bytes are left.
+    pub fn skip(&mut self, mut len: u64) -> Result<()> {
+        if len > self.exact.remaining {
+            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+        }
+        self.exact.decoder.ignore_next(len);
+        let mut scratch = vec![0; len.min(64 << 10) as usize];
+        while len > 0 {
+            let room = len.min(scratch.len() as u64) as usize;
+            len -= self.decode(&mut scratch[..room])? as u64;
+        }
+        Ok(())
+    }
+
     fn decode(&mut self, output: &mut [u8]) -> Result<usize> {
         let mut produced = 0;
         while produced == 0 || self.exact.remaining == 0 {

@@ -10,6 +10,8 @@ mod deflate;
 mod encode;
 mod error;
 mod input;
+#[cfg(feature = "jsonl")]
+mod jsonl;
 #[cfg(any(all(feature = "brotli", not(feature = "fast-brotli")), feature = "deflate"))]
 mod pieces;
 mod registry;
@@ -29,6 +31,8 @@ pub use decode::{DecodeReader, decode_to_vec};
 pub use deflate::Deflate;
 pub use encode::{encode_checked, encode_stream_checked};
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "jsonl")]
+pub use jsonl::Jsonl;
 pub use registry::{DEFAULT_CODEC, Registry};
 #[cfg(feature = "stored")]
 pub use stored::Stored;

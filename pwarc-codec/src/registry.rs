@@ -51,6 +51,8 @@ impl Default for Registry {
         let registry = registry.register(crate::Brotli);
         #[cfg(feature = "deflate")]
         let registry = registry.register(crate::Deflate);
+        #[cfg(feature = "jsonl")]
+        let registry = registry.register(crate::Jsonl);
         #[cfg(feature = "stored")]
         let registry = registry.register(crate::Stored);
         #[cfg(feature = "zstd")]

@@ -37,7 +37,7 @@ impl Codec for Zstd {
     }
 }
 
-fn failed(code: usize) -> Error {
+pub(crate) fn failed(code: usize) -> Error {
     Error::encoder(format!("zstd failed: {}", zstd_safe::get_error_name(code)))
 }
 

@@ -1,0 +1,211 @@
+//! Gathers each frame, then decompresses and joins one segment at a time, as its bytes are asked for.
+
+use std::collections::VecDeque;
+use std::io;
+use std::ops::Range;
+
+use pwarc_core::{ByteReader, Limit};
+use zstd::zstd_safe::{self, DCtx, DParameter, InBuffer, OutBuffer, ResetDirective};
+
+use super::format::{FRAME_SIZE, PerStream, SEGMENTS, Stream, streams_limit, take_varint, window_log};
+use super::join::join;
+use crate::{Decoder, Error, ErrorKind, Result, Step};
+
+/// The bytes before a frame's body, which give its length.
+const HEAD: usize = size_of::<u32>();
+
+/// A buffer grows by at most this much before the bytes to fill it are seen.
+const GROWTH: usize = 1 << 20;
+
+pub(super) struct JsonlDecoder {
+    /// How much of the declared size no frame has claimed yet.
+    unclaimed: u64,
+    /// How many of the next bytes the caller will not look at.
+    unwanted: u64,
+    /// The frame that is being gathered or, while it has `segments`, decoded.
+    frame: Vec<u8>,
+    segments: VecDeque<Segment>,
+    inflaters: Vec<Inflater>,
+    /// The current segment: its part of each stream, its content unless it is unwanted, and the part not yet produced.
+    streams: PerStream<Vec<u8>>,
+    content: Vec<u8>,
+    pending: Range<usize>,
+}
+
+struct Segment {
+    size: usize,
+    lens: PerStream<usize>,
+}
+
+impl JsonlDecoder {
+    pub(super) fn new() -> Result<Self> {
+        Ok(Self {
+            unclaimed: 0,
+            unwanted: 0,
+            frame: Vec::new(),
+            segments: VecDeque::new(),
+            inflaters: Stream::ALL.into_iter().map(Inflater::new).collect::<Result<_>>()?,
+            streams: Default::default(),
+            content: Vec::new(),
+            pending: 0..0,
+        })
+    }
+
+    /// Takes what the frame still lacks from `input`. Returns whether it is whole.
+    fn gather(&mut self, input: &mut &[u8]) -> Result<bool> {
+        let mut fill = |frame: &mut Vec<u8>, len: usize| {
+            let taken;
+            (taken, *input) = input.split_at(len.saturating_sub(frame.len()).min(input.len()));
+            frame.extend_from_slice(taken);
+            frame.len() >= len
+        };
+        if !fill(&mut self.frame, HEAD) {
+            return Ok(false);
+        }
+        let limit = Limit::new("the length of a jsonl frame", 5 * self.unclaimed.min(FRAME_SIZE.max()) + 1024);
+        let len = limit.check_len(ByteReader::new(&self.frame).u32()?.into())?;
+        Ok(fill(&mut self.frame, HEAD + len))
+    }
+
+    /// Reads the table of the gathered frame, and finds its streams.
+    fn open_frame(&mut self) -> Result<()> {
+        let mut body = ByteReader::at(&self.frame, HEAD as u64)?;
+        let (mut frame_size, mut totals) = (0, PerStream::<u64>::default());
+        while let size @ 1.. = take_varint(&mut body)? {
+            SEGMENTS.check(self.segments.len() as u64 + 1)?;
+            frame_size = FRAME_SIZE.add(frame_size, size)?;
+            let (mut lens, mut sum) = (PerStream::<usize>::default(), 0);
+            for (len, total) in lens.iter_mut().zip(&mut totals) {
+                let declared = take_varint(&mut body)?;
+                sum = streams_limit(size).add(sum, declared)?;
+                (*len, *total) = (declared as usize, *total + declared);
+            }
+            self.segments.push_back(Segment { size: size as usize, lens });
+        }
+        if self.segments.is_empty() {
+            return Err(Error::corrupt("a jsonl frame has no segment"));
+        }
+        let too_much = || Error::new(ErrorKind::WrongSize, "the jsonl frames hold more than the declared size");
+        self.unclaimed = self.unclaimed.checked_sub(frame_size).ok_or_else(too_much)?;
+        for (inflater, total) in self.inflaters.iter_mut().zip(totals) {
+            let len = take_varint(&mut body)?;
+            let start = body.position() as usize;
+            inflater.reset(start..start + body.take(len)?.len(), total)?;
+        }
+        if body.rest().is_empty() { Ok(()) } else { Err(Error::corrupt("bytes follow the streams of a jsonl frame")) }
+    }
+
+    fn decode(&mut self, segment: &Segment) -> Result<()> {
+        for ((inflater, stream), len) in self.inflaters.iter_mut().zip(&mut self.streams).zip(segment.lens) {
+            inflater.read(&self.frame, len, stream)?;
+        }
+        if self.segments.is_empty() {
+            self.inflaters.iter_mut().try_for_each(|inflater| inflater.finish(&self.frame))?;
+            self.frame.clear();
+        }
+        self.content.clear();
+        if self.unwanted < segment.size as u64 {
+            join(&self.streams, segment.size, &mut self.content)?;
+        }
+        self.pending = 0..segment.size;
+        Ok(())
+    }
+}
+
+impl Decoder for JsonlDecoder {
+    fn reset(&mut self, size: u64) -> Result<()> {
+        (self.unclaimed, self.unwanted, self.pending) = (size, 0, 0..0);
+        self.frame.clear();
+        self.segments.clear();
+        Ok(())
+    }
+
+    fn ignore_next(&mut self, len: u64) {
+        self.unwanted = self.unwanted.max(len);
+    }
+
+    fn step(&mut self, input: &[u8], output: &mut [u8]) -> Result<Step> {
+        let mut rest = input;
+        while self.pending.is_empty() {
+            if let Some(segment) = self.segments.pop_front() {
+                self.decode(&segment)?;
+                continue;
+            }
+            let whole = self.gather(&mut rest)?;
+            if !whole || self.frame.len() == HEAD {
+                return Ok(Step { consumed: input.len() - rest.len(), produced: 0, ended: whole });
+            }
+            self.open_frame()?;
+        }
+        let produced = self.pending.len().min(output.len());
+        if let Some(content) = self.content.get(self.pending.start..self.pending.start + produced) {
+            output[..produced].copy_from_slice(content);
+        }
+        self.pending.start += produced;
+        self.unwanted = self.unwanted.saturating_sub(produced as u64);
+        Ok(Step { consumed: input.len() - rest.len(), produced, ended: false })
+    }
+}
+
+/// Decompresses one stream of a frame, piece by piece.
+struct Inflater {
+    stream: Stream,
+    context: DCtx<'static>,
+    /// Where in the frame the compressed bytes not yet read are.
+    input: Range<usize>,
+    ended: bool,
+}
+
+impl Inflater {
+    fn new(stream: Stream) -> Result<Self> {
+        let context = DCtx::try_create().ok_or(io::Error::from(io::ErrorKind::OutOfMemory))?;
+        Ok(Self { stream, context, input: 0..0, ended: true })
+    }
+
+    /// Starts on compressed bytes that are declared to hold `len` bytes.
+    fn reset(&mut self, input: Range<usize>, len: u64) -> Result<()> {
+        (self.input, self.ended) = (input, len == 0);
+        self.context.reset(ResetDirective::SessionOnly).map_err(|code| self.invalid(code))?;
+        self.context.set_parameter(DParameter::WindowLogMax(window_log(len))).map_err(|code| self.invalid(code))?;
+        Ok(())
+    }
+
+    /// Fills as much of `output` as the stream can, and says how much that is.
+    fn fill(&mut self, frame: &[u8], output: &mut [u8]) -> Result<usize> {
+        let (mut input, mut output) = (InBuffer::around(&frame[self.input.clone()]), OutBuffer::around(output));
+        while !self.ended && output.pos() < output.capacity() {
+            let before = (input.pos(), output.pos());
+            self.ended =
+                self.context.decompress_stream(&mut output, &mut input).map_err(|code| self.invalid(code))? == 0;
+            if !self.ended && before == (input.pos(), output.pos()) {
+                return Err(self.stream.corrupt("is cut short"));
+            }
+        }
+        self.input.start += input.pos();
+        Ok(output.pos())
+    }
+
+    /// Replaces `output` with the next `len` bytes.
+    fn read(&mut self, frame: &[u8], len: usize, output: &mut Vec<u8>) -> Result<()> {
+        for start in (0..len).step_by(GROWTH) {
+            let end = len.min(start + GROWTH);
+            output.resize(end, 0);
+            if self.fill(frame, &mut output[start..])? < end - start {
+                return Err(self.stream.corrupt("is shorter than declared"));
+            }
+        }
+        output.truncate(len);
+        Ok(())
+    }
+
+    fn finish(&mut self, frame: &[u8]) -> Result<()> {
+        if self.fill(frame, &mut [0])? > 0 || !self.input.is_empty() {
+            return Err(self.stream.corrupt("is longer than declared"));
+        }
+        Ok(())
+    }
+
+    fn invalid(&self, code: usize) -> Error {
+        self.stream.corrupt(format!("is not valid zstd: {}", zstd_safe::get_error_name(code)))
+    }
+}

@@ -1,0 +1,87 @@
+//! Cuts the input into frames and segments, and compresses the streams of each frame.
+
+use std::io::{self, BufRead, Write};
+
+use pwarc_core::Control;
+use zstd::zstd_safe::{self, CCtx, CParameter, ResetDirective};
+
+use super::format::{FRAME_SIZE, PerStream, Stream, put_varint, window_log};
+use super::split::split;
+use crate::input::with_whole;
+use crate::zstd::failed;
+use crate::{Encoder, Result};
+
+/// A segment ends with the line that takes it past this size. One fits in the processor's cache, and a reader that
+/// wants only a part of the content joins little more than that part.
+const SEGMENT_SIZE: usize = 256 << 10;
+
+pub(super) struct JsonlEncoder {
+    level: i32,
+    context: CCtx<'static>,
+    streams: PerStream<Vec<u8>>,
+    compressed: Vec<u8>,
+}
+
+impl JsonlEncoder {
+    pub(super) fn new(level: i32) -> Result<Self> {
+        let context = CCtx::try_create().ok_or(io::Error::from(io::ErrorKind::OutOfMemory))?;
+        Ok(Self { level, context, streams: Default::default(), compressed: Vec::new() })
+    }
+
+    /// The body of the frame for `content`.
+    fn frame(&mut self, content: &[u8], control: &Control) -> Result<Vec<u8>> {
+        self.streams.iter_mut().for_each(Vec::clear);
+        self.streams[Stream::Text as usize].reserve(content.len());
+        let mut body = Vec::new();
+        let mut rest = content;
+        while !rest.is_empty() {
+            control.check()?;
+            let line_end = rest.get(SEGMENT_SIZE..).and_then(|tail| memchr::memchr(b'\n', tail));
+            let segment;
+            (segment, rest) = rest.split_at(line_end.map_or(rest.len(), |at| SEGMENT_SIZE + at + 1));
+            let before = self.streams.each_ref().map(Vec::len);
+            split(segment, &mut self.streams);
+            put_varint(&mut body, segment.len() as u64);
+            for (stream, before) in self.streams.iter().zip(before) {
+                put_varint(&mut body, (stream.len() - before) as u64);
+            }
+        }
+        put_varint(&mut body, 0);
+        for stream in Stream::ALL {
+            control.check()?;
+            self.compress(stream)?;
+            put_varint(&mut body, self.compressed.len() as u64);
+            body.extend_from_slice(&self.compressed);
+        }
+        Ok(body)
+    }
+
+    fn compress(&mut self, stream: Stream) -> Result<()> {
+        let bytes = &self.streams[stream as usize];
+        self.compressed.clear();
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        self.context.reset(ResetDirective::SessionAndParameters).map_err(failed)?;
+        for parameter in [
+            CParameter::CompressionLevel(self.level),
+            CParameter::WindowLog(window_log(bytes.len() as u64)),
+            CParameter::ChecksumFlag(true),
+        ] {
+            self.context.set_parameter(parameter).map_err(failed)?;
+        }
+        self.compressed.reserve(zstd_safe::compress_bound(bytes.len()));
+        self.context.compress2(&mut self.compressed, bytes).map(drop).map_err(failed)
+    }
+}
+
+impl Encoder for JsonlEncoder {
+    fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, control: &Control) -> Result<()> {
+        for frame in pwarc_core::Span::first(size).chunks(FRAME_SIZE.max()) {
+            let body = with_whole(input, frame.len(), |content| self.frame(content, control))?;
+            output.write_all(&(body.len() as u32).to_le_bytes())?;
+            output.write_all(&body)?;
+        }
+        Ok(output.write_all(&0u32.to_le_bytes())?)
+    }
+}

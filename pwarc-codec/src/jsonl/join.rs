@@ -1,0 +1,160 @@
+//! Joins the streams of one segment. Nothing in them is trusted.
+
+use pwarc_core::ByteReader;
+use pwarc_core::time::format_iso;
+
+use super::format::{PerStream, Stream, TIME_END, skeleton_op, take_step, take_varint, text_op};
+use super::margin::Numbered;
+use super::pack::{Alphabet, BASE64, BASE64_URL, HEX, UUID_GROUPS, put_decimal};
+use super::scan::{SPECIAL, Stops};
+use crate::{Error, Result};
+
+/// Replaces `output` with the `size` bytes that `streams` must hold, no more and no less.
+pub(super) fn join(streams: &PerStream<Vec<u8>>, size: usize, output: &mut Vec<u8>) -> Result<()> {
+    output.clear();
+    let streams = streams.each_ref().map(|stream| ByteReader::new(stream));
+    let mut joiner = Joiner { streams, output, size, time: 0, margin: Numbered::default() };
+    joiner.skeleton()?;
+    if let Some(&stream) = Stream::ALL.iter().find(|&&stream| !joiner.streams[stream as usize].rest().is_empty()) {
+        return Err(stream.corrupt("has bytes that nothing uses"));
+    }
+    if output.len() < size {
+        return Err(Error::corrupt(format!("a jsonl segment holds {} bytes, not the declared {size}", output.len())));
+    }
+    Ok(())
+}
+
+struct Joiner<'a> {
+    streams: PerStream<ByteReader<'a>>,
+    output: &'a mut Vec<u8>,
+    size: usize,
+    time: u64,
+    margin: Numbered<'a>,
+}
+
+impl<'a> Joiner<'a> {
+    fn stream(&mut self, stream: Stream) -> &mut ByteReader<'a> {
+        &mut self.streams[stream as usize]
+    }
+
+    /// Comes after every operation and every margin, so that the output passes its size by little.
+    fn check_size(&self) -> Result<()> {
+        if self.output.len() <= self.size {
+            return Ok(());
+        }
+        Err(Error::corrupt(format!("a jsonl segment holds more than the declared {} bytes", self.size)))
+    }
+
+    /// Copies from `stream` up to the first of `stops`, which it takes and returns.
+    #[inline(always)]
+    fn copy_until<const N: usize>(&mut self, stream: Stream, stops: Stops<N>) -> Option<u8> {
+        let mut rest = stops.copy_run(self.stream(stream).rest(), self.output);
+        let byte = rest.split_off_first().copied();
+        *self.stream(stream) = ByteReader::new(rest);
+        byte
+    }
+
+    fn skeleton(&mut self) -> Result<()> {
+        use skeleton_op as op;
+        while let Some(op) = self.copy_until(Stream::Skeleton, Stops { below: op::LITERAL, or: [] }) {
+            match op {
+                op::RAW => {
+                    let len = take_varint(self.stream(Stream::Counts))?;
+                    let raw = self.stream(Stream::Text).take(len)?;
+                    self.output.extend_from_slice(raw);
+                }
+                op::TEXT => self.text()?,
+                op::NUMBER => {
+                    let end = self.copy_until(Stream::Numbers, Stops { below: 0, or: [b','] });
+                    end.ok_or_else(|| Stream::Numbers.corrupt("ends too early"))?;
+                }
+                op::ISO_TIME => {
+                    let millis = self.time()?;
+                    self.output.extend_from_slice(format_iso(millis as i64).as_bytes());
+                }
+                op::MILLIS => {
+                    let millis = self.time()?;
+                    put_decimal(self.output, millis);
+                }
+                op::HEX => self.id(&HEX)?,
+                op::UUID => {
+                    for len in UUID_GROUPS {
+                        self.digits(&HEX, len as u64, Stream::Ids)?;
+                        self.output.push(b'-');
+                    }
+                    self.output.pop();
+                }
+                op::WORD.. => self.id(&BASE64)?,
+            }
+            self.check_size()?;
+        }
+        self.check_size()
+    }
+
+    fn text(&mut self) -> Result<()> {
+        use text_op as op;
+        let (mut nested, mut margins) = (false, false);
+        loop {
+            let byte = self.copy_until(Stream::Text, SPECIAL);
+            let byte = byte.ok_or_else(|| Stream::Text.corrupt("ends too early"))?;
+            let letter = LETTERS[usize::from(byte)];
+            if letter != 0 {
+                match (nested, byte) {
+                    (false, _) => self.output.extend_from_slice(&[b'\\', letter]),
+                    (true, b'"' | b'\\') => self.output.extend_from_slice(&[b'\\', b'\\', b'\\', letter]),
+                    (true, _) => self.output.extend_from_slice(&[b'\\', b'\\', letter]),
+                }
+                if margins && byte == b'\n' {
+                    margins = self.margin()?;
+                }
+                continue;
+            }
+            match byte {
+                op::END => return Ok(()),
+                op::BACKSLASH => self.output.extend_from_slice(if nested { br"\\" } else { br"\" }),
+                op::MARGINS => margins = self.margin()?,
+                op::BASE64 => self.blob(&BASE64)?,
+                op::BASE64_URL => self.blob(&BASE64_URL)?,
+                op::DEPTH => nested = !nested,
+                _ => return Err(Stream::Text.corrupt(format!("has the unknown operation {byte}"))),
+            }
+        }
+    }
+
+    fn margin(&mut self) -> Result<bool> {
+        let [_, _, margins, counts, ..] = &mut self.streams;
+        let on = self.margin.take_next(margins, counts, self.output)?;
+        self.check_size().map(|()| on)
+    }
+
+    fn time(&mut self) -> Result<u64> {
+        let time = take_step(&mut self.streams[Stream::Times as usize], self.time)?.filter(|&time| time < TIME_END);
+        self.time = time.ok_or_else(|| Stream::Times.corrupt("leads to a time that is out of range"))?;
+        Ok(self.time)
+    }
+
+    fn id<const BITS: usize>(&mut self, alphabet: &Alphabet<BITS>) -> Result<()> {
+        let count = self.stream(Stream::Skeleton).u8()?;
+        self.digits(alphabet, count.into(), Stream::Ids)
+    }
+
+    fn blob(&mut self, alphabet: &Alphabet<6>) -> Result<()> {
+        let count = take_varint(self.stream(Stream::Counts))?;
+        self.digits(alphabet, count, Stream::Blobs)
+    }
+
+    #[inline]
+    fn digits<const BITS: usize>(&mut self, alphabet: &Alphabet<BITS>, count: u64, from: Stream) -> Result<()> {
+        let packed = self.stream(from).take(alphabet.packed_len(count))?;
+        alphabet.unpack(packed, count as usize, self.output);
+        Ok(())
+    }
+}
+
+/// What follows the backslash in the escape of each byte that has one.
+static LETTERS: [u8; 256] = {
+    let mut letters = [0; 256];
+    (letters[b'\n' as usize], letters[b'\t' as usize], letters[b'\r' as usize]) = (b'n', b't', b'r');
+    (letters[b'"' as usize], letters[b'\\' as usize]) = (b'"', b'\\');
+    letters
+};

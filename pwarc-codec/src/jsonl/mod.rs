@@ -1,0 +1,50 @@
+//! The JSON Lines codec: a reversible split into streams, then zstd. `docs/jsonl-codec.md` specifies the bytes.
+//!
+//! `split` and `join` are each other's inverse on one segment. `encoder` and `decoder` put segments into frames.
+
+mod decoder;
+mod encoder;
+mod format;
+mod join;
+mod margin;
+mod pack;
+mod scan;
+mod split;
+mod split_text;
+
+use crate::{Codec, Decoder, Encoder, Levels, Result};
+
+/// The codec `jsonl`, for JSON Lines. It gives back any input byte for byte, JSON or not.
+///
+/// It parts the structure of the lines from their text, numbers, times, ids and base64, and compresses each with zstd
+/// at the level given. It knows no schema and carries no trained data. It gains most on inputs of a megabyte or more.
+///
+/// ```
+/// use pwarc_codec::{Codec, Jsonl, decode_to_vec, encode_checked};
+///
+/// let lines = b"{\"id\":\"5e55a0d1\",\"text\":\"one\\ntwo\"}\n{\"id\":\"torn";
+/// let (mut encoder, mut decoder) = (Jsonl.encoder(9)?, Jsonl.decoder()?);
+/// let block = encode_checked(&mut *encoder, &mut *decoder, lines, &Default::default())?;
+/// assert_eq!(decode_to_vec(&mut *decoder, &block[..], lines.len() as u64)?, lines);
+/// # Ok::<(), pwarc_codec::Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Jsonl;
+
+impl Codec for Jsonl {
+    fn name(&self) -> &str {
+        "jsonl"
+    }
+
+    fn levels(&self) -> Levels {
+        Levels { min: 1, max: 22, default: 9 }
+    }
+
+    fn encoder(&self, level: i32) -> Result<Box<dyn Encoder>> {
+        Ok(Box::new(encoder::JsonlEncoder::new(self.levels().check(level)?)?))
+    }
+
+    fn decoder(&self) -> Result<Box<dyn Decoder>> {
+        Ok(Box::new(decoder::JsonlDecoder::new()?))
+    }
+}

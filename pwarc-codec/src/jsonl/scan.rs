@@ -1,0 +1,77 @@
+//! Finding the next byte of interest, sixteen bytes at a time.
+//!
+//! Runs between such bytes are too short to pay for a call to `memchr`, so these inline, and use plain arithmetic.
+
+const CHUNK: usize = 16;
+
+/// The bytes below `below`, and those in `or`. All are ASCII.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Stops<const N: usize> {
+    pub below: u8,
+    pub or: [u8; N],
+}
+
+/// The bytes that cannot stand for themselves in a JSON string.
+pub(super) const SPECIAL: Stops<2> = Stops { below: 0x20, or: *b"\"\\" };
+
+/// Those, and the space.
+pub(super) const SPECIAL_OR_SPACE: Stops<2> = Stops { below: b' ' + 1, ..SPECIAL };
+
+impl<const N: usize> Stops<N> {
+    #[inline(always)]
+    pub(super) fn has(self, byte: u8) -> bool {
+        byte < self.below || self.or.contains(&byte)
+    }
+
+    /// The top bit of the first stop in `word` is the lowest bit set. A borrow may set others above it.
+    #[inline(always)]
+    fn marks(self, word: u64) -> u64 {
+        let each = |byte: u8| u64::from_le_bytes([byte; 8]);
+        let below = word.wrapping_sub(each(self.below));
+        let borrows = self.or.iter().fold(below, |borrows, &stop| borrows | (word ^ each(stop)).wrapping_sub(each(1)));
+        borrows & !word & each(0x80)
+    }
+
+    #[inline(always)]
+    fn first_in(self, chunk: &[u8; CHUNK]) -> Option<usize> {
+        let words = u128::from_le_bytes(*chunk);
+        let marks = u128::from(self.marks(words as u64)) | u128::from(self.marks((words >> 64) as u64)) << 64;
+        (marks != 0).then(|| marks.trailing_zeros() as usize / 8)
+    }
+
+    /// How many bytes come before the first stop.
+    #[inline(always)]
+    pub(super) fn run_len(self, bytes: &[u8]) -> usize {
+        let mut rest = bytes;
+        while let Some((chunk, after)) = rest.split_first_chunk() {
+            if let Some(len) = self.first_in(chunk) {
+                return bytes.len() - rest.len() + len;
+            }
+            rest = after;
+        }
+        bytes.len() - rest.len() + leading(rest, |&byte| !self.has(byte))
+    }
+
+    /// Appends the bytes before the first stop, and returns the others.
+    #[inline(always)]
+    pub(super) fn copy_run<'a>(self, mut rest: &'a [u8], output: &mut Vec<u8>) -> &'a [u8] {
+        while let Some((chunk, after)) = rest.split_first_chunk() {
+            let before = output.len();
+            output.extend_from_slice(chunk);
+            if let Some(len) = self.first_in(chunk) {
+                output.truncate(before + len);
+                return &rest[len..];
+            }
+            rest = after;
+        }
+        let (run, rest) = rest.split_at(self.run_len(rest));
+        output.extend_from_slice(run);
+        rest
+    }
+}
+
+/// How many bytes at the start of `bytes` are `wanted`, for runs that are mostly empty or very short.
+#[inline(always)]
+pub(super) fn leading(bytes: &[u8], wanted: impl Fn(&u8) -> bool) -> usize {
+    bytes.iter().take_while(|byte| wanted(byte)).count()
+}

@@ -29,7 +29,12 @@ impl Encoder for BrotliEncoder {
         // Only the first piece has the stream's header; the others refer to nothing before them.
         let bare = |(): &mut (), history: &[u8], piece: &[u8]| {
             let catable = !history.is_empty();
-            compress(piece, BrotliEncoderParams { bare_stream: true, appendable: true, catable, ..self.0.clone() })
+            // Qualities 0 and 1 end the stream with each piece, whatever they are told.
+            let quality = self.0.quality.max(2);
+            compress(
+                piece,
+                BrotliEncoderParams { bare_stream: true, appendable: true, catable, quality, ..self.0.clone() },
+            )
         };
         encode_pieces(input, size, (1, PIECE as u64), output, control, || (), bare)?;
         Ok(output.write_all(&LAST_BLOCK)?)

@@ -1,2 +1,34 @@
 //! The checks, benchmarks and conformance suite of pwarc.
-fn main() {}
+
+mod bench;
+mod ci;
+mod project;
+mod table;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The checks, benchmarks and conformance suite of pwarc.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Time the pwarc command beside its peers, and show each target as met or missed
+    Bench(bench::Args),
+    /// Run the checks that CI runs
+    Ci(ci::Args),
+    #[command(hide = true)]
+    Measure(bench::measure::Args),
+}
+
+fn main() -> ExitCode {
+    let passed = match Task::parse() {
+        Task::Bench(args) => bench::run(&args),
+        Task::Ci(args) => ci::run(&args),
+        Task::Measure(args) => bench::measure::run(&args),
+    };
+    passed.map(|passed| ExitCode::from(u8::from(!passed))).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(2)
+    })
+}

@@ -1,0 +1,179 @@
+//! `cargo xtask bench`: whole processes, timed in turn, beside their peers.
+//!
+//! A suite is a function in [`SUITES`]. It makes its input below [`Bench::path`], sized by [`Bench::scaled`], has
+//! [`Contender`]s [`race`](Bench::race), and judges the results with [`Bench::target`].
+
+pub mod measure;
+mod plot;
+mod pwarc;
+mod race;
+mod report;
+mod sweep;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::PossibleValuesParser;
+use pwarc_testkit::sessions::{Agent, Sessions};
+use tempfile::TempDir;
+
+pub use self::race::{Contender, Measured};
+pub use self::report::{Bound, Unit};
+use self::report::{Item, Report};
+use crate::project::{build_pwarc, target_dir};
+use crate::table::Table;
+
+type Suite = fn(&mut Bench) -> Result<()>;
+
+#[rustfmt::skip]
+const SUITES: &[(&str, Suite)] = &[
+    ("pwarc", pwarc::run),
+    ("sweep", sweep::run),
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder of sessions to measure on; it is only read [default: 60 MB of generated sessions]
+    dir: Option<PathBuf>,
+    /// What to measure; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',', default_value = "pwarc")]
+    #[arg(value_parser = PossibleValuesParser::new(SUITES.iter().map(|suite| suite.0).chain(["all"])))]
+    suite: Vec<String>,
+    /// Run only these parts of a suite; its output names them
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    part: Vec<String>,
+    /// Multiply the size of generated input; 0.1 is a quick look, and the targets are set for 1
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0)]
+    scale: f64,
+    /// Take the best of N runs; a command that has used ten seconds is not run again
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// The pwarc command to measure [default: a release build of this checkout]
+    #[arg(long, value_name = "PATH")]
+    pwarc: Option<PathBuf>,
+    /// Where to put input and output, and so which disk to measure [default: the target folder]
+    #[arg(long, value_name = "DIR")]
+    scratch: Option<PathBuf>,
+    /// Write the tables to FILE
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Write every figure to FILE
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Write the pwarc suite's plot of ratio against speed to FILE
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+    /// Exit with status 1 if a target is missed
+    #[arg(long)]
+    check: bool,
+}
+
+/// What a suite works with.
+pub struct Bench<'a> {
+    /// The command under test.
+    pub pwarc: PathBuf,
+    args: &'a Args,
+    scratch: TempDir,
+    report: &'a mut Report,
+}
+
+impl Bench<'_> {
+    /// A path in a folder that is empty when the suite starts, and removed when it ends.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    /// A size or count for generated input, after `--scale`. At least 1.
+    pub fn scaled(&self, full: u64) -> u64 {
+        ((full as f64 * self.args.scale) as u64).max(1)
+    }
+
+    /// Whether to run the part called `name`, whose heading this prints.
+    pub fn part(&mut self, name: &str) -> bool {
+        let wanted = self.args.part.is_empty() || self.args.part.iter().any(|part| part == name);
+        self.report.parts.push(name.into());
+        eprintln!("{} the part `{name}`", if wanted { "Running" } else { "Leaving out" });
+        wanted
+    }
+
+    /// The folder that the user named, or else generated sessions of all three agents.
+    pub fn sessions(&self) -> Result<PathBuf> {
+        if let Some(dir) = &self.args.dir {
+            return Ok(std::path::absolute(dir)?);
+        }
+        let dir = self.path("generated-sessions");
+        if !dir.exists() {
+            let (count, bytes) = (self.scaled(80).max(3) as usize, self.scaled(60_000_000));
+            Sessions::new(1).count(count).total_bytes(bytes).agents(&Agent::ALL).write(&dir)?;
+        }
+        Ok(dir)
+    }
+
+    /// Times the contenders in turn, reports them in a table, and gives their results in the same order. `bytes` is
+    /// the amount of data that each one handles, or 0 to show no speed.
+    pub fn race(&mut self, title: &str, bytes: u64, mut contenders: Vec<Contender<'_>>) -> Result<Vec<Measured>> {
+        let results = self.measure(&mut contenders)?;
+        self.report.add(Item::Race { title: title.into(), bytes, results: results.clone() });
+        Ok(results)
+    }
+
+    /// Times the contenders like [`race`](Self::race), for a suite that makes its own [`table`](Self::table).
+    pub fn measure(&self, contenders: &mut [Contender<'_>]) -> Result<Vec<Measured>> {
+        race::run(contenders, self.args.runs, self.scratch.path())
+    }
+
+    /// Reports a table.
+    pub fn table(&mut self, table: Table) {
+        self.report.add(Item::Table(table));
+    }
+
+    /// Reports a sentence, such as why a comparison was left out.
+    pub fn note(&mut self, text: impl Into<String>) {
+        self.report.add(Item::Note { text: text.into() });
+    }
+
+    /// Judges `measured` against a target. `None`, as when a peer is not installed, shows as not measured.
+    pub fn target(&mut self, work: &str, measured: impl Into<Option<f64>>, bound: Bound, unit: Unit) {
+        self.report.target(work, measured.into(), bound, unit);
+    }
+}
+
+pub fn run(args: &Args) -> Result<bool> {
+    ensure!(args.scale > 0.0 && args.scale.is_finite(), "--scale must be above 0");
+    if let Some(dir) = &args.dir {
+        ensure!(dir.is_dir(), "{} is not a folder", dir.display());
+    }
+    for file in [&args.markdown, &args.json, &args.svg].into_iter().flatten() {
+        let folder = std::path::absolute(file)?.parent().map(Path::to_owned).unwrap_or_default();
+        ensure!(folder.is_dir(), "cannot write {}: its folder does not exist", file.display());
+    }
+    let pwarc = match &args.pwarc {
+        Some(path) => path.canonicalize().with_context(|| format!("no command at {}", path.display()))?,
+        None => build_pwarc("release")?,
+    };
+    let scratch = args.scratch.as_ref().map_or_else(target_dir, |dir| Ok(std::path::absolute(dir)?))?;
+    let mut report = Report::new(args.scale, args.runs);
+    for (name, suite) in SUITES.iter().filter(|suite| args.suite.iter().any(|name| name == suite.0 || name == "all")) {
+        let scratch = TempDir::with_prefix_in("bench-", &scratch)?;
+        report.begin(name);
+        suite(&mut Bench { pwarc: pwarc.clone(), args, scratch, report: &mut report })
+            .with_context(|| format!("in the suite {name}"))?;
+        report.end();
+        // After each suite, so that a later failure does not cost the figures so far.
+        save(args.markdown.as_deref(), || Ok(report.to_string()))?;
+        save(args.json.as_deref(), || Ok(serde_json::to_string_pretty(&report)? + "\n"))?;
+        if !report.points.is_empty() {
+            save(args.svg.as_deref(), || Ok(plot::svg(&report.points)))?;
+        }
+    }
+    if let Some(unknown) = args.part.iter().find(|part| !report.parts.contains(part)) {
+        anyhow::bail!("no part is called `{unknown}`; there are: {}", report.parts.join(", "));
+    }
+    ensure!(args.svg.is_none() || !report.points.is_empty(), "--svg needs the part `codecs` of the suite `pwarc`");
+    Ok(!args.check || !report.missed())
+}
+
+fn save(file: Option<&Path>, text: impl FnOnce() -> Result<String>) -> Result<()> {
+    file.map_or(Ok(()), |file| fs::write(file, text()?).with_context(|| format!("cannot write {}", file.display())))
+}

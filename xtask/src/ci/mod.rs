@@ -1,0 +1,63 @@
+//! `cargo xtask ci`: every check, or the named ones.
+//!
+//! A check is a function in [`STEPS`]. One that needs a Debian package names it in `.ci/run`, and one that needs an
+//! npm package names it in `package.json` and calls [`scripts::npm_install`].
+
+mod edges;
+mod node;
+mod rust;
+pub mod scripts;
+
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::builder::{PossibleValue, PossibleValuesParser};
+
+use crate::table::Table;
+
+/// The name, what it checks, and the check.
+type Step = (&'static str, &'static str, fn() -> Result<()>);
+
+#[rustfmt::skip]
+const STEPS: &[Step] = &[
+    ("fmt", "rustfmt would change nothing", rust::fmt),
+    ("edges", "crates depend only on what the architecture allows", edges::run),
+    ("scripts", "scripts in other languages pass their linters and type checkers", scripts::run),
+    ("test", "the tests pass", rust::test),
+    ("clippy", "clippy has no warning on any target", rust::clippy),
+    ("doc", "rustdoc has no warning", rust::doc),
+    ("features", "each published crate builds with no feature, and with each one alone", rust::features),
+    ("node", "Node's brotli reads our packages, and we read its", node::run),
+    ("json-features", "the tests pass with the serde_json features that an app may turn on", rust::json_features),
+    ("package", "the crates can be packaged, and build from their packages", rust::package),
+];
+
+fn names() -> PossibleValuesParser {
+    PossibleValuesParser::new(STEPS.iter().map(|(name, about, _)| PossibleValue::new(name).help(about)))
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The steps to run [default: all]
+    #[arg(value_parser = names())]
+    steps: Vec<String>,
+    /// Leave out a step; may be repeated
+    #[arg(long, value_name = "STEP", value_delimiter = ',', value_parser = names(), hide_possible_values = true)]
+    skip: Vec<String>,
+}
+
+pub fn run(args: &Args) -> Result<bool> {
+    let among = |names: &[String], step: &Step| names.iter().any(|name| name == step.0);
+    let chosen = |step: &&Step| (args.steps.is_empty() || among(&args.steps, step)) && !among(&args.skip, step);
+    let (mut table, mut passed) = (Table::new("Checks", &["Step", "Time", "Result"]), true);
+    for (name, about, check) in STEPS.iter().filter(chosen) {
+        eprintln!("\n== {name}: {about}");
+        let start = Instant::now();
+        let ok = check().inspect_err(|error| eprintln!("error: {error:#}")).is_ok();
+        let (time, result) = (format!("{} s", start.elapsed().as_secs()), if ok { "passed" } else { "FAILED" });
+        table.row([name.to_string(), time, result.into()]);
+        passed &= ok;
+    }
+    print!("\n{table}");
+    Ok(passed)
+}

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 
-use pwarc_core::{ByteReader, Limit};
+use pwarc_core::ByteReader;
 use zstd::zstd_safe::{self, DCtx, DParameter, InBuffer, OutBuffer, ResetDirective};
 
-use super::format::{FRAME_SIZE, PerStream, SEGMENTS, Stream, streams_limit, take_varint, window_log};
+use super::format::{FRAME_SIZE, PerStream, SEGMENTS, Stream, frame_limit, streams_limit, take_varint, window_log};
 use super::join::join;
 use crate::{Decoder, Error, ErrorKind, Result, Step};
 
@@ -62,7 +62,7 @@ impl JsonlDecoder {
         if !fill(&mut self.frame, HEAD) {
             return Ok(false);
         }
-        let limit = Limit::new("the length of a jsonl frame", 5 * self.unclaimed.min(FRAME_SIZE.max()) + 1024);
+        let limit = frame_limit(self.unclaimed.min(FRAME_SIZE.max()));
         let len = limit.check_len(ByteReader::new(&self.frame).u32()?.into())?;
         Ok(fill(&mut self.frame, HEAD + len))
     }
@@ -85,6 +85,7 @@ impl JsonlDecoder {
         if self.segments.is_empty() {
             return Err(Error::corrupt("a jsonl frame has no segment"));
         }
+        frame_limit(frame_size).check((self.frame.len() - HEAD) as u64)?;
         let too_much = || Error::new(ErrorKind::WrongSize, "the jsonl frames hold more than the declared size");
         self.unclaimed = self.unclaimed.checked_sub(frame_size).ok_or_else(too_much)?;
         for (inflater, total) in self.inflaters.iter_mut().zip(totals) {

@@ -15,6 +15,9 @@ use crate::{Encoder, Result};
 /// wants only a part of the content joins little more than that part.
 const SEGMENT_SIZE: usize = 256 << 10;
 
+/// From this level up a stream takes seconds, so zstd gets it in pieces, between which the work can be cancelled.
+const SLOW_LEVEL: i32 = 13;
+
 pub(super) struct JsonlEncoder {
     level: i32,
     context: CCtx<'static>,
@@ -48,15 +51,14 @@ impl JsonlEncoder {
         }
         put_varint(&mut body, 0);
         for stream in Stream::ALL {
-            control.check()?;
-            self.compress(stream)?;
+            self.compress(stream, control)?;
             put_varint(&mut body, self.compressed.len() as u64);
             body.extend_from_slice(&self.compressed);
         }
         Ok(body)
     }
 
-    fn compress(&mut self, stream: Stream) -> Result<()> {
+    fn compress(&mut self, stream: Stream, control: &Control) -> Result<()> {
         let bytes = &self.streams[stream as usize];
         self.compressed.clear();
         if bytes.is_empty() {
@@ -66,12 +68,34 @@ impl JsonlEncoder {
         for parameter in [
             CParameter::CompressionLevel(self.level),
             CParameter::WindowLog(window_log(bytes.len() as u64)),
+            CParameter::MinMatch(shortest_match(stream)),
             CParameter::ChecksumFlag(true),
         ] {
             self.context.set_parameter(parameter).map_err(failed)?;
         }
         self.compressed.reserve(zstd_safe::compress_bound(bytes.len()));
-        self.context.compress2(&mut self.compressed, bytes).map(drop).map_err(failed)
+        if self.level < SLOW_LEVEL {
+            control.check()?;
+            return self.context.compress2(&mut self.compressed, bytes).map(drop).map_err(failed);
+        }
+        self.context.set_pledged_src_size(Some(bytes.len() as u64)).map_err(failed)?;
+        let mut writer = zstd::Encoder::with_context(&mut self.compressed, &mut self.context);
+        for piece in bytes.chunks(SEGMENT_SIZE) {
+            control.check()?;
+            writer.write_all(piece)?;
+        }
+        Ok(writer.finish().map(drop)?)
+    }
+}
+
+/// The shortest match that zstd should look for, where 0 leaves that to the level.
+fn shortest_match(stream: Stream) -> u32 {
+    match stream {
+        // A parent's id of eight hex digits.
+        Stream::Ids => 4,
+        // Fewer digits repeat by chance, and cost more as a match than as they are.
+        Stream::Numbers => 6,
+        _ => 0,
     }
 }
 

@@ -10,6 +10,11 @@ pub(super) const FRAME_SIZE: Limit = Limit::new("the content of a jsonl frame", 
 /// The most segments that one frame holds.
 pub(super) const SEGMENTS: Limit = Limit::new("the number of segments in a jsonl frame", 4096);
 
+/// The bytes that a frame with `size` bytes of content may take.
+pub(super) fn frame_limit(size: u64) -> Limit {
+    Limit::new("the length of a jsonl frame", 5 * size + 1024)
+}
+
 /// The streams that a segment of `size` bytes may take, all together.
 pub(super) fn streams_limit(size: u64) -> Limit {
     Limit::new("the length of a jsonl segment's streams", 4 * size + 16)

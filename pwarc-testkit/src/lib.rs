@@ -1,6 +1,7 @@
 //! Generators and fault injection for the tests and benchmarks of pwarc.
 
 pub mod faults;
+pub mod gunnar;
 mod png;
 mod rng;
 pub mod sessions;

@@ -1,0 +1,183 @@
+//! Cuts an archive from a store, which may be taking pushes.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use pwarc_core::Control;
+use pwarc_core::fs::{AtomicFile, Existing, File};
+
+use crate::chain::{Base, Chain};
+use crate::error::refuse;
+use crate::header::Role;
+use crate::journal::Coverage;
+use crate::store::{self, State};
+use crate::view::View;
+use crate::write::Draft;
+use crate::{Archive, ArchiveOutReceipt, Check, Finding, Result, lineage};
+
+/// A cut to be made. Unless told otherwise it is a full one, and does not replace an existing file.
+///
+/// A cut takes no lock and changes nothing in the store. It ends at the last push that the journal names.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Cut {
+    repo: PathBuf,
+    from: u64,
+    base: Option<Archive>,
+    existing: Existing,
+    patience: Duration,
+    control: Control,
+}
+
+/// A store at one moment.
+struct Snapshot {
+    state: State,
+    /// The pack up to the high-water mark.
+    pack: View,
+    findings: Vec<Finding>,
+}
+
+impl Cut {
+    /// A full cut of the repository in the folder `repo`.
+    pub fn new(repo: impl AsRef<Path>) -> Self {
+        let (repo, patience) = (repo.as_ref().to_owned(), Duration::from_secs(2));
+        Self { repo, from: 0, base: None, existing: Existing::Refuse, patience, control: Control::new() }
+    }
+
+    /// Makes it an increment on `previous`, which is verified and compared with the store first.
+    pub fn base(self, previous: Archive) -> Self {
+        Self { from: previous.header().to_generation, base: Some(previous), ..self }
+    }
+
+    /// Makes it an increment from the `to_generation` of an archive that is not at hand. Whether it fits that archive
+    /// shows only when the chain is verified or restored, so prefer [`base`](Self::base).
+    pub fn from_generation(self, generation: u64) -> Self {
+        Self { from: generation, base: None, ..self }
+    }
+
+    /// What [`to_file`](Self::to_file) does if the file exists.
+    pub fn existing(self, existing: Existing) -> Self {
+        Self { existing, ..self }
+    }
+
+    /// How long to wait for a push that a later one has overtaken; two seconds by default. After that the cut goes on,
+    /// and reports a [`Finding::Gap`].
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// Sets threads, progress and cancellation.
+    pub fn control(self, control: &Control) -> Self {
+        Self { control: control.clone(), ..self }
+    }
+
+    /// Writes the archive under a temporary name, reads it back, syncs it and renames it to `path`.
+    ///
+    /// # Errors
+    /// As for [`to_writer`](Self::to_writer), and if `path` is a file of the store or the base. What `path` held stays.
+    pub fn to_file(&self, path: impl AsRef<Path>) -> Result<ArchiveOutReceipt> {
+        let store = self.find_store()?;
+        self.check_output(path.as_ref(), &store)?;
+        let out = AtomicFile::create(path, self.existing, &self.control)?;
+        self.draft(&store)?.save(out, &self.control)
+    }
+
+    /// Writes the archive to `out`, in large pieces, without flushing it.
+    ///
+    /// # Errors
+    /// If there is not exactly one store, if the store is damaged, or if it does not continue the base.
+    pub fn to_writer(&self, mut out: impl Write) -> Result<ArchiveOutReceipt> {
+        self.draft(&self.find_store()?)?.stream(&mut out, &self.control)
+    }
+
+    fn find_store(&self) -> Result<String> {
+        store::portable_name(&self.repo, &store::find(&self.repo, &self.control)?)
+    }
+
+    fn draft(&self, store: &str) -> Result<Draft> {
+        let (started, mut pause) = (Instant::now(), Duration::from_millis(1));
+        let mut snapshot = self.snapshot(store)?;
+        while snapshot.findings.iter().any(|it| matches!(it, Finding::Gap { .. })) && started.elapsed() < self.patience
+        {
+            std::thread::sleep(pause);
+            self.control.check()?;
+            pause = (pause * 2).min(Duration::from_millis(200));
+            snapshot = self.snapshot(store)?;
+        }
+        let Snapshot { state, pack, findings } = snapshot;
+        if self.from > pack.len() {
+            let (from, name, end) = (self.from, &state.name, pack.len());
+            return Err(Check::Overlap.failed(format_args!("the watermark is {from}, but {name} ends at {end}")));
+        }
+        if let Some(base) = &self.base {
+            self.check_base(base, store, &state, &pack)?;
+        }
+        Draft::new(store, &state, &pack, self.from, findings)
+    }
+
+    fn snapshot(&self, store: &str) -> Result<Snapshot> {
+        let state = State::of_store(&self.repo, store, &self.control)?;
+        let pack = View::of_file(File::open(self.repo.join(Role::Pack.path(store)), &self.control)?)?;
+        let coverage = Coverage::of(&state.journal, &self.control)?;
+        let (len, end) = (pack.len(), coverage.high_water().unwrap_or(pack.len()));
+        if end > len {
+            refuse!(
+                DamagedStore,
+                "the journal of {} names an extent that ends at {end}, but its pack has only {len} bytes; if it was \
+                 restored from an archive that raced a push, apply the next increment",
+                state.name
+            );
+        }
+        let tail = (len > end).then(|| Finding::UnjournalledTail { dropped: len - end });
+        let is_journalled = state.journal.whole.len() > 0 && !state.journal.is_opaque();
+        let gap = coverage.gap(self.from, end).filter(|_| is_journalled);
+        Ok(Snapshot { pack: pack.slice(0, end), findings: state.findings().chain(tail).chain(gap).collect(), state })
+    }
+
+    /// Refuses now what a restore would refuse on the day that it is needed.
+    fn check_base(&self, base: &Archive, store: &str, state: &State, pack: &View) -> Result<()> {
+        let chain = Chain::new([base.clone()])?;
+        lineage::same_store((base.name(), chain.store()), (&state.name, store))?;
+        let unseen = chain.from();
+        let old = chain.read(Base { name: &state.name, pack: pack.clone(), state: None }, None, &self.control)?.state;
+        lineage::logs_continue(&old, state, &self.control)?;
+        // The base's own pack bytes have just been compared with the store's. Those below them are not at hand.
+        lineage::each_doubtful_push((&old, state), self.from, &self.control, |extent| {
+            if extent.start() >= unseen || old.files.get(Role::Journal).is_none() {
+                return Ok(());
+            }
+            let detail = format_args!("the push at {extent} was unfinished in an archive before {}", base.name());
+            Err(Check::PackChecksum.failed(detail))
+        })
+    }
+
+    fn check_output(&self, path: &Path, store: &str) -> Result<()> {
+        let output = resolve(path);
+        if self.base.as_ref().and_then(Archive::path).is_some_and(|base| resolve(base) == output) {
+            refuse!(UnsafeOutput, "{} is the base of this increment, which is useless without it", path.display());
+        }
+        let inside = [&self.repo, &self.repo.join(store)].iter().any(|folder| output.starts_with(resolve(folder)));
+        let linked = Role::ALL.iter().any(|role| resolve(&self.repo.join(role.path(store))) == output);
+        if linked || inside && is_store_file(&output) {
+            refuse!(UnsafeOutput, "{} is a file of the store; write the archive somewhere else", path.display());
+        }
+        Ok(())
+    }
+}
+
+/// `path` without links, as far as it exists.
+fn resolve(path: &Path) -> PathBuf {
+    let path = &Path::new(".").join(path);
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => resolve(parent).join(name),
+        _ => path.to_owned(),
+    })
+}
+
+/// Whether the server uses this name, for a file that travels or for one that stays behind.
+fn is_store_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let is_sealed = name.starts_with("repository") && name.ends_with(".znippy");
+    is_sealed || ["objects.", "refs.log", "object_format"].iter().any(|start| name.starts_with(start))
+}

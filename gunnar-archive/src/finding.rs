@@ -1,0 +1,81 @@
+//! What a call noticed without stopping.
+
+use std::fmt;
+
+/// Something odd in a store or an archive that was no reason to refuse it. It prints as a sentence.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Finding {
+    /// A log ends inside a record, as after a crash or during a push. Cuts and restores leave that tail out.
+    TornLog {
+        /// [`JOURNAL`](crate::JOURNAL) or [`REFS`](crate::REFS).
+        log: &'static str,
+        /// The length of the tail.
+        dropped: u64,
+    },
+    /// A log in an archive has records behind a tear. The server cannot reach them, and a restore leaves them out.
+    BrokenLog {
+        /// [`JOURNAL`](crate::JOURNAL) or [`REFS`](crate::REFS).
+        log: &'static str,
+        /// The bytes from the tear on.
+        dropped: u64,
+    },
+    /// A log is not in the store's Arrow format, so it is carried and compared as plain bytes.
+    OpaqueLog {
+        /// [`JOURNAL`](crate::JOURNAL) or [`REFS`](crate::REFS).
+        log: &'static str,
+    },
+    /// The journal names a push that the archive's pack lacks. The next increment brings it.
+    ExtentPastEnd {
+        /// Where the last such push ends.
+        high_water: u64,
+        /// Where the pack ends.
+        to_generation: u64,
+    },
+    /// Pack bytes past the last journalled push were left out of a cut, or dropped from a restore's target.
+    UnjournalledTail {
+        /// How many.
+        dropped: u64,
+    },
+    /// The archive holds pack bytes that belong to no journalled push: one that failed, or one still in flight.
+    Gap {
+        /// Where the first such range starts.
+        offset: u64,
+        /// The length of all of them.
+        len: u64,
+    },
+}
+
+impl Finding {
+    /// Whether a repository restored from the archive would lack pushes that its source had acknowledged.
+    pub fn is_damage(&self) -> bool {
+        matches!(self, Self::BrokenLog { .. } | Self::ExtentPastEnd { .. })
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::TornLog { log, dropped } => write!(f, "{log} has a torn tail of {dropped} bytes, which is trimmed"),
+            Self::BrokenLog { log, dropped } => write!(
+                f,
+                "{log} is torn before its end; the {dropped} bytes from there on hold records that the server cannot \
+                 reach, and are trimmed"
+            ),
+            Self::OpaqueLog { log } => write!(f, "{log} is not an Arrow log, so it is treated as plain bytes"),
+            Self::ExtentPastEnd { high_water, to_generation } => write!(
+                f,
+                "the journal names an extent that ends at {high_water}, past to_generation {to_generation}: a push \
+                 raced the cut; apply the next increment before the server opens this repository"
+            ),
+            Self::UnjournalledTail { dropped } => {
+                write!(f, "{dropped} pack bytes past the journal's high-water mark belong to no push and are left out")
+            }
+            Self::Gap { offset, len } => write!(
+                f,
+                "{len} pack bytes, the first at {offset}, belong to no journalled push; if one was still in flight, \
+                 the next archive may have to be a full one"
+            ),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The journal's rows: where each push lies in the pack.
+
+use std::collections::BTreeMap;
+
+use pwarc_core::{ByteReader, Control, Span};
+
+use crate::arrow::Batch;
+use crate::log::Log;
+use crate::{Finding, Result};
+
+/// The size of a row that retires a push. Its bytes stay in the pack.
+const TOMBSTONE: u64 = u64::MAX;
+
+/// Whether `batch` has the journal's two u64 columns.
+pub(crate) fn fits(batch: &Batch) -> bool {
+    matches!(batch.buffers[..], [_, offsets, _, sizes] if offsets.len().min(sizes.len()) / 8 >= batch.rows)
+}
+
+/// Shows `visit` the extent of each push, with the journal offset of its record.
+pub(crate) fn each_extent(
+    journal: &Log,
+    control: &Control,
+    mut visit: impl FnMut(Span, u64) -> Result<()>,
+) -> Result<()> {
+    journal.each_batch(control, |reader, batch, record| {
+        let [_, offsets, _, sizes] = batch.buffers[..] else { return Ok(()) };
+        for (offset, size) in offsets.chunks(8).zip(sizes.chunks(8)).take(batch.rows as usize) {
+            let offset = ByteReader::new(reader.bytes(offset)?).u64()?;
+            let size = ByteReader::new(reader.bytes(size)?).u64()?;
+            if size != TOMBSTONE {
+                visit(Span::new(offset, size.min(u64::MAX - offset))?, record)?;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// The parts of a pack that its journal names.
+pub(crate) struct Coverage {
+    /// The start and end of each run of adjoining extents.
+    runs: BTreeMap<u64, u64>,
+}
+
+impl Coverage {
+    pub fn of(journal: &Log, control: &Control) -> Result<Self> {
+        let mut runs = BTreeMap::new();
+        each_extent(journal, control, |extent, _| {
+            let (mut start, mut end) = (extent.start(), extent.end());
+            while let Some((&other, &other_end)) = runs.range(..=end).next_back().filter(|run| *run.1 >= start) {
+                runs.remove(&other);
+                (start, end) = (start.min(other), end.max(other_end));
+            }
+            runs.insert(start, end);
+            Ok(())
+        })?;
+        Ok(Self { runs })
+    }
+
+    /// Where the last push ends, if there is one.
+    pub fn high_water(&self) -> Option<u64> {
+        self.runs.values().next_back().copied()
+    }
+
+    /// The bytes of `from..to` that no push covers.
+    pub fn gap(&self, from: u64, to: u64) -> Option<Finding> {
+        let (mut covered, mut first, mut len) = (from, None, 0);
+        for (start, end) in self.runs.iter().map(|(start, end)| (to.min(*start), *end)).chain([(to, to)]) {
+            if start > covered {
+                first.get_or_insert(covered);
+                len += start - covered;
+            }
+            covered = covered.max(end);
+        }
+        first.map(|offset| Finding::Gap { offset, len })
+    }
+}

@@ -1,0 +1,75 @@
+//! The ref log's rows, which keep their order when the server compacts the log's frames.
+
+use pwarc_core::{Control, Digest, Hasher, Span};
+
+use crate::Result;
+use crate::arrow::{Batch, Reader};
+use crate::log::Log;
+
+/// Four string columns of three buffers each, then two u64 columns of two.
+const BUFFERS: usize = 16;
+const STRING_BUFFERS: usize = 12;
+
+/// Whether `batch` has the ref log's columns, each long enough for its rows.
+pub(crate) fn fits(batch: &Batch) -> bool {
+    let Some((strings, numbers)) = batch.buffers.split_at_checked(STRING_BUFFERS) else { return false };
+    let bits = |validity: Span| validity.is_empty() || validity.len() >= batch.rows.div_ceil(8);
+    batch.buffers.len() == BUFFERS
+        && strings.chunks(3).all(|column| bits(column[0]) && (batch.rows == 0 || column[1].len() / 4 > batch.rows))
+        && numbers.chunks(2).all(|column| bits(column[0]) && column[1].len() / 8 >= batch.rows)
+}
+
+/// Digests of the first `rows` rows that do not depend on how the rows are split into frames. There is one for each
+/// buffer, so that a compacted log is read straight through, however large its one frame is.
+pub(crate) fn digest_rows(refs: &Log, mut rows: u64, control: &Control) -> Result<[Digest; BUFFERS]> {
+    let mut hashers: [Hasher; BUFFERS] = Default::default();
+    refs.each_batch(control, |reader, batch, _| {
+        let taken = rows.min(batch.rows);
+        rows -= taken;
+        if taken == 0 || !fits(batch) {
+            return Ok(());
+        }
+        let (strings, numbers) = hashers.split_at_mut(STRING_BUFFERS);
+        for (buffers, hashers) in batch.buffers.chunks(3).zip(strings.chunks_mut(3)) {
+            add_validity(reader, buffers[0], taken, &mut hashers[0])?;
+            let (start, end) = add_lengths(reader, buffers[1], taken, &mut hashers[1])?;
+            let text = Span::new(buffers[2].start() + u64::from(start), end.saturating_sub(start).into())?;
+            reader.each_part(text.intersect(buffers[2]).unwrap_or_default(), |part| hashers[2].update(part))?;
+        }
+        for (buffers, hashers) in batch.buffers[STRING_BUFFERS..].chunks(2).zip(numbers.chunks_mut(2)) {
+            add_validity(reader, buffers[0], taken, &mut hashers[0])?;
+            reader.each_part(buffers[1].split_first(8 * taken)?.0, |part| hashers[1].update(part))?;
+        }
+        Ok(())
+    })?;
+    Ok(hashers.map(|hasher| hasher.finish()))
+}
+
+/// Adds one byte for each row: whether it has a value. Without a bitmap every row has one.
+fn add_validity(reader: &mut Reader<'_>, bitmap: Span, mut rows: u64, hasher: &mut Hasher) -> Result<()> {
+    if bitmap.is_empty() {
+        (0..rows).for_each(|_| hasher.update(&[1]));
+        return Ok(());
+    }
+    reader.each_part(bitmap.split_first(rows.div_ceil(8))?.0, |part| {
+        for byte in part {
+            let bits = rows.min(8);
+            hasher.update(&[0, 1, 2, 3, 4, 5, 6, 7].map(|bit| byte >> bit & 1)[..bits as usize]);
+            rows -= bits;
+        }
+    })
+}
+
+/// Adds the length of each string, and returns where the first starts and the last ends.
+fn add_lengths(reader: &mut Reader<'_>, offsets: Span, rows: u64, hasher: &mut Hasher) -> Result<(u32, u32)> {
+    let mut range: Option<(u32, u32)> = None;
+    reader.each_part(offsets.split_first(4 * (rows + 1))?.0, |part| {
+        for offset in part.as_chunks().0.iter().copied().map(u32::from_le_bytes) {
+            if let Some((_, previous)) = range {
+                hasher.update(&offset.wrapping_sub(previous).to_le_bytes());
+            }
+            range.get_or_insert((offset, offset)).1 = offset;
+        }
+    })?;
+    Ok(range.unwrap_or_default())
+}

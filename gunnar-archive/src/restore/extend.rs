@@ -1,0 +1,175 @@
+//! Restores onto an existing store, in the order of a push: pack, journal, refs. Each step leaves a sound store.
+
+use std::sync::Arc;
+
+use pwarc_core::fs::{Dir, Existing};
+use pwarc_core::{Control, ReadAt, Span};
+
+use super::Mode;
+use super::create::not_empty;
+use super::stage::{Appender, Shared, Stage, write_file};
+use crate::chain::{Base, Chain, Joined, Spool};
+use crate::error::refuse;
+use crate::header::Role;
+use crate::journal::Coverage;
+use crate::store::{State, open_if_file};
+use crate::view::View;
+use crate::{ErrorKind, Finding, JOURNAL, PACK, Result, lineage, payload};
+
+/// From this size on, new pack bytes are worth writing once, in their place, instead of being staged and copied.
+const IN_PLACE_FROM: u64 = 1 << 20;
+
+/// A locked store.
+struct Target<'a> {
+    repo: &'a Dir,
+    store: &'a str,
+    dir: Dir,
+    pack: Arc<Shared>,
+    state: State,
+    /// The length of the pack as it was found.
+    len: u64,
+    high_water: Option<u64>,
+    /// How much of the pack stays. The rest belongs to no push, and the server would drop it too.
+    keep: u64,
+}
+
+/// How far a restore has come, and so what a failure has to take back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    Untouched,
+    PackGrown,
+    JournalReplaced,
+    Landed,
+}
+
+/// Returns whether the store changed, and the findings.
+pub(super) fn run(chain: Chain<'_>, repo: &Dir, store: &str, mode: Mode) -> Result<(bool, Vec<Finding>)> {
+    let is_full = chain.from() == 0;
+    Target::open(&chain, repo, store).and_then(|target| target.apply(chain, mode)).map_err(|error| match error.kind() {
+        ErrorKind::Watermark | ErrorKind::Rewritten(_) if is_full => not_empty(repo.path(), &error.to_string()),
+        _ => error,
+    })
+}
+
+impl<'a> Target<'a> {
+    fn open(chain: &Chain<'_>, repo: &'a Dir, store: &'a str) -> Result<Self> {
+        let (first, name) = (chain.first(), repo.path().display().to_string());
+        lineage::same_store((&name, store), (&first.name, chain.store()))?;
+        let dir = if store.is_empty() { repo.clone() } else { repo.open_dir(store)? };
+        let pack = Shared::lock(dir.open_file_mut(PACK)?)?;
+        let (state, len) = (State::of_store(repo.path(), store, repo.control())?, pack.size()?);
+        let high_water = Coverage::of(&state.journal, repo.control())?.high_water();
+        let (from, to) = (chain.from(), chain.to);
+        let keep = high_water.map_or(len, |end| end.max(from).min(len));
+        if keep < from || keep > to {
+            let advice = if keep < from { "an earlier archive is missing" } else { "the store is newer" };
+            let archive = &first.name;
+            refuse!(
+                Watermark,
+                "{archive} starts at watermark {from} and the archives end at {to}, but the pack of {name} has {keep} \
+                 bytes: {advice}"
+            );
+        }
+        if from == 0 && keep < first.table.header.to_generation && (high_water.is_some() || state.refs.rows > 0) {
+            return Err(not_empty(repo.path(), "it holds a repository"));
+        }
+        Ok(Self { repo, store, dir, pack, state, len, high_water, keep })
+    }
+
+    fn control(&self) -> &Control {
+        self.repo.control()
+    }
+
+    fn apply(&self, chain: Chain<'_>, mode: Mode) -> Result<(bool, Vec<Finding>)> {
+        let grows = chain.to > self.keep;
+        let (joined, replaced) = if mode == Mode::Check {
+            self.read(chain, None)?
+        } else {
+            let mut step = Step::Untouched;
+            // If this fails too, the store is as after a kill, which a rerun mends.
+            self.write(chain, &mut step).inspect_err(|_| drop(self.roll_back(step)))?
+        };
+        let tail = (self.len > self.keep).then(|| Finding::UnjournalledTail { dropped: self.len - self.keep });
+        Ok((grows || tail.is_some() || !replaced.is_empty(), joined.findings.into_iter().chain(tail).collect()))
+    }
+
+    /// Makes every check. Returns the result, and which files beside the pack it changes.
+    fn read(&self, chain: Chain<'_>, spool: Option<&mut dyn Spool>) -> Result<(Joined, Vec<Role>)> {
+        let pack = View::new(self.pack.clone(), Span::first(self.keep));
+        let base = Base { name: &self.state.name, pack, state: Some(&self.state) };
+        let (joined, mut replaced) = (chain.read(base, spool, self.control())?, Vec::new());
+        for role in Role::REPLACED {
+            if let Some(new) = joined.state.trimmed(role)
+                && !self.state.files.get(role).map_or(Ok(false), |old| old.equals(new, self.control()))?
+            {
+                replaced.push(role);
+            }
+        }
+        Ok((joined, replaced))
+    }
+
+    fn write(&self, chain: Chain<'_>, step: &mut Step) -> Result<(Joined, Vec<Role>)> {
+        let temporary = self.dir.temp_dir()?;
+        // Unverified bytes may follow the pack only where the journal says that they are no part of it.
+        let in_place = self.high_water == Some(self.len) && chain.to - self.keep >= IN_PLACE_FROM;
+        let appender = in_place.then(|| Appender::new(self.pack.clone(), self.keep)).transpose()?;
+        if in_place {
+            *step = Step::PackGrown;
+        }
+        let (joined, replaced) = self.read(chain, Some(&mut Stage::new(temporary.dir(), appender)))?;
+
+        for (role, bytes) in replaced.iter().filter_map(|role| Some((role, joined.state.trimmed(*role)?))) {
+            let (old, pack) = (self.repo.path().join(role.path(self.store)), self.dir.open_file(PACK)?);
+            let model = open_if_file(&old, self.control())?.unwrap_or(pack);
+            write_file(temporary.dir(), role.file_name(), bytes, Some(&model))?;
+        }
+        *step = Step::PackGrown;
+        if !in_place {
+            self.append(&joined.pack.slice(self.keep, u64::MAX))?;
+        }
+        // Also where nothing has changed: a killed run may have left its work unsynced.
+        self.pack.get().file().sync()?;
+        self.control().check()?;
+        for role in Role::REPLACED {
+            let (name, home) = (role.file_name(), if role == Role::ObjectFormat { self.repo } else { &self.dir });
+            if replaced.contains(&role) {
+                temporary.dir().rename(name, home, name, Existing::Replace)?;
+                *step = match role {
+                    Role::Journal => Step::JournalReplaced,
+                    Role::Refs => Step::Landed,
+                    Role::ObjectFormat | Role::Pack => *step,
+                };
+            }
+            home.sync()?;
+        }
+        Ok((joined, replaced))
+    }
+
+    fn append(&self, new: &View) -> Result<()> {
+        if self.len > self.keep {
+            self.pack.get().file().set_len(self.keep)?;
+        }
+        let (mut appender, control) = (Appender::new(self.pack.clone(), self.keep)?, self.control().without_progress());
+        payload::copy(&mut new.reader(), new.len(), &mut [], &mut |bytes| appender.write(bytes), &control).map(drop)
+    }
+
+    /// The old journal is the start of the new one, so truncating takes back both steps, even on a full disk.
+    fn roll_back(&self, step: Step) -> Result<()> {
+        if step == Step::JournalReplaced {
+            if self.state.files.get(Role::Journal).is_some() {
+                let journal = self.dir.open_file_mut(JOURNAL)?;
+                journal.set_len(self.state.journal.whole.len())?;
+                journal.sync()?;
+            } else {
+                self.dir.remove_file(JOURNAL)?;
+                self.dir.sync()?;
+            }
+        }
+        if matches!(step, Step::PackGrown | Step::JournalReplaced) {
+            let pack = self.pack.get();
+            pack.file().set_len(self.keep)?;
+            pack.file().sync()?;
+        }
+        Ok(())
+    }
+}

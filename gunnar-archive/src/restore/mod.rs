@@ -1,0 +1,110 @@
+//! Restores a chain, whole or not at all.
+
+mod create;
+mod extend;
+mod stage;
+
+use std::path::{Path, PathBuf};
+
+use pwarc_core::Control;
+use pwarc_core::fs::{Dir, optional};
+
+use crate::chain::Chain;
+use crate::error::refuse;
+use crate::{Archive, Finding, Input, PACK, Result, store};
+
+/// What a restore did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ArchiveInReceipt {
+    /// The repository's folder.
+    pub repo_dir: PathBuf,
+    /// The length of its pack now.
+    pub to_generation: u64,
+    /// The length of all payloads, the logs included.
+    pub bytes_in: u64,
+    /// The names of the segments, in order.
+    pub restored: Vec<String>,
+    /// False if the repository already held exactly this.
+    pub changed: bool,
+    /// What was odd about the archives or the target.
+    pub findings: Vec<Finding>,
+}
+
+/// Whether to write.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Restore,
+    Check,
+}
+
+/// Restores one archive, or a chain in any order, into the folder `repo`.
+///
+/// A chain with a full archive needs a folder that is missing, empty or an empty store. Increments need the store that
+/// they continue, and take its lock. What the store already holds is compared and skipped, so the same call can be
+/// made again: after a kill, after a full disk, or with a chain that has grown.
+///
+/// ```
+/// use gunnar_archive::{Control, Input, archive_out_to, restore};
+///
+/// # let (repo, copy) = (tempfile::tempdir()?, tempfile::tempdir()?);
+/// # std::fs::write(repo.path().join("objects.pack"), "pushes")?;
+/// let mut pipe = Vec::new();
+/// archive_out_to(&repo, &mut pipe, 0)?;
+/// let receipt = restore([Input::from_reader("the pipe", &pipe[..])?], &copy, &Control::new())?;
+/// assert_eq!(receipt.restored, ["objects.pack"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// As for [`verify`](crate::verify); also if the target is in use, is in the way, or has another history. It then
+/// holds what it held before.
+pub fn restore<'a>(
+    inputs: impl IntoIterator<Item = impl Into<Input<'a>>>,
+    repo: impl AsRef<Path>,
+    control: &Control,
+) -> Result<ArchiveInReceipt> {
+    run(Chain::new(inputs)?, repo.as_ref(), Mode::Restore, control)
+}
+
+/// Makes every check of [`restore`] and gives its receipt, but writes nothing.
+///
+/// # Errors
+/// As for [`restore`].
+pub fn check_restore(
+    archives: impl IntoIterator<Item = Archive>,
+    repo: impl AsRef<Path>,
+    control: &Control,
+) -> Result<ArchiveInReceipt> {
+    run(Chain::new(archives)?, repo.as_ref(), Mode::Check, control)
+}
+
+fn run(chain: Chain<'_>, repo: &Path, mode: Mode, control: &Control) -> Result<ArchiveInReceipt> {
+    let (to_generation, bytes_in, mut restored) = (chain.to, chain.payload_len(), Vec::new());
+    for segment in chain.tables().flat_map(|table| &table.header.segments) {
+        if !restored.contains(&segment.name) {
+            restored.push(segment.name.clone());
+        }
+    }
+    let dir = optional(Dir::open(repo, control))?;
+    let folder = if dir.is_some() { store::search(repo, control)? } else { None };
+    if mode == Mode::Restore {
+        let parent = repo.parent().filter(|_| chain.from() == 0).map(Path::to_owned);
+        for home in [parent, Some(repo.to_owned()), folder.as_ref().map(|it| repo.join(it))].into_iter().flatten() {
+            // These are where a killed run may have staged. Tidying must not stop this one: a folder may be missing,
+            // and what is in it may be another user's.
+            let _ = Dir::open(home, control).and_then(|home| home.sweep());
+        }
+    }
+    let (changed, findings) = match (dir, folder) {
+        (Some(dir), Some(folder)) => extend::run(chain, &dir, &store::portable_name(repo, &folder)?, mode)?,
+        (dir, _) if chain.from() == 0 => (true, create::run(chain, repo, dir, mode, control)?),
+        _ => refuse!(
+            NoStore,
+            "{} is an increment, which is applied to an existing store, but there is no {PACK} under {}; give the \
+             full archive too",
+            chain.first().name,
+            repo.display()
+        ),
+    };
+    Ok(ArchiveInReceipt { repo_dir: repo.to_owned(), to_generation, bytes_in, restored, changed, findings })
+}

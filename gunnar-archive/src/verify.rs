@@ -1,0 +1,46 @@
+//! Checks archives without restoring them.
+
+use pwarc_core::Control;
+
+use crate::chain::Chain;
+use crate::{Archive, Finding, Result};
+
+/// What [`verify`] found in archives that passed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Verified {
+    /// Where the chain starts. Unless this is 0 it cannot be restored alone, and what lies below went unchecked.
+    pub from_generation: u64,
+    /// Where it ends.
+    pub to_generation: u64,
+    /// The length of all payloads.
+    pub bytes: u64,
+    /// What is odd about the repository that the chain ends in. See [`Finding::is_damage`].
+    pub findings: Vec<Finding>,
+}
+
+/// Checks both digests of each archive, and that together, in any order, they form one history without a gap.
+///
+/// ```
+/// use gunnar_archive::{Archive, Control, ErrorKind, archive_out_to, verify};
+///
+/// # let repo = tempfile::tempdir()?;
+/// # std::fs::write(repo.path().join("objects.pack"), "pushes")?;
+/// let mut bytes = Vec::new();
+/// archive_out_to(&repo, &mut bytes, 0)?;
+/// assert_eq!(verify([Archive::from_source("good", bytes.clone())?], &Control::new())?.to_generation, 6);
+///
+/// *bytes.last_mut().unwrap() ^= 1;
+/// let error = verify([Archive::from_source("bad", bytes)?], &Control::new()).unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::Damaged);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// [`Damaged`](crate::ErrorKind::Damaged) names each damaged segment of the first bad archive;
+/// [`Watermark`](crate::ErrorKind::Watermark) is a gap, and [`Rewritten`](crate::ErrorKind::Rewritten) a fork.
+pub fn verify(archives: impl IntoIterator<Item = Archive>, control: &Control) -> Result<Verified> {
+    let chain = Chain::new(archives)?;
+    let (from_generation, to_generation, bytes) = (chain.from(), chain.to, chain.payload_len());
+    Ok(Verified { from_generation, to_generation, bytes, findings: chain.read_alone(None, control)?.findings })
+}

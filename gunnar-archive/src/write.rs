@@ -1,0 +1,127 @@
+//! Writes an archive. The trailer covers the segment digests, which precede the payloads, so it takes two passes.
+
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::sync::Arc;
+
+use pwarc_core::fs::AtomicFile;
+use pwarc_core::{Control, Digest, Hasher, Span, SpanReader};
+
+use crate::error::refuse;
+use crate::header::{Role, Table};
+use crate::store::State;
+use crate::view::View;
+use crate::{ArchiveHeader, Finding, PREFIX_BYTES, Result, Segment, payload};
+
+/// What a cut or a fold wrote.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ArchiveOutReceipt {
+    /// The pack offset where the archive begins; 0 for a full one.
+    pub from_generation: u64,
+    /// The pack offset where it ends, and where the next increment begins.
+    pub to_generation: u64,
+    /// The length of all payloads, the logs included.
+    pub bytes_out: u64,
+    /// The archive's table.
+    pub segments: Vec<Segment>,
+    /// The trailer: the SHA-256 digest of all but the file's last 32 bytes.
+    pub file_sha256: [u8; 32],
+    /// What was odd about the source.
+    pub findings: Vec<Finding>,
+}
+
+impl ArchiveOutReceipt {
+    /// Whether the archive has no payload at all. An increment without new pushes still carries the logs.
+    pub fn is_empty(&self) -> bool {
+        self.bytes_out == 0
+    }
+}
+
+/// An archive that is about to be written.
+pub(crate) struct Draft {
+    source: String,
+    table: Table,
+    payloads: View,
+    findings: Vec<Finding>,
+}
+
+impl Draft {
+    /// The archive of `state` and of `pack` from the offset `from` on.
+    pub fn new(store: &str, state: &State, pack: &View, from: u64, findings: Vec<Finding>) -> Result<Self> {
+        // Read once, so that the fingerprint and the payload agree even if a push is filling a gap there.
+        let head = pack.head(PREFIX_BYTES)?;
+        let (fingerprint, head_span) = (Digest::of(&head).into(), Span::first(head.len() as u64));
+        let mut pinned = View::new(Arc::new(head), head_span);
+        pinned.append(pack.slice(head_span.end(), u64::MAX));
+        let new = pinned.slice(from, u64::MAX);
+
+        let (mut segments, mut payloads) = (Vec::new(), View::default());
+        for role in Role::ALL {
+            let (bytes, from_offset) = if role == Role::Pack { (Some(&new), from) } else { (state.trimmed(role), 0) };
+            if let Some(bytes) = bytes {
+                segments.push(Segment { name: role.path(store), from_offset, len: bytes.len(), sha256: [0; 32] });
+                payloads.append(bytes.clone());
+            }
+        }
+        let table = Table::new(ArchiveHeader::new(from, pack.len(), fingerprint, segments), &state.name)?;
+        Ok(Self { source: state.name.clone(), table, payloads, findings })
+    }
+
+    /// Reads the source twice. If it changed in between, the trailer is withheld, so no reader accepts the output.
+    pub fn stream(mut self, out: &mut dyn Write, control: &Control) -> Result<ArchiveOutReceipt> {
+        control.begin("archiving", self.table.payload_len().saturating_mul(2));
+        self.digest_segments(&mut |_| Ok(()), control)?;
+        out.write_all(&self.table.encode())?;
+        let trailer = self.seal(&mut self.payloads.reader(), &mut |bytes| Ok(out.write_all(bytes)?), control)?;
+        out.write_all(trailer.as_bytes())?;
+        Ok(self.receipt(trailer))
+    }
+
+    /// Writes the payloads in the first pass. The second reads them back, while the disk is catching up.
+    pub fn save(mut self, mut out: AtomicFile, control: &Control) -> Result<ArchiveOutReceipt> {
+        control.begin("archiving", self.table.payload_len().saturating_mul(2));
+        let payloads = Span::new(self.table.header.payload_start, self.table.payload_len())?;
+        out.seek(SeekFrom::Start(payloads.start()))?;
+        self.digest_segments(&mut |bytes| Ok(out.write_all(bytes)?), control)?;
+        let trailer = self.seal(&mut SpanReader::new(out.file(), payloads), &mut |_| Ok(()), control)?;
+        out.write_all(trailer.as_bytes())?;
+        out.rewind()?;
+        out.write_all(&self.table.encode())?;
+        out.commit()?;
+        Ok(self.receipt(trailer))
+    }
+
+    fn digest_segments(&mut self, sink: &mut dyn FnMut(&[u8]) -> Result<()>, control: &Control) -> Result<()> {
+        let mut reader = self.payloads.reader();
+        for segment in &mut self.table.header.segments {
+            let mut hasher = Hasher::new();
+            payload::copy(&mut reader, segment.len, &mut [&mut hasher], sink, control)?;
+            segment.sha256 = hasher.finish().into();
+        }
+        Ok(())
+    }
+
+    /// The trailer, if `payloads` have the digests of the first pass.
+    fn seal(
+        &self,
+        payloads: &mut dyn Read,
+        sink: &mut dyn FnMut(&[u8]) -> Result<()>,
+        control: &Control,
+    ) -> Result<Digest> {
+        let found = payload::digest_all(&self.table, payloads, &mut |_, bytes| sink(bytes), control)?;
+        let Some(found) = found.filter(|found| self.table.mismatches(&found.segments).next().is_none()) else {
+            refuse!(Changed, "the bytes of {} changed while they were being archived; try again", self.source);
+        };
+        Ok(found.trailer)
+    }
+
+    fn receipt(self, trailer: Digest) -> ArchiveOutReceipt {
+        ArchiveOutReceipt {
+            from_generation: self.table.header.from_generation,
+            to_generation: self.table.header.to_generation,
+            bytes_out: self.table.payload_len(),
+            segments: self.table.header.segments,
+            file_sha256: trailer.into(),
+            findings: self.findings,
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The crate through its public API.
+
+mod chains;
+mod cutting;
+mod faults;
+mod golden;
+mod lineage;
+mod malformed;
+mod properties;
+mod restoring;
+mod support;

@@ -1,0 +1,79 @@
+/** The replies of the HTTP API, as far as the page uses them. */
+
+export interface Session {
+  key: string;
+  sessionId: string;
+  agent: string;
+  cwd: string | null;
+  title: string | null;
+  modified: string;
+  sizeBytes: number;
+  storedBytes: number | null;
+  archived: boolean;
+  hidden: boolean;
+  path: string;
+}
+
+export interface Totals {
+  sessions: number;
+  sizeBytes: number;
+  storedBytes: number;
+}
+
+export interface Listing {
+  total: number;
+  sessions: Session[];
+  projects: { cwd: string | null; sessions: number }[];
+  archived: Totals;
+  problems: string[];
+}
+
+export interface Snippet {
+  role: string;
+  at: number;
+  before: string;
+  match: string;
+  after: string;
+}
+
+export interface Found {
+  total: number;
+  results: { session: Session; matches: number; snippets: Snippet[] }[];
+  problems: string[];
+}
+
+export type Block =
+  | { type: "text"; text: string; html?: string }
+  | { type: "thinking" | "error"; text: string }
+  | { type: "toolCall"; id: string | null; name: string; text: string }
+  | { type: "toolResult"; id: string | null; name: string | null; text: string; isError: boolean }
+  | { type: "image"; mimeType: string; data: string };
+
+export interface Message {
+  role: string;
+  timestamp: string | null;
+  label: string | null;
+  blocks: Block[];
+}
+
+export interface Page {
+  session: Session;
+  branch: "active" | "all";
+  total: number;
+  offBranch: number;
+  start: number;
+  next: number | null;
+  found: number | null;
+  messages: Message[];
+}
+
+export interface Status {
+  candidates: { sizeBytes: number }[];
+  settings: { archiveAgeDays: number; maxLiveSizeMb: number };
+  nextAutoArchive: string | null;
+}
+
+export interface Run {
+  archived: number;
+  skipped: { sessionId: string; reason: string }[];
+}

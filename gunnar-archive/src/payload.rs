@@ -4,10 +4,11 @@ use std::io::{self, Read};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use pwarc_core::{Cancelled, Control, Digest, Hasher};
+use pwarc_core::{Cancelled, Control, Digest, Hasher, Span};
 
 use crate::Result;
 use crate::header::{Role, Table};
+use crate::view::View;
 
 /// The size of one read or write.
 pub(crate) const CHUNK: u64 = 512 << 10;
@@ -40,6 +41,13 @@ pub(crate) fn digest_all(
     Ok(Some(Digests { segments, trailer: trailer.finish() }))
 }
 
+/// Hands all of `bytes` to `sink`, and returns their digest.
+pub(crate) fn digest(bytes: &View, sink: &mut dyn FnMut(&[u8]) -> Result<()>, control: &Control) -> Result<Digest> {
+    let mut hasher = Hasher::new();
+    copy(&mut bytes.reader(), bytes.len(), &mut [&mut hasher], sink, control)?;
+    Ok(hasher.finish())
+}
+
 /// Gives `len` bytes of `source` to each hasher and to `sink`. False if `source` ends early.
 ///
 /// SHA-256 cannot be split, so each hasher gets a thread of its own while this one reads and writes.
@@ -50,13 +58,13 @@ pub(crate) fn copy(
     sink: &mut dyn FnMut(&[u8]) -> Result<()>,
     control: &Control,
 ) -> Result<bool> {
-    let parallel = len > CHUNK && control.threads() > 1;
+    let parallel = len > CHUNK && control.threads() > 1 && !hashers.is_empty();
     let (threaded, inline) = hashers.split_at_mut(if parallel { hashers.len() } else { 0 });
     thread::scope(|scope| {
         let lanes: Vec<_> = threaded.iter_mut().map(|hasher| Lane::spawn(scope, hasher)).collect::<Result<_>>()?;
         let mut ring: Vec<Arc<Vec<u8>>> = (0..if parallel { RING } else { 1 }).map(|_| Arc::default()).collect();
         let slots = ring.len();
-        for (index, span) in pwarc_core::Span::first(len).chunks(CHUNK).enumerate() {
+        for (index, span) in Span::first(len).chunks(CHUNK).enumerate() {
             if index >= slots {
                 lanes.iter().try_for_each(Lane::wait)?;
             }

@@ -4,7 +4,7 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
 use pwarc_core::fs::AtomicFile;
-use pwarc_core::{Control, Digest, Hasher, Span, SpanReader};
+use pwarc_core::{Control, Digest, Span, SpanReader};
 
 use crate::error::refuse;
 use crate::header::{Role, Table};
@@ -91,11 +91,10 @@ impl Draft {
     }
 
     fn digest_segments(&mut self, sink: &mut dyn FnMut(&[u8]) -> Result<()>, control: &Control) -> Result<()> {
-        let mut reader = self.payloads.reader();
+        let mut offset = 0;
         for segment in &mut self.table.header.segments {
-            let mut hasher = Hasher::new();
-            payload::copy(&mut reader, segment.len, &mut [&mut hasher], sink, control)?;
-            segment.sha256 = hasher.finish().into();
+            segment.sha256 = payload::digest(&self.payloads.slice(offset, offset + segment.len), sink, control)?.into();
+            offset += segment.len;
         }
         Ok(())
     }

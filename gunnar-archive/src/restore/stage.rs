@@ -4,7 +4,7 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pwarc_core::fs::{Dir, File, Lock};
-use pwarc_core::{Hasher, ReadAt, Span};
+use pwarc_core::{ReadAt, Span};
 
 use crate::chain::Spool;
 use crate::error::refuse;
@@ -104,11 +104,11 @@ impl Spool for Stage<'_> {
 
 /// Writes `bytes` as the new file `name`, with the owner and permissions of `model`; then syncs it and reads it back.
 pub(super) fn write_file(dir: &Dir, name: &str, bytes: &View, model: Option<&File>) -> Result<()> {
-    let (mut file, mut hasher, control) = (dir.create_file(name)?, Hasher::new(), dir.control().without_progress());
-    payload::copy(&mut bytes.reader(), bytes.len(), &mut [&mut hasher], &mut |it| Ok(file.write_all(it)?), &control)?;
+    let mut file = dir.create_file(name)?;
+    let written = payload::digest(bytes, &mut |bytes| Ok(file.write_all(bytes)?), &dir.control().without_progress())?;
     if let Some(model) = model {
         file.copy_access_from(model)?;
     }
     file.sync()?;
-    Ok(file.verify(hasher.finish())?)
+    Ok(file.verify(written)?)
 }

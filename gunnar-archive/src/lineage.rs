@@ -9,6 +9,9 @@ use crate::store::State;
 use crate::view::View;
 use crate::{Error, ErrorKind, Result, journal, refs};
 
+/// How every refusal of a history ends.
+pub(crate) const ADVICE: &str = ". Take a full archive.";
+
 /// The check that told two histories apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -42,9 +45,7 @@ impl fmt::Display for Check {
 
 impl Check {
     pub(crate) fn failed(self, detail: fmt::Arguments<'_>) -> Error {
-        let message = format!(
-            "the base has been rewritten, or is another repository: {detail} ({self} check). Take a full archive."
-        );
+        let message = format!("the base has been rewritten, or is another repository: {detail} ({self} check){ADVICE}");
         Error::new(ErrorKind::Rewritten(self), message)
     }
 }

@@ -46,7 +46,9 @@ enum Step {
 pub(super) fn run(chain: Chain<'_>, repo: &Dir, store: &str, mode: Mode) -> Result<(bool, Vec<Finding>)> {
     let is_full = chain.from() == 0;
     Target::open(&chain, repo, store).and_then(|target| target.apply(chain, mode)).map_err(|error| match error.kind() {
-        ErrorKind::Watermark | ErrorKind::Rewritten(_) if is_full => not_empty(repo.path(), &error.to_string()),
+        ErrorKind::Watermark | ErrorKind::Rewritten(_) if is_full => {
+            not_empty(repo.path(), error.to_string().trim_end_matches(lineage::ADVICE))
+        }
         _ => error,
     })
 }

@@ -2,6 +2,7 @@
 
 mod bench;
 mod ci;
+mod fuzz;
 mod project;
 mod table;
 
@@ -17,6 +18,8 @@ enum Task {
     Bench(bench::Args),
     /// Run the checks that CI runs
     Ci(ci::Args),
+    /// Fuzz the parsers; this needs a C++ compiler
+    Fuzz(fuzz::Args),
     #[command(hide = true)]
     Measure(bench::measure::Args),
 }
@@ -25,6 +28,7 @@ fn main() -> ExitCode {
     let passed = match Task::parse() {
         Task::Bench(args) => bench::run(&args),
         Task::Ci(args) => ci::run(&args),
+        Task::Fuzz(args) => fuzz::run(&args),
         Task::Measure(args) => bench::measure::run(&args),
     };
     passed.map(|passed| ExitCode::from(u8::from(!passed))).unwrap_or_else(|error| {

@@ -3,10 +3,11 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::project::{Run, cargo, metadata};
+use crate::project::{Run, cargo, metadata, tool};
 
 pub fn fmt() -> Result<()> {
-    cargo("fmt --all --check").run()
+    cargo("fmt --all --check").run()?;
+    tool("rustfmt", "--check --edition 2024 fuzz/runner/src/main.rs").run()
 }
 
 pub fn test() -> Result<()> {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use gunnar_archive::{Archive, Cut, Input, JOURNAL, PACK, REFS, fold_to, restore, verify};
+use gunnar_archive::{Archive, Cut, Finding, Input, JOURNAL, PACK, REFS, fold_to, restore, verify};
 use pwarc_core::Digest;
 use pwarc_testkit::faults::scratch;
 use pwarc_testkit::read_tree;
@@ -58,12 +58,15 @@ pub fn logs(input: &[u8]) {
     let verified = verify(chain.clone(), &control);
     let restored = restore(chain.clone(), &repo, &control);
     assert_eq!(verified.is_ok(), restored.is_ok(), "{verified:?} but {restored:?}");
-    assert_eq!(fold_to(chain, &mut folded, &control).is_ok(), verified.is_ok());
-    if verified.is_err() {
+    let sound = verified.is_ok_and(|verified| !verified.findings.iter().any(Finding::is_damage));
+    assert_eq!(fold_to(chain, &mut folded, &control).is_ok(), sound);
+    if restored.is_err() {
         return assert!(!repo.exists());
     }
-    restore([Archive::from_source("folded", folded).unwrap()], &copy, &control).unwrap();
-    assert_eq!(read_tree(&repo), read_tree(&copy));
+    if sound {
+        restore([Archive::from_source("folded", folded).unwrap()], &copy, &control).unwrap();
+        assert_eq!(read_tree(&repo), read_tree(&copy));
+    }
 
     fs::write(repo.join(JOURNAL), new_journal).unwrap();
     fs::write(repo.join(REFS), new_refs).unwrap();

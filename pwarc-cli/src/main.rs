@@ -1,2 +1,63 @@
-//! The pwarc command: compact, verifiable archives of sessions, git stores and chats.
-fn main() {}
+//! The `pwarc` command: arguments, output and signals. The work itself is the libraries'.
+
+mod context;
+mod help;
+mod inspect;
+mod output;
+mod package;
+mod progress;
+mod ui;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::context::{Context, Exit};
+
+/// Compact, verifiable archives of AI agent sessions, git stores and Chatbox backups.
+#[derive(Parser)]
+#[command(name = "pwarc", version)]
+#[command(after_help = "Exit status: 0 done, 1 a negative answer (damage, no match, conflict), 2 could not run.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Report as JSON on standard output
+    #[arg(long, global = true, help_heading = "Common options")]
+    json: bool,
+    /// Threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "N", help_heading = "Common options")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Package(package::Command),
+    #[command(flatten)]
+    Inspect(inspect::Command),
+    #[command(flatten)]
+    Help(help::Command),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let context = Context::new(cli.json, cli.threads);
+    let result = match cli.command {
+        Command::Package(command) => command.run(&context),
+        Command::Inspect(command) => command.run(&context),
+        Command::Help(command) => command.run(&context),
+    };
+    context.finish(result)
+}
+
+/// Lets the library errors that are an answer, not a failure to run, give exit status 1; and adds the next step.
+fn explain(error: &anyhow::Error) -> (Exit, Option<&'static str>) {
+    let exists =
+        error.downcast_ref().is_some_and(|error: &std::io::Error| error.kind() == std::io::ErrorKind::AlreadyExists);
+    let by_area = [package::explain];
+    by_area.iter().find_map(|explain| explain(error)).unwrap_or_else(|| {
+        let exit = if error.is::<inspect::Unrecognised>() { Exit::Negative } else { Exit::Failed };
+        (exit, exists.then_some(output::FORCE_HINT))
+    })
+}

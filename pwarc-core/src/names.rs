@@ -1,6 +1,7 @@
 //! Untrusted text as a file name, as a relative path, and on a terminal.
 
 use std::borrow::Cow;
+use std::ffi::OsString;
 use std::fmt::Write as _;
 use std::path::{Component, Path};
 
@@ -91,6 +92,20 @@ pub fn is_device_name(name: &str) -> bool {
 pub fn file_name_for(key: &[u8]) -> String {
     let name = percent_encode(key, |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
     if name.is_empty() || name.len() > 200 || is_device_name(&name) { format!("~{}", Digest::of(key)) } else { name }
+}
+
+/// `name` as this system's file name: unchanged where the system can hold it, and else encoded.
+pub fn native_name(name: &[u8]) -> OsString {
+    let special = matches!(name, b"" | b"." | b"..") || name.contains(&b'/') || name.contains(&0);
+    #[cfg(unix)]
+    let native =
+        Some(<OsString as std::os::unix::ffi::OsStringExt>::from_vec(name.to_vec())).filter(|_| name.len() <= 255);
+    #[cfg(not(unix))]
+    let native = str::from_utf8(name).ok().filter(|name| {
+        let reserved = name.contains(|c: char| c.is_ascii_control() || r#"\:*?"<>|"#.contains(c));
+        !(reserved || name.ends_with(['.', ' ']) || is_device_name(name) || name.encode_utf16().count() > 255)
+    });
+    native.filter(|_| !special).map_or_else(|| file_name_for(name).into(), OsString::from)
 }
 
 /// `text` on one line, with the characters that a terminal would obey written as escapes.

@@ -1,1 +1,21 @@
-//! Read and write .pwarc packages of AI agent sessions.
+#![doc = include_str!("../README.md")]
+
+mod entry;
+mod error;
+mod frame;
+mod manifest;
+mod options;
+mod read;
+mod salvage;
+mod scan;
+mod unpack;
+mod write;
+
+pub use entry::Entry;
+pub use error::{Error, ErrorKind, Result};
+pub use frame::is_package;
+pub use options::{Compression, Limits, Options};
+pub use read::{EntryReader, Package};
+pub use salvage::Salvaged;
+pub use unpack::{Unpacked, UnpackedEntry};
+pub use write::{Content, NewEntry, Opened, Summary, Writer, create, remove};

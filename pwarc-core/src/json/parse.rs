@@ -39,6 +39,11 @@ impl<'a> Json<'a> {
     pub fn parse_shallow(bytes: &'a (impl AsRef<[u8]> + ?Sized), depth: usize) -> Result<Self, JsonError> {
         Parser::run(bytes.as_ref(), depth.min(MAX_DEPTH), true)
     }
+
+    /// The text of the value that `bytes` starts with, whatever follows it.
+    pub fn first_value(bytes: &'a [u8]) -> Option<&'a str> {
+        <&RawValue>::deserialize(&mut serde_json::Deserializer::from_slice(bytes)).ok().map(RawValue::get)
+    }
 }
 
 struct Parser<'a> {

@@ -1,0 +1,76 @@
+//! What every command runs in: the common options, Ctrl-C, and the way out.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use pwarc_core::{CancelFlag, Control};
+
+use crate::{progress, ui};
+
+/// What shells expect of a program that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+/// How a command ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    /// It did what was asked.
+    Done = 0,
+    /// The answer is no: damage, no match, a conflict.
+    Negative = 1,
+    /// It could not run.
+    Failed = 2,
+}
+
+impl Exit {
+    /// `Done` if all is `well`, and else `Negative`.
+    pub fn answer(well: bool) -> Self {
+        if well { Self::Done } else { Self::Negative }
+    }
+}
+
+pub struct Context {
+    /// Threads, the progress bar and the flag that Ctrl-C sets.
+    pub control: Control,
+    /// `--json`.
+    pub json: bool,
+}
+
+impl Context {
+    pub fn new(json: bool, threads: Option<u16>) -> Self {
+        let cancel = CancelFlag::default();
+        let control = Control::new().with_threads(threads.unwrap_or(0).into()).with_cancel(cancel.clone());
+        // The first signal lets the work clean up. The second is for work that is stuck in a read.
+        // Without a handler a signal is a kill, which every operation survives.
+        let _ = ctrlc::set_handler(move || {
+            if cancel.is_cancelled() {
+                std::process::exit(INTERRUPTED.into());
+            }
+            cancel.cancel();
+        });
+        Self { control: control.with_progress(Arc::new(progress::Bar)), json }
+    }
+
+    /// Prints the error, if there is one, and gives the exit status.
+    pub fn finish(&self, result: anyhow::Result<Exit>) -> ExitCode {
+        progress::clear();
+        ExitCode::from(match result {
+            Ok(exit) => exit as u8,
+            Err(_) if ui::pipe_closed() => Exit::Done as u8,
+            Err(_) if self.control.check().is_err() => {
+                ui::note("interrupted");
+                INTERRUPTED
+            }
+            Err(error) => report(&error) as u8,
+        })
+    }
+}
+
+/// Prints `error` with its hint, and says what it means for the exit status.
+pub fn report(error: &anyhow::Error) -> Exit {
+    let (exit, hint) = crate::explain(error);
+    ui::note(format_args!("error: {error:#}"));
+    if let Some(hint) = hint {
+        ui::note(format_args!("hint: {hint}"));
+    }
+    exit
+}

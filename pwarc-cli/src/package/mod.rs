@@ -1,0 +1,153 @@
+//! The commands for `.pwarc` packages.
+
+mod read;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use pwarc_format::{Compression, Entry, ErrorKind, Options, Package};
+
+pub use self::read::FORMAT;
+use crate::context::{Context, Exit};
+use crate::output::{FORCE_HINT, Output};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Pack files and folders of sessions into one .pwarc package
+    Pack {
+        /// Files, and folders whose regular files are all taken
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        method: Method,
+    },
+    /// Write a package anew with another codec, level or layout
+    Repack {
+        /// The package
+        file: PathBuf,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        method: Method,
+    },
+    /// Write one entry of a package to standard output
+    Cat {
+        /// The package
+        file: PathBuf,
+        /// The entry's id, an unambiguous start of it, or its path
+        id: String,
+    },
+    /// Write entries of a package to files; never over a file, or outside the folder
+    Unpack {
+        /// The package
+        file: PathBuf,
+        /// The entries' ids, unambiguous starts of them, or their paths [default: all]
+        #[arg(value_name = "ID")]
+        ids: Vec<String>,
+        /// The folder; it is made if it is missing
+        #[arg(short, long, value_name = "DIR")]
+        output: PathBuf,
+    },
+    /// Remove entries from a package, for good
+    Remove {
+        /// The package
+        file: PathBuf,
+        /// The entries' ids, unambiguous starts of them, or their paths
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+        /// Say what would be removed, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Copy whatever is still whole in a damaged package to a new one
+    Salvage {
+        /// The damaged package; it is left as it is
+        file: PathBuf,
+        #[command(flatten)]
+        output: Output,
+    },
+}
+
+/// `--dense` and `--best`.
+#[derive(clap::Args)]
+pub struct Preset {
+    /// Let related sessions share blocks: smaller and quicker, but pi-web cannot read it
+    #[arg(long, conflicts_with = "best")]
+    dense: bool,
+    /// Like --dense, as small as it gets, and slow to write
+    #[arg(long)]
+    best: bool,
+}
+
+impl Preset {
+    pub fn compression(&self) -> Compression {
+        match self {
+            Self { best: true, .. } => Compression::best(),
+            Self { dense: true, .. } => Compression::dense(),
+            _ => Compression::default(),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Method {
+    /// brotli, zstd, jsonl, deflate or stored; pi-web reads only brotli [default: brotli, or jsonl with a preset]
+    #[arg(long, value_name = "NAME")]
+    codec: Option<String>,
+    /// The codec's effort: brotli 0 to 11, zstd -7 to 22, jsonl 1 to 22, deflate 0 to 9
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    level: Option<i32>,
+    #[command(flatten)]
+    preset: Preset,
+}
+
+impl Method {
+    fn compression(&self) -> Compression {
+        let preset = self.preset.compression();
+        let chosen = self.codec.iter().fold(preset, |chosen, codec| chosen.codec(&codec.to_ascii_lowercase()));
+        self.level.into_iter().fold(chosen, Compression::level)
+    }
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        match self {
+            Self::Pack { paths, output, method } => write::pack(&paths, &output, &method.compression(), context),
+            Self::Repack { file, output, method } => write::repack(&file, &output, &method.compression(), context),
+            Self::Cat { file, id } => read::cat(&open(&file, context)?, &id),
+            Self::Unpack { file, ids, output } => read::unpack(&open(&file, context)?, &ids, &output, context),
+            Self::Remove { file, ids, dry_run } => write::remove(&open(&file, context)?, &ids, dry_run, context),
+            Self::Salvage { file, output } => write::salvage(&file, &output, context),
+        }
+    }
+}
+
+fn options(context: &Context) -> Options {
+    Options::default().control(&context.control)
+}
+
+fn open(path: &Path, context: &Context) -> Result<Package> {
+    Ok(Package::open_with(path, &options(context))?)
+}
+
+fn resolve<'a>(package: &'a Package, ids: &[String]) -> Result<Vec<&'a Entry>> {
+    Ok(ids.iter().map(|id| package.resolve(id)).collect::<Result<_, _>>()?)
+}
+
+/// What an error of a package means for the exit status, and the next step.
+pub fn explain(error: &anyhow::Error) -> Option<(Exit, Option<&'static str>)> {
+    Some(match error.downcast_ref::<pwarc_format::Error>()?.kind() {
+        ErrorKind::Manifest | ErrorKind::Damaged => {
+            (Exit::Negative, Some("`pwarc salvage FILE -o NEW` saves the entries that are still whole"))
+        }
+        ErrorKind::NotAPackage => (Exit::Negative, None),
+        ErrorKind::NotFound => (Exit::Negative, Some("`pwarc list FILE` shows the ids")),
+        ErrorKind::Ambiguous => (Exit::Failed, Some("give more of the id, or the entry's path")),
+        ErrorKind::UnknownVersion => (Exit::Failed, Some("a newer pwarc may read it")),
+        ErrorKind::Exists => (Exit::Failed, Some(FORCE_HINT)),
+        _ => (Exit::Failed, None),
+    })
+}

@@ -1,0 +1,91 @@
+//! The commands that leave a package as it is.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use pwarc_core::fs::File;
+use pwarc_core::time;
+use pwarc_format::{Entry, Package, Unpacked};
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use crate::context::{Context, Exit};
+use crate::inspect::{Findings, Format, Problem};
+use crate::ui;
+
+pub const FORMAT: Format = Format { name: "pwarc", recognises: pwarc_format::is_package, list, verify };
+
+fn list(file: File, context: &Context) -> Result<Exit> {
+    let package = Package::from_file(file, &super::options(context))?;
+    let entries = package.entries().iter();
+    if context.json {
+        ui::json(&entries.map(|entry| serde_json::from_str(entry.json())).collect::<Result<Vec<&RawValue>, _>>()?)?;
+        return Ok(Exit::Done);
+    }
+    let row = |entry: &Entry| {
+        let modified = entry.modified().map(|modified| format!("{:.19}Z", time::format_iso(time::to_millis(modified))));
+        [
+            entry.id().to_owned(),
+            ui::bytes(entry.size()),
+            ui::bytes(package.stored_size(entry)),
+            package.codec_of(entry).unwrap_or("-").to_owned(),
+            modified.unwrap_or_else(|| "-".to_owned()),
+            entry.path().to_owned(),
+        ]
+    };
+    ui::table(["ID", ">SIZE", ">STORED", "CODEC", "MODIFIED", "PATH"], entries.map(row))?;
+    Ok(Exit::Done)
+}
+
+fn verify(file: File, context: &Context) -> Result<Findings> {
+    let package = Package::from_file(file, &super::options(context))?;
+    let problem = |(entry, error): (&Entry, pwarc_format::Error)| Problem {
+        entry: Some(entry.id().to_owned()),
+        error: error.reason().to_string(),
+    };
+    let unverified = package.entries().iter().filter(|entry| entry.is_unverified());
+    Ok(Findings {
+        entries: package.entries().len(),
+        bytes: package.entries().iter().map(Entry::size).sum(),
+        problems: package.verify()?.into_iter().map(problem).collect(),
+        warnings: unverified
+            .map(|entry| format!("entry {:?} was salvaged without its original hash", entry.id()))
+            .collect(),
+    })
+}
+
+pub fn cat(package: &Package, id: &str) -> Result<Exit> {
+    let mut out = ui::stdout();
+    package.write_to(package.resolve(id)?, &mut out)?;
+    out.flush()?;
+    Ok(Exit::Done)
+}
+
+pub fn unpack(package: &Package, ids: &[String], folder: &Path, context: &Context) -> Result<Exit> {
+    ensure!(folder != "-", "`unpack` writes to a folder; `pwarc cat` writes an entry to standard output");
+    let entries = if ids.is_empty() { package.entries().iter().collect() } else { super::resolve(package, ids)? };
+    let outcomes = package.unpack(entries, folder)?;
+    let count = |wanted| outcomes.iter().filter(|outcome| outcome.result.as_ref().ok() == wanted).count();
+    let (written, there, failed) = (count(Some(&Unpacked::Written)), count(Some(&Unpacked::AlreadyThere)), count(None));
+    if context.json {
+        let rows = outcomes.iter().map(|outcome| {
+            json!({
+                "sessionId": outcome.entry.id(),
+                "path": folder.join(&outcome.path).to_string_lossy(),
+                "written": matches!(outcome.result, Ok(Unpacked::Written)),
+                "error": outcome.result.as_ref().err().map(|error| error.reason().to_string()),
+            })
+        });
+        ui::json(&rows.collect::<Vec<_>>())?;
+    } else {
+        for error in outcomes.iter().filter_map(|outcome| outcome.result.as_ref().err()) {
+            ui::note(format_args!("not unpacked: {error}"));
+        }
+        let place = if let [only] = &outcomes[..] { folder.join(&only.path) } else { folder.to_owned() };
+        let rest = [(there, "already there"), (failed, "failed")].into_iter().filter(|(count, _)| *count > 0);
+        let rest: String = rest.map(|(count, what)| format!(", {count} {what}")).collect();
+        ui::note(format_args!("unpacked {} to {}{rest}", ui::count(written, "file", "files"), place.display()));
+    }
+    Ok(Exit::answer(failed == 0))
+}

@@ -1,0 +1,4 @@
+//! Tests of the real `pwarc` binary.
+
+mod package;
+mod run;

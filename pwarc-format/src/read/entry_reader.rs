@@ -1,0 +1,93 @@
+//! One entry as a stream.
+
+use std::io::{self, Read, Write};
+use std::ops::Range;
+
+use pwarc_core::{Control, Hasher, ReadAt, Span};
+
+use super::cursor::{Cursor, STEP};
+use crate::{Entry, Error, ErrorKind, Package, Result};
+
+/// The content of one entry, from [`Package::reader`]. Its errors convert to [`Error`] with their kind.
+pub struct EntryReader<'a, S> {
+    package: &'a Package<S>,
+    entry: &'a Entry,
+    /// The content and the blocks that are still to come.
+    rest: Span,
+    blocks: Range<usize>,
+    cursor: Option<Cursor<S>>,
+    hasher: Hasher,
+    /// How it ended, once it has.
+    end: Option<std::result::Result<(), ErrorKind>>,
+}
+
+impl<'a, S: ReadAt> EntryReader<'a, S> {
+    pub(super) fn new(package: &'a Package<S>, entry: &'a Entry) -> Self {
+        let (rest, blocks) = (entry.content, entry.blocks.clone());
+        Self { package, entry, rest, blocks, cursor: None, hasher: Hasher::new(), end: None }
+    }
+
+    fn next(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        self.package.options.control.check()?;
+        let mut cursor = self.cursor.take();
+        if cursor.is_none() {
+            cursor = self.blocks.next().map(|block| self.package.cursor(block, self.rest.start())).transpose()?;
+        }
+        let mut len = 0;
+        if let Some(mut cursor) = cursor {
+            len = self.rest.len().min(cursor.rest.len()).min(buffer.len() as u64) as usize;
+            cursor.fill(&mut buffer[..len])?;
+            self.hasher.update(&buffer[..len]);
+            self.rest = self.rest.split_first(len as u64)?.1;
+            if self.rest.is_empty() || cursor.rest.is_empty() {
+                self.package.cursors.put_back(cursor);
+            } else {
+                self.cursor = Some(cursor);
+            }
+        }
+        if self.rest.is_empty() || len == 0 {
+            let (found, expected) = (self.hasher.finish(), self.entry.sha256());
+            if found != expected {
+                return Err(Error::new(
+                    ErrorKind::Damaged,
+                    format!("its SHA-256 hash is {found}, expected {expected}"),
+                ));
+            }
+            self.end = Some(Ok(()));
+        }
+        Ok(len)
+    }
+
+    /// Writes all that is left to `output`, and reports it as progress.
+    pub(crate) fn pour(mut self, output: &mut dyn Write, control: &Control) -> Result<()> {
+        let mut buffer = vec![0; self.rest.len().clamp(1, STEP) as usize];
+        while self.end.is_none() {
+            let len = self.read(&mut buffer)?;
+            output.write_all(&buffer[..len])?;
+            control.advance(len as u64)?;
+        }
+        Ok(())
+    }
+}
+
+impl<S: ReadAt> Read for EntryReader<'_, S> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let result = match self.end {
+            Some(Err(kind)) => Err(Error::new(kind, "an earlier read of it failed")),
+            None if !buffer.is_empty() => self.next(buffer),
+            _ => Ok(0),
+        };
+        result.map_err(|error| {
+            self.end = Some(Err(error.kind()));
+            error.in_entry(self.entry.id()).in_file(self.package.path.as_deref()).into()
+        })
+    }
+}
+
+impl<S> Drop for EntryReader<'_, S> {
+    fn drop(&mut self) {
+        if let Some(cursor) = self.cursor.take() {
+            self.package.cursors.put_back(cursor);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Many entries at once, on several threads.
+
+use std::io;
+
+use pwarc_core::{Cancelled, Pipeline, ReadAt};
+
+use crate::{Entry, Error, ErrorKind, Package, Result};
+
+/// Small entries travel together up to this size, since handing a job to a thread has a price too.
+const RUN_BYTES: u64 = 256 << 10;
+const RUN_ENTRIES: usize = 64;
+
+impl<S: ReadAt> Package<S> {
+    /// Calls `work` for each of `entries` on several threads, and `sink` with the results on this one.
+    ///
+    /// Both go in the order in which the entries are stored. Entries that share a block go to one thread, so when
+    /// `work` reads its entry, each block is decoded once.
+    ///
+    /// # Errors
+    /// The first error of `work` or `sink`, or [`Cancelled`].
+    pub fn visit<'a, R: Send, E: Send + From<Cancelled>>(
+        &self,
+        entries: impl IntoIterator<Item = &'a Entry>,
+        work: impl Fn(&'a Entry) -> std::result::Result<R, E> + Sync,
+        mut sink: impl FnMut(&'a Entry, R) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let mut entries: Vec<_> = entries.into_iter().collect();
+        entries.sort_by_key(|entry| entry.content.start());
+        let (mut bytes, mut count, mut blocks_end) = (0u64, 0, 0);
+        let runs = entries.chunk_by(|last, next| {
+            (bytes, count, blocks_end) =
+                (bytes.saturating_add(last.size()), count + 1, last.blocks.end.max(blocks_end));
+            let joins = next.blocks.start < blocks_end || (bytes < RUN_BYTES && count < RUN_ENTRIES);
+            if !joins {
+                (bytes, count) = (0, 0);
+            }
+            joins
+        });
+        Pipeline::new(&self.options.control).run(
+            runs.map(Ok),
+            // A result may be as large as its entry, but one huge entry must not keep the other threads idle.
+            |run| run.iter().fold(0, |sum: u64, entry| sum.saturating_add(entry.size())).min(4 << 20),
+            || (),
+            |(), run| run.iter().map(|&entry| Ok((entry, work(entry)?))).collect::<std::result::Result<Vec<_>, E>>(),
+            |results| results.into_iter().try_for_each(|(entry, result)| sink(entry, result)),
+        )
+    }
+
+    /// Decodes and hashes every entry, and gives each bad one with what is wrong. None means that all are sound.
+    ///
+    /// # Errors
+    /// Only if the work is cancelled.
+    pub fn verify(&self) -> Result<Vec<(&Entry, Error)>> {
+        let control = &self.options.control;
+        control.begin("verifying", self.manifest.content_len());
+        let mut bad = Vec::new();
+        self.visit(
+            self.entries(),
+            |entry| match self.reader(entry).pour(&mut io::sink(), control) {
+                Err(error) if error.kind() == ErrorKind::Cancelled => Err(error),
+                result => Ok(result.err()),
+            },
+            |entry, error| {
+                bad.extend(error.map(|error| (entry, error)));
+                Ok(())
+            },
+        )?;
+        Ok(bad)
+    }
+}

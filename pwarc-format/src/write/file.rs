@@ -1,0 +1,89 @@
+//! Packages as files that appear whole or not at all.
+
+use std::path::Path;
+
+use pwarc_core::fs::{AtomicFile, Existing, File};
+
+use crate::manifest::Manifest;
+use crate::{Compression, Entry, Error, ErrorKind, Options, Package, Result, Summary, Writer};
+
+/// Writes the package that `fill` describes to `path`. It takes that name only once it is synced, reads back as it was
+/// written, and its manifest parses; after an error or a kill, whatever was there is still there.
+///
+/// ```
+/// use pwarc_core::fs::Existing;
+/// use pwarc_format::{Compression, NewEntry, Options, Package, create};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("notes.pwarc");
+/// create(&path, Existing::Refuse, &Compression::default(), &Options::default(), |writer| {
+///     writer.add([NewEntry::file("readme", "README.md")?])
+/// })?;
+/// assert_eq!(Package::open(&path)?.entries()[0].id(), "readme");
+/// # Ok::<(), pwarc_format::Error>(())
+/// ```
+///
+/// # Errors
+/// Those of `fill` and of [`Writer`]; [`ErrorKind::Exists`] if `existing` refuses what is at `path`.
+pub fn create(
+    path: impl AsRef<Path>,
+    existing: Existing,
+    compression: &Compression,
+    options: &Options,
+    fill: impl FnOnce(&mut Writer<AtomicFile>) -> Result<()>,
+) -> Result<Summary> {
+    let mut writer = Writer::new(AtomicFile::create(path, existing, &options.control)?, compression, options)?;
+    fill(&mut writer)?;
+    writer.commit()
+}
+
+impl Writer<AtomicFile> {
+    /// Finishes the package, and publishes it as [`create`] does.
+    ///
+    /// # Errors
+    /// As for [`finish`](Self::finish), or if it does not read back.
+    pub fn commit(self) -> Result<Summary> {
+        self.commit_if(|| Ok(()))
+    }
+
+    fn commit_if(self, last_check: impl FnOnce() -> Result<()>) -> Result<Summary> {
+        let (limits, control) = (self.options.limits, self.options.control.clone());
+        let (file, summary) = self.finish()?;
+        file.commit_if(|file| {
+            file.verify(summary.sha256)?;
+            Manifest::read(file, &limits)?;
+            control.check()?;
+            last_check()
+        })?;
+        Ok(summary)
+    }
+}
+
+/// Rewrites the file of `package` without `entries`, as safely as [`create`] writes. Nothing of them remains in it.
+/// The other blocks are copied as they are, and a package that loses its last entry stays, empty.
+///
+/// `package` still shows the old state afterwards; open the file again for the new one.
+///
+/// # Errors
+/// [`ErrorKind::Changed`] if another program changed the file since it was opened, and as for [`Writer::copy`].
+pub fn remove<'a>(package: &'a Package, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Summary> {
+    let (original, options) = (package.source(), &package.options);
+    let mut kept = vec![true; package.entries().len()];
+    for position in package.positions(entries)? {
+        kept[position] = false;
+    }
+    let file = AtomicFile::create(original.path(), Existing::Replace, &options.control)?;
+    file.file().copy_permissions(original)?;
+    let mut writer = Writer::new(file, &Compression::like(package), options)?;
+    writer.inherit(package);
+    writer.copy(package, package.entries().iter().zip(kept).filter_map(|(entry, kept)| kept.then_some(entry)))?;
+    // Held over the rename, so that of two removals at once the second sees the first.
+    let _lock = File::open(original.path(), &options.control)?.lock()?;
+    writer.commit_if(|| {
+        if Some(File::open(original.path(), &options.control)?.stat()?) == package.opened_as {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Changed, "another program changed it meanwhile; try again")
+            .in_file(Some(original.path())))
+    })
+}

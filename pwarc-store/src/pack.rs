@@ -1,0 +1,195 @@
+//! Files to entries: which files, under which ids, and in which order.
+//!
+//! ```
+//! use pwarc_core::Control;
+//! use pwarc_format::{Compression, Options, Writer};
+//! use pwarc_store::pack;
+//!
+//! let compression = Compression::default();
+//! let found = pack::gather(&["src"], None, &Control::new())?;
+//! let mut writer = Writer::new(Vec::new(), &compression, &Options::default())?;
+//! writer.add(pack::entries(&found.files, &compression))?;
+//! assert!(writer.finish()?.1.entries.iter().any(|entry| entry.id() == "lib"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+use std::collections::HashSet;
+use std::io::{self, Read, Write};
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+use agent_session::{HEAD_LEN, Identity, identify};
+use pwarc_core::fs::{Dir, File, Kind, Stat, is_temporary, optional};
+use pwarc_core::{Control, Pipeline, ReadAt};
+use pwarc_format::{Compression, NewEntry, Package, Writer};
+
+/// Files are looked at in groups of this many, since handing a job to a thread has a price too.
+const GROUP: usize = 64;
+
+/// A file to pack.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct PackFile {
+    /// Its absolute path.
+    pub path: PathBuf,
+    /// Its metadata when it was looked at.
+    pub stat: Stat,
+    /// Whose session it is, if it is one.
+    pub identity: Option<Identity>,
+}
+
+impl PackFile {
+    /// Looks at the start of the file at `path`, which is absolute.
+    ///
+    /// # Errors
+    /// If it cannot be read, or is not a regular file.
+    pub fn inspect(path: PathBuf, control: &Control) -> io::Result<Self> {
+        let file = File::open(&path, control)?;
+        let stat = file.stat()?;
+        Ok(Self { identity: identity_of(file, stat.len, &path)?, stat, path })
+    }
+
+    /// The session's own id, or else the file's stem.
+    pub fn id(&self) -> String {
+        let stem = || self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        self.identity.as_ref().map(|identity| identity.id.clone()).filter(|id| !id.is_empty()).unwrap_or_else(stem)
+    }
+
+    /// Its entry. The writer makes the id unique.
+    pub fn entry(&self) -> NewEntry<'static> {
+        NewEntry::sized_file(self.id(), self.path.clone(), self.stat.len)
+    }
+
+    /// Sorting by this brings together the files that have most in common, which is what shared blocks gain from.
+    pub fn kinship(&self) -> impl Ord + use<> {
+        kinship(self.identity.as_ref(), Some(self.stat.modified), &self.path)
+    }
+}
+
+fn identity_of(mut content: impl Read, size: u64, path: &Path) -> io::Result<Option<Identity>> {
+    let mut head = Vec::with_capacity(size.min(HEAD_LEN as u64) as usize);
+    content.by_ref().take(head.capacity() as u64).read_to_end(&mut head)?;
+    Ok(identify(&head, path))
+}
+
+fn kinship(identity: Option<&Identity>, modified: Option<SystemTime>, path: &Path) -> impl Ord + use<> {
+    (identity.map(|identity| (identity.agent, identity.cwd.clone(), modified)), path.to_owned())
+}
+
+/// The entries of `files`: in their order for version 1, and with related sessions side by side for version 2.
+pub fn entries(files: &[PackFile], compression: &Compression) -> Vec<NewEntry<'static>> {
+    let mut files: Vec<_> = files.iter().collect();
+    if compression.version() > 1 {
+        files.sort_by_cached_key(|file| file.kinship());
+    }
+    files.into_iter().map(PackFile::entry).collect()
+}
+
+/// Compresses all of `package` anew into `writer`, which was made with `compression`. Sessions that come to share
+/// blocks are ordered as [`entries`] orders them.
+///
+/// # Errors
+/// As for [`Writer::recode`].
+pub fn repack<W: Write, S: ReadAt>(
+    package: &Package<S>,
+    writer: &mut Writer<W>,
+    compression: &Compression,
+) -> pwarc_format::Result<()> {
+    writer.inherit(package);
+    if compression.version() == 1 || package.version() > 1 {
+        return writer.recode(package, package.entries());
+    }
+    let mut sorted = Vec::new();
+    package.visit(
+        package.entries(),
+        |entry| Ok::<_, pwarc_format::Error>(identity_of(package.reader(entry), entry.size(), entry.path().as_ref())?),
+        |entry, identity| {
+            sorted.push((kinship(identity.as_ref(), entry.modified(), entry.path().as_ref()), entry));
+            Ok(())
+        },
+    )?;
+    sorted.sort_by(|a, b| a.0.cmp(&b.0));
+    writer.add(sorted.into_iter().map(|(_, entry)| NewEntry::from_package(package, entry)))
+}
+
+/// What [`gather`] found.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Gathered {
+    /// The regular files. Those of a folder come before those of its subfolders, each by name.
+    pub files: Vec<PackFile>,
+    /// Everything else, with the reason in a few words.
+    pub skipped: Vec<(PathBuf, &'static str)>,
+}
+
+/// Finds every regular file at or below `paths`, whatever its content. Links are followed only in `paths` themselves.
+/// `output` is where the package will go; an earlier package there is not packed into its successor.
+///
+/// # Errors
+/// If anything cannot be read: a package that silently lacked a file would be worse than none. Also if `output` is
+/// one of the files and not a package, since writing it would lose that file.
+pub fn gather(paths: &[impl AsRef<Path>], output: Option<&Path>, control: &Control) -> io::Result<Gathered> {
+    let (mut gathered, mut found) = (Gathered::default(), Vec::new());
+    for path in paths {
+        let mut path = std::path::absolute(path)?;
+        if path.components().any(|part| part == Component::ParentDir) && path.exists() {
+            path = path.canonicalize()?;
+        }
+        if path.is_dir() {
+            walk(&Dir::open(&path, control)?, &mut found, &mut gathered.skipped)?;
+        } else {
+            found.push(path);
+        }
+    }
+    if paths.len() > 1 {
+        let mut seen = HashSet::new();
+        found.retain(|path| seen.insert(path.clone()));
+    }
+    let output = output.map(|path| optional(path.canonicalize())).transpose()?.flatten();
+    if let Some(output) = output {
+        let is_output = |path: &mut PathBuf| {
+            path.file_name() == output.file_name() && path.canonicalize().is_ok_and(|real| real == output)
+        };
+        for path in found.extract_if(.., is_output) {
+            if !pwarc_format::is_package(&File::open(&path, control)?)? {
+                return Err(io::Error::new(
+                    io::ErrorKind::InvalidInput,
+                    format!("{} is both an input and the output", path.display()),
+                ));
+            }
+            gathered.skipped.push((path, "the package being written"));
+        }
+    }
+    Pipeline::new(control).run(
+        found.chunks(GROUP).map(Ok),
+        |_| 0,
+        || (),
+        |(), paths| paths.iter().map(|path| PackFile::inspect(path.clone(), control)).collect::<io::Result<Vec<_>>>(),
+        |files| {
+            gathered.files.extend(files);
+            Ok(())
+        },
+    )?;
+    Ok(gathered)
+}
+
+fn walk(dir: &Dir, found: &mut Vec<PathBuf>, skipped: &mut Vec<(PathBuf, &'static str)>) -> io::Result<()> {
+    dir.control().check()?;
+    let mut entries = dir.entries()?;
+    if entries.is_empty() {
+        skipped.push((dir.path().to_owned(), "an empty folder"));
+    }
+    // Files first, so that a session keeps its id when files in its companion folder repeat it.
+    entries.sort_by_key(|(_, kind)| *kind);
+    for (name, kind) in entries {
+        let path = dir.path().join(&name);
+        match kind {
+            _ if is_temporary(&name) => skipped.push((path, "a temporary file of pwarc")),
+            Kind::File => found.push(path),
+            Kind::Dir => walk(&dir.open_dir(name)?, found, skipped)?,
+            Kind::Symlink => skipped.push((path, "a symbolic link")),
+            Kind::Other => skipped.push((path, "not a regular file")),
+        }
+    }
+    Ok(())
+}

@@ -142,6 +142,11 @@ impl<W> HashWriter<W> {
         self.written
     }
 
+    /// The wrapped writer, to look at.
+    pub fn get_ref(&self) -> &W {
+        &self.inner
+    }
+
     /// The wrapped writer.
     pub fn into_inner(self) -> W {
         self.inner

@@ -1,3 +1,27 @@
-//! Archive, search and restore AI agent sessions in a folder of .pwarc packages.
+#![doc = include_str!("../README.md")]
 
+mod archive;
+mod cache;
+mod catalog;
+mod delete;
+mod error;
+mod layout;
 pub mod pack;
+mod package;
+mod read;
+mod restore;
+mod search;
+mod session;
+mod settings;
+mod store;
+
+pub use archive::{ArchiveOptions, ArchivePlan, ArchiveReport, Reason, Skipped};
+pub use cache::CacheUsage;
+pub use delete::DeleteReport;
+pub use error::{Error, ErrorKind, Result};
+pub use read::{Conversation, archived_bytes};
+pub use restore::{Outcome, RestoreReport, Restored};
+pub use search::{Found, Hit, Match, Query};
+pub use session::{Archived, Failure, Filter, Problem, Session};
+pub use settings::Settings;
+pub use store::{Listing, Status, Store, StoreOptions, Total};

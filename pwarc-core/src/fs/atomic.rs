@@ -118,7 +118,7 @@ impl Dir {
     pub fn atomic(&self, path: impl AsRef<Path>, existing: Existing) -> io::Result<AtomicFile> {
         let (dir, name) = self.parent_of(path.as_ref())?;
         dir.check_target(name.as_ref(), existing)?;
-        let temporary = temp::new_name()?;
+        let temporary = temp::temporary_name()?;
         let file = dir.create_file(&temporary)?;
         temp::claim(&file);
         Ok(AtomicFile { file, dir, temporary: Some(temporary), name: name.to_owned(), existing })

@@ -35,7 +35,7 @@ pub use file::File;
 pub use hook::{Call, Hook};
 pub use lock::Lock;
 pub use stat::{Kind, Stat};
-pub use temp::{TempDir, is_temporary, random_hex};
+pub use temp::{TempDir, is_temporary, random_hex, temporary_name};
 
 /// Turns "not found" into `None`.
 ///

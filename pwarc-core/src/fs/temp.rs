@@ -27,7 +27,11 @@ pub fn is_temporary(name: &OsStr) -> bool {
     digits.is_some_and(|digits| digits.len() == 16 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
-pub(super) fn new_name() -> io::Result<String> {
+/// A new name that [`is_temporary`] accepts. Lock the file while it is in use, or a sweep may remove it.
+///
+/// # Errors
+/// If the system gives no random bytes.
+pub fn temporary_name() -> io::Result<String> {
     Ok(format!(".pwarc-{}.tmp", random_hex(16)?))
 }
 
@@ -68,7 +72,7 @@ impl TempDir {
 impl Dir {
     /// Makes a temporary folder in this one.
     pub fn temp_dir(&self) -> io::Result<TempDir> {
-        let name = new_name()?;
+        let name = temporary_name()?;
         self.make_child(name.as_ref())?;
         let remove = Remove(self.clone(), name);
         let dir = self.open_dir(&remove.1)?;

@@ -1,0 +1,84 @@
+//! Where a store keeps what. Every reader and writer takes its paths from here.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use agent_session::Agent;
+use pwarc_core::fs::random_hex;
+use pwarc_core::time::format_iso;
+
+const PACKAGE_ENDING: &str = ".pwarc";
+const MAX_PROJECT_KEY: usize = 40;
+
+#[derive(Debug, Clone)]
+pub struct Layout(pub PathBuf);
+
+impl Layout {
+    /// Below [`state`](Self::state): the packages, the lock of the writers, and the hidden ids.
+    pub const PACKAGES: &str = "archive";
+    pub const LOCK: &str = "pwarc.lock";
+    pub const HIDDEN: &str = "hidden.json";
+
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn settings(&self) -> PathBuf {
+        self.0.join("config").join("settings.json")
+    }
+
+    pub fn state(&self) -> PathBuf {
+        self.0.join("state")
+    }
+
+    pub fn packages(&self) -> PathBuf {
+        self.state().join(Self::PACKAGES)
+    }
+
+    pub fn extracted(&self) -> PathBuf {
+        self.0.join("cache").join("archive-extract")
+    }
+
+    pub fn catalog(&self) -> PathBuf {
+        self.0.join("cache").join("pwarc-catalog")
+    }
+}
+
+pub fn is_package_name(name: &OsStr) -> bool {
+    name.as_encoded_bytes().ends_with(PACKAGE_ENDING.as_bytes())
+}
+
+/// A new name for a package whose first session has this agent, project and last activity.
+pub fn package_name(agent: Option<Agent>, cwd: Option<&str>, last_activity: i64) -> io::Result<String> {
+    let agent = agent.filter(|agent| *agent != Agent::Pi).map(|agent| format!("ext-{agent}-")).unwrap_or_default();
+    let month = &format_iso(last_activity.max(0))[.."2026-01".len()];
+    Ok(format!("{agent}{}-{month}-{}{PACKAGE_ENDING}", project_key(cwd.unwrap_or("")), random_hex(8)?))
+}
+
+/// The agent that a package's name stands for, if it is one that is known here.
+pub fn agent_of_package(name: &str) -> Option<Agent> {
+    name.strip_prefix("ext-").map_or(Some(Agent::Pi), |rest| Agent::from_name(rest.split('-').next()?))
+}
+
+fn project_key(cwd: &str) -> String {
+    let keep = |unit| u8::try_from(unit).ok().filter(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
+    let key: String = cwd.encode_utf16().map(|unit| keep(unit).map_or('-', char::from)).collect();
+    match key.trim_matches('-') {
+        "" => "misc".into(),
+        key => key[..key.len().min(MAX_PROJECT_KEY)].into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::project_key;
+
+    #[test]
+    fn project_keys_are_those_of_pi_web() {
+        assert_eq!(project_key("/home/alice/my_app.v2/"), "home-alice-my_app-v2");
+        assert_eq!(project_key("/a/🌱/b"), "a----b");
+        assert_eq!(project_key("/温室"), "misc");
+        assert_eq!(project_key(&format!("/{}/tail", "x".repeat(39))), "x".repeat(39) + "-");
+    }
+}

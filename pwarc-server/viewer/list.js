@@ -1,6 +1,6 @@
 /** The middle pane: sessions, or the results of a search. */
 
-/** @import { Found, Listing, Session, Snippet } from "./types.js" */
+/** @import { Found, Hit, Listing, Session } from "./types.js" */
 /** @import { Query } from "./api.js" */
 import { get } from "./api.js";
 import { agentName, bytes, counted, el, moreButton, part, projectName, time, titleOf } from "./ui.js";
@@ -10,7 +10,7 @@ const PAGE = 100;
 let loading = new AbortController();
 
 /**
- * Fills the pane. A plain listing is returned, since it also describes the whole store.
+ * Fills the pane. A plain listing is returned, since it also names the projects.
  * @param {Query} filters
  */
 export async function showList(filters) {
@@ -53,18 +53,18 @@ export function markCurrent() {
 
 /**
  * @param {Session} session
- * @param {Snippet} [snippet]
+ * @param {Hit} [hit]
  */
-function link({ key }, snippet) {
-  const found = snippet && { at: String(snippet.at), match: snippet.match };
+function link({ key }, hit) {
+  const found = hit && { at: String(hit.at), match: hit.parts[1] ?? "" };
   return `#${new URLSearchParams({ key, ...found })}`;
 }
 
 /**
  * @param {Session} session
- * @param {Snippet} [snippet] where opening it should lead
+ * @param {Hit} [hit] where opening it should lead
  */
-function row(session, snippet) {
+function row(session, hit) {
   const facts = el(
     "p",
     "facts",
@@ -74,19 +74,18 @@ function row(session, snippet) {
     el("span", "", bytes(session.sizeBytes)),
   );
   const title = el("h3", "", el("span", "", titleOf(session)), session.archived && el("small", "badge", "archived"));
-  const element = el("article", "", el("a", { href: link(session, snippet) }, title, facts));
+  const element = el("article", "", el("a", { href: link(session, hit) }, title, facts));
   element.dataset.key = session.key;
   return element;
 }
 
 /** @param {Found["results"][number]} found */
-function result({ session, matches, snippets }) {
-  const element = row(session, snippets[0]);
-  for (const snippet of snippets) {
-    const words = [snippet.before, el("mark", "", snippet.match), snippet.after];
-    element.append(el("a", { className: "snippet", href: link(session, snippet) }, ...words));
+function result({ session, hits, more }) {
+  const element = row(session, hits[0]);
+  for (const hit of hits) {
+    const words = hit.parts.map((text, index) => (index % 2 === 1 ? el("mark", "", text) : text));
+    element.append(el("a", { className: "snippet", href: link(session, hit) }, ...words));
   }
-  const rest = matches - snippets.length;
-  if (rest > 0) element.append(el("p", "rest muted", `and ${counted(rest, "more match", "more matches")}`));
+  if (more) element.append(el("p", "rest muted", "and more"));
   return element;
 }

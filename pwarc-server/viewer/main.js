@@ -1,10 +1,9 @@
 /** Joins the three panes. The part of the address after `#` says which session is open. */
 
 /** @import { Listing } from "./types.js" */
-import { get } from "./api.js";
 import { markCurrent, showList } from "./list.js";
 import { closeSession, openSession } from "./reader.js";
-import { showDue, showProjects, showSpace } from "./sidebar.js";
+import { showProjects, showStatus } from "./sidebar.js";
 import { part, showFailure } from "./ui.js";
 
 const TYPING_PAUSE_MS = 200;
@@ -16,32 +15,31 @@ let project;
 let projects = [];
 let typing = 0;
 
-function find() {
+async function find() {
   clearTimeout(typing);
   const given = [...new FormData(form)].filter(([, value]) => value !== "");
-  return showList({ ...Object.fromEntries(given.map(([name, value]) => [name, String(value)])), project });
+  const { q, all, regex, ...filters } = Object.fromEntries(given.map(([name, value]) => [name, String(value)]));
+  const listing = await showList({ ...filters, cwd: project, ...(q && { q, all, regex }) });
+  if (listing) projects = listing.projects;
+  showProjects(projects, project, choose);
 }
 
 /** @param {string | undefined} chosen */
 async function choose(chosen) {
   project = chosen;
-  showProjects(projects, project, choose);
   part("#list").scrollTop = 0;
   await find();
 }
 
 async function refresh() {
-  /** @type {Listing} */
-  const listing = (await find()) ?? (await get("sessions", { limit: 0 }));
-  projects = listing.projects;
-  showSpace(listing.archived);
-  showProjects(projects, project, choose);
-  await showDue(() => refresh().then(route));
+  await find();
+  await showStatus(() => refresh().then(route));
 }
 
 /** @type {import("./reader.js").Changed} */
 async function changed(moved) {
-  history.replaceState(null, "", moved ? `#${new URLSearchParams({ key: moved.key })}` : "#");
+  // A key names one copy, which may be the one that has just gone.
+  history.replaceState(null, "", moved ? `#${new URLSearchParams({ key: moved.sessionId })}` : "#");
   await Promise.all([route(), refresh()]);
 }
 

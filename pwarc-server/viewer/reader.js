@@ -101,7 +101,7 @@ export async function openSession(place, changed) {
  * @param {Changed} changed
  */
 function heading(session, extras, changed) {
-  const stored = session.storedBytes === null ? "" : `, stored in ${bytes(session.storedBytes)}`;
+  const state = session.archived ? "Archived" : session.hasArchivedCopy && "Has an archived copy";
   const download = (/** @type {string} */ label, /** @type {"md" | "jsonl"} */ format) =>
     el("a", { className: "button", href: exportLink(session.key, format), download: "" }, label);
   return el(
@@ -116,7 +116,8 @@ function heading(session, extras, changed) {
       el("span", "", agentName(session)),
       session.cwd && el("span", "", session.cwd),
       time(session.modified),
-      el("span", "", bytes(session.sizeBytes) + stored),
+      el("span", "", bytes(session.sizeBytes)),
+      state && el("span", "", state),
       ...extras,
     ),
   );

@@ -4,8 +4,8 @@
 import { get, post } from "./api.js";
 import { button, bytes, confirmed, counted, el, part, projectName, time, toast } from "./ui.js";
 
-/** @param {Listing["archived"]} archived */
-export function showSpace({ sessions, sizeBytes, storedBytes }) {
+/** @param {Status["archived"]} archived */
+function showSpace({ sessions, sizeBytes, storedBytes }) {
   if (sessions === 0) return part("#space").replaceChildren(el("p", "muted", "Nothing is archived yet."));
   part("#space").replaceChildren(
     el("p", "saved", el("b", "", bytes(Math.max(0, sizeBytes - storedBytes))), " saved"),
@@ -36,9 +36,10 @@ export function showProjects(projects, chosen, choose) {
 }
 
 /** @param {() => Promise<void>} changed */
-export async function showDue(changed) {
+export async function showStatus(changed) {
   /** @type {Status} */
-  const { candidates, settings, nextAutoArchive } = await get("archive/status");
+  const { archived, candidates, settings, nextAutoArchive } = await get("archive/status");
+  showSpace(archived);
   const size = candidates.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
   const due = `${counted(candidates.length, "session")} (${bytes(size)})`;
   const archive = async () => {
@@ -47,9 +48,9 @@ export async function showDue(changed) {
       `${settings.maxLiveSizeMb} MiB. They leave Pi's list, and you can still read, search and restore them here.`;
     if (!(await confirmed(`Archive ${due}?`, detail, "Archive", "primary"))) return;
     /** @type {Run} */
-    const { archived, skipped } = await post("archive/run", {});
+    const { archived: count, skipped } = await post("archive/run", {});
     const left = skipped[0] ? ` Skipped ${skipped.length}: ${skipped[0].reason}` : "";
-    toast(`Archived ${counted(archived, "session")}.${left}`);
+    toast(`Archived ${counted(count, "session")}.${left}`);
     await changed();
   };
   const automatic = nextAutoArchive

@@ -3,12 +3,12 @@
 export interface Session {
   key: string;
   sessionId: string;
-  agent: string;
+  agent: string | null;
   cwd: string | null;
   title: string | null;
   modified: string;
   sizeBytes: number;
-  storedBytes: number | null;
+  hasArchivedCopy: boolean;
   archived: boolean;
   hidden: boolean;
   path: string;
@@ -24,21 +24,18 @@ export interface Listing {
   total: number;
   sessions: Session[];
   projects: { cwd: string | null; sessions: number }[];
-  archived: Totals;
   problems: string[];
 }
 
-export interface Snippet {
-  role: string;
+export interface Hit {
   at: number;
-  before: string;
-  match: string;
-  after: string;
+  /** Every second one is a match. */
+  parts: string[];
 }
 
 export interface Found {
   total: number;
-  results: { session: Session; matches: number; snippets: Snippet[] }[];
+  results: { session: Session; hits: Hit[]; more: boolean }[];
   problems: string[];
 }
 
@@ -70,6 +67,7 @@ export interface Page {
 export interface Status {
   candidates: { sizeBytes: number }[];
   settings: { archiveAgeDays: number; maxLiveSizeMb: number };
+  archived: Totals;
   nextAutoArchive: string | null;
 }
 

@@ -120,7 +120,7 @@ export function projectName(cwd, segments = 1) {
 
 /** @param {Session} session */
 export function agentName({ agent }) {
-  return { pi: "Pi", claude: "Claude Code", codex: "Codex" }[agent] ?? agent;
+  return agent === null ? "Unknown agent" : ({ pi: "Pi", claude: "Claude Code", codex: "Codex" }[agent] ?? agent);
 }
 
 /** @param {Session} session */

@@ -2,6 +2,7 @@
 
 pub mod faults;
 pub mod gunnar;
+pub mod http;
 mod png;
 mod rng;
 pub mod sessions;

@@ -1,0 +1,94 @@
+//! Queries and bodies. What is not understood is refused, since a mistyped key could widen a change.
+
+use std::collections::HashMap;
+use std::str::FromStr;
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::request::Parts;
+use serde::de::DeserializeOwned;
+
+use crate::failure::Failure;
+
+/// Room for the ids of a few hundred thousand sessions.
+pub const MAX_BODY: usize = 16 << 20;
+
+/// The parameters of a query that have not been taken yet.
+pub struct Params(HashMap<String, String>);
+
+impl<S: Sync> FromRequestParts<S> for Params {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Failure> {
+        let mut params = Self(Query::try_from_uri(&parts.uri).map_err(Failure::bad_request)?.0);
+        params.text("token");
+        Ok(params)
+    }
+}
+
+impl Params {
+    pub fn text(&mut self, name: &str) -> Option<String> {
+        self.0.remove(name)
+    }
+
+    /// The parameter `name` as `parse` reads it. `expected` completes "must be".
+    pub fn parsed<T>(
+        &mut self,
+        name: &str,
+        expected: &str,
+        parse: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<Option<T>, Failure> {
+        let wrong = |text| Failure::bad_request(format!("{name} must be {expected}, not {text:?}"));
+        self.text(name).map(|text| parse(&text).ok_or_else(|| wrong(text))).transpose()
+    }
+
+    pub fn number<T: FromStr>(&mut self, name: &str) -> Result<Option<T>, Failure> {
+        self.parsed(name, "a whole number from 0", |text| text.parse().ok())
+    }
+
+    pub fn choice<T: Copy>(&mut self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>, Failure> {
+        let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
+        let find = |text: &str| choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|choice| choice.1);
+        self.parsed(name, &format!("one of {}", words.join(", ")), find)
+    }
+
+    pub fn flag(&mut self, name: &str) -> Result<bool, Failure> {
+        Ok(self.choice(name, &[("1", true), ("0", false), ("true", true), ("false", false)])? == Some(true))
+    }
+
+    /// Refuses any parameter that is left.
+    pub fn finish(self) -> Result<(), Failure> {
+        self.0.keys().min().map_or(Ok(()), |name| Err(Failure::bad_request(format!("unknown parameter {name:?}"))))
+    }
+}
+
+/// The session that a route's path names.
+pub struct Id(pub String);
+
+impl<S: Send + Sync> FromRequestParts<S> for Id {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Failure> {
+        Ok(Self(Path::from_request_parts(parts, state).await.map_err(Failure::bad_request)?.0))
+    }
+}
+
+/// A JSON object of any media type, on a request without parameters. No body is an empty object.
+pub struct Body<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
+        let (mut parts, body) = request.into_parts();
+        Params::from_request_parts(&mut parts, state).await?.finish()?;
+        let bytes = Bytes::from_request(Request::from_parts(parts, body), state).await;
+        let bytes = bytes.map_err(|refusal| Failure::new(refusal.status(), refusal.body_text()))?;
+        let text = match pwarc_core::json::strip_bom(&bytes).trim_ascii() {
+            [] => b"{}",
+            text @ [b'{', ..] => text,
+            _ => return Err(Failure::bad_request("the body must be a JSON object")),
+        };
+        serde_json::from_slice(text).map(Self).map_err(|error| Failure::bad_request(format!("wrong body: {error}")))
+    }
+}

@@ -1,0 +1,40 @@
+//! The page and its files, which are part of the binary.
+//!
+//! The files are served below `/viewer/<token>/`, so that the modules' relative imports carry the token too.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::{Html, IntoResponse};
+use axum::routing::get;
+
+use crate::failure::Failure;
+
+macro_rules! files {
+    ($($kind:literal: $($name:literal),+;)+) => {
+        &[$($(($name, $kind, include_str!(concat!("../viewer/", $name))),)+)+]
+    };
+}
+
+/// Each file's name, media type and text.
+const FILES: &[(&str, &str, &str)] = files! {
+    "image/svg+xml": "icon.svg";
+    "text/css; charset=utf-8": "conversation.css", "page.css";
+    "text/javascript; charset=utf-8": "api.js", "list.js", "main.js", "messages.js", "reader.js", "sidebar.js", "ui.js";
+};
+
+pub fn routes(token: Arc<str>) -> Router {
+    Router::new().route("/", get(page)).route("/viewer/{token}/{name}", get(file)).with_state(token)
+}
+
+async fn page(State(token): State<Arc<str>>) -> Html<String> {
+    Html(include_str!("../viewer/index.html").replace("TOKEN", &token))
+}
+
+async fn file(Path((_, wanted)): Path<(String, String)>) -> Result<impl IntoResponse, Failure> {
+    let found = FILES.iter().find(|(name, ..)| *name == wanted);
+    let (_, kind, text) = found.ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, "the page has no such file"))?;
+    Ok(([(header::CONTENT_TYPE, *kind)], *text))
+}

@@ -1,0 +1,217 @@
+//! The routes.
+
+use std::fs;
+
+use proptest::prelude::*;
+use pwarc_core::names::percent_encode;
+use serde_json::{Value, json};
+
+use crate::running::{Home, Running};
+
+fn each(list: &Value, pointer: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item.pointer(pointer).unwrap().clone()).collect()
+}
+
+fn listed(server: &Running, query: &str) -> Value {
+    each(&server.get(&format!("sessions?{query}"))["sessions"], "/sessionId")
+}
+
+#[test]
+fn a_session_goes_through_every_route() {
+    let home = Home::new();
+    let file = home.session("a-1", "work", &["how warm?", "**21** degrees"]);
+    let original = fs::read(&file).unwrap();
+    let server = home.serve();
+
+    let status = server.get("archive/status");
+    let candidate = &status["candidates"][0];
+    assert_eq!((&candidate["sessionId"], &candidate["cwd"]), (&json!("a-1"), &json!("/work")));
+    assert_eq!(
+        (&candidate["modified"], &candidate["sizeBytes"]),
+        (&json!("2020-01-02T03:04:05.000Z"), &json!(original.len()))
+    );
+    assert!(candidate["ageDays"].as_u64().unwrap() > 2000);
+    assert_eq!(status["settings"]["archiveAgeDays"].as_f64(), Some(90.0));
+
+    assert_eq!(server.post("archive/run", json!({ "ageDays": 99999 }))["archived"], 0);
+    let run = server.call("POST", "archive/run", "").1;
+    assert_eq!([&run["archived"], &run["deleted"], &run["candidates"]], [1, 1, 1]);
+    let package = home.path(".pi/agent/pwarc/state/archive").join(run["packageName"].as_str().unwrap());
+    assert_eq!(run["sizeBytes"], fs::metadata(package).unwrap().len());
+    assert_eq!(server.get("archive/status")["archived"]["storedBytes"], run["sizeBytes"]);
+    assert!(!file.exists());
+
+    let page = server.get("archive/session/a-?html=1");
+    assert_eq!(page["messages"][0]["blocks"], json!([{ "type": "text", "text": "how warm?" }]));
+    assert_eq!(page["messages"][1]["blocks"][0]["html"], "<p><strong>21</strong> degrees</p>\n");
+    let export = |format| server.try_call("GET", &format!("archive/export/a-1?format={format}"), "").unwrap();
+    assert_eq!(export("jsonl").body, original);
+    assert_eq!(export("md").header("content-disposition"), Some("attachment; filename*=UTF-8''a-1.md"));
+    assert!(String::from_utf8(export("md").body).unwrap().contains("**21** degrees"));
+
+    let copy = server.post("archive/extract", json!({ "id": "a-1" }))["path"].as_str().unwrap().to_owned();
+    assert_eq!(fs::read(&copy).unwrap(), original);
+    assert_eq!(server.get("archive/cache")["clearedBytes"], 0);
+    assert!(server.get("archive/cache?clear=1")["clearedBytes"].as_u64().unwrap() >= original.len() as u64);
+    assert!(!fs::exists(copy).unwrap());
+
+    let ids = json!({ "ids": ["a-1"] });
+    assert_eq!(server.post("archive/restore", ids.clone())["restored"][0]["path"], file.to_str().unwrap());
+    assert_eq!(fs::read(&file).unwrap(), original);
+    server.post("archive/run", ids.clone());
+    assert_eq!(server.post("archive/delete", ids)["deletedIds"], json!(["a-1"]));
+    assert_eq!(server.call("GET", "archive/session/a-1", "").0, 404);
+}
+
+#[test]
+fn lists_and_searches_are_filtered_and_paged() {
+    let home = Home::new();
+    home.session("a", "work", &["今天温度 and 温度"]);
+    home.session("b", "work", &["nothing"]);
+    home.session("c", "work-2", &["温度"]);
+    let line = json!({ "type": "user", "sessionId": "d", "cwd": "/work/sub", "timestamp": "2021-01-01T00:00:00Z",
+        "message": { "role": "user", "content": "温度" } });
+    let transcript = home.put(".claude/projects/-work-sub/d.jsonl", &format!("{line}\n"));
+    let server = home.serve();
+    server.post("archive/run", json!({ "ids": ["a"] }));
+    for (query, ids) in [
+        ("", json!(["d", "a", "b", "c"])),
+        ("offset=1&limit=2", json!(["a", "b"])),
+        ("project=/work", json!(["d", "a", "b"])),
+        ("cwd=/work", json!(["a", "b"])),
+        ("state=archived", json!(["a"])),
+        ("state=live&agent=pi", json!(["b", "c"])),
+        ("since=2021-01-01", json!(["d"])),
+        ("before=2020-01-02T03:04:05Z", json!([])),
+    ] {
+        assert_eq!(listed(&server, query), ids, "{query}");
+    }
+    assert_eq!(each(&server.get("sessions?cwd=/work")["projects"], "/sessions"), json!([1, 2, 1]));
+
+    let found = server.get("search?q=%E6%B8%A9&cwd=/work");
+    assert_eq!(
+        (&found["total"], &found["results"][0]["hits"][0]["parts"]),
+        (&json!(1), &json!(["今天", "温", "度 and ", "温", "度"]))
+    );
+    assert_eq!(server.get("search?q=n.th&regex=1")["total"], 1);
+
+    for (hidden, shown, put_away) in [(true, 3, json!(["d"])), (false, 4, json!([]))] {
+        server.post("archive/ext", json!({ "ids": ["d"], "hidden": hidden }));
+        assert_eq!((&server.get("sessions")["total"], listed(&server, "state=hidden")), (&json!(shown), put_away));
+        assert!(transcript.exists());
+    }
+}
+
+#[test]
+fn an_open_session_is_reported_as_skipped() {
+    let home = Home::new();
+    let file = home.session("a", "work", &["x"]);
+    home.put(".pi/agent/pwarc-local/open/1-a.json", &json!({ "pid": std::process::id(), "session": file }).to_string());
+    assert_eq!(home.serve().post("archive/run", json!({ "ids": ["a"] }))["skippedIds"], json!(["a"]));
+    assert!(file.exists());
+}
+
+#[test]
+fn wrong_requests_name_their_fault_and_change_nothing() {
+    let home = Home::new();
+    let live = home.session("live", "work", &["x"]);
+    home.session("packed", "work", &["x"]);
+    let server = home.serve();
+    server.post("archive/run", json!({ "ids": ["packed"] }));
+    for (method, route, body, status, cause) in [
+        ("POST", "archive/run", r#"{"id":"packed"}"#, 400, "unknown field `id`"),
+        ("POST", "archive/run?ids=packed", "", 400, "unknown parameter"),
+        ("POST", "archive/run", r#"{"ids":[]}"#, 400, "ids is empty"),
+        ("POST", "archive/run", r#"{"ageDays":-1}"#, 400, "-1"),
+        ("POST", "archive/run", "[null,null,null]", 400, "JSON object"),
+        ("POST", "archive/run", "{", 400, "EOF"),
+        ("POST", "archive/run", r#"{"ids":["live","absent"]}"#, 404, "absent"),
+        ("POST", "archive/delete", "", 400, "missing field `ids`"),
+        ("POST", "archive/delete", r#"{"ids":["pack"]}"#, 400, "whole ids"),
+        ("POST", "archive/delete", r#"{"ids":["live"]}"#, 404, "live"),
+        ("POST", "archive/restore", r#"{"ids":["packed"],"to":"/x"}"#, 400, "unknown field `to`"),
+        ("GET", "archive/run", "", 405, "method"),
+        ("GET", "archive/export/packed?format=pdf", "", 400, "jsonl, md"),
+        ("GET", "archive/export/..%2F..%2Fx", "", 404, "../../x"),
+        ("GET", "archive/session/%FF", "", 400, "UTF-8"),
+        ("GET", "sessions?limit=-1", "", 400, "limit must be"),
+        ("GET", "sessions?since=2026-02-31", "", 400, "since must be"),
+        ("GET", "search", "", 400, "q must"),
+        ("GET", "search?q=(&regex=1", "", 400, "unclosed group"),
+        ("GET", "nothing", "", 404, "no such route"),
+    ] {
+        let (found, reply) = server.call(method, route, body);
+        assert!(found == status && reply["error"].as_str().unwrap().contains(cause), "{route} {body}: {found} {reply}");
+    }
+    assert!(live.exists());
+    assert_eq!(listed(&server, "state=archived"), json!(["packed"]));
+}
+
+#[test]
+fn a_batch_that_partly_fails_says_what_it_did() {
+    let home = Home::new();
+    let files = ["a", "b"].map(|id| home.session(id, "work", &["old"]));
+    let server = home.serve();
+    server.post("archive/run", json!({}));
+    let other = fs::read(home.session("a", "work", &["new"])).unwrap();
+    let (status, reply) = server.call("POST", "archive/restore", r#"{"ids":["a","b"]}"#);
+    assert_eq!((status, each(&reply["restored"], "/sessionId")), (409, json!(["b"])), "{reply}");
+    assert_eq!(reply["failed"][0]["error"], reply["error"]);
+    assert_eq!(fs::read(&files[0]).unwrap(), other);
+}
+
+#[test]
+fn a_damaged_session_never_downloads_as_whole() {
+    for (repeats, answered) in [(10, true), (2_000_000, false)] {
+        let home = Home::new();
+        let file = home.session("a", "work", &["x".repeat(repeats)]);
+        let digest = pwarc_core::Digest::of(&fs::read(file).unwrap()).to_string();
+        let server = home.serve();
+        let name = server.post("archive/run", json!({}))["packageName"].as_str().unwrap().to_owned();
+        let package = home.path(".pi/agent/pwarc/state/archive").join(&name);
+        let mut bytes = fs::read(&package).unwrap();
+        let at = bytes.windows(64).position(|window| window == digest.as_bytes()).unwrap();
+        bytes[at..at + 64].fill(b'0');
+        fs::write(package, bytes).unwrap();
+        let status = server.try_call("GET", "archive/export/a", "").map(|response| response.status);
+        assert_eq!(status.ok(), answered.then_some(422));
+        assert!(server.call("GET", "archive/session/a", "").1["error"].as_str().unwrap().contains(&name));
+    }
+}
+
+#[test]
+fn a_page_is_bounded_and_holds_the_message_that_was_found() {
+    let home = Home::new();
+    let large = "x".repeat(4_300_000);
+    home.session("a", "work", &[&large, &large, "needle", "end"]);
+    let server = home.serve();
+    assert_eq!(server.get("archive/session/a")["next"], 2);
+    let at = server.get("search?q=needle")["results"][0]["hits"][0]["at"].clone();
+    let page = server.get(&format!("archive/session/a?at={at}"));
+    assert_eq!((&page["found"], &page["start"]), (&json!(2), &json!(2)));
+    assert_eq!(each(&page["messages"], "/blocks/0/text"), json!(["needle", "end"]));
+}
+
+proptest! {
+    #![proptest_config(pwarc_testkit::seeded(12))]
+
+    #[test]
+    fn pages_join_into_the_conversation_under_any_id(
+        id in "[a %?#&\"\r\n温]{1,6}",
+        texts in prop::collection::vec("[a\"\\\\\n<温]{1,5}", 0..9),
+        limit in 1..4,
+    ) {
+        let home = Home::new();
+        home.session(&id, "work", &texts);
+        let server = home.serve();
+        server.post("archive/run", json!({ "ids": [id] }));
+        let (id, mut start, mut read) = (percent_encode(id.as_bytes(), |_| false), json!(0), Vec::new());
+        while !start.is_null() {
+            let page = server.get(&format!("archive/session/{id}?start={start}&limit={limit}"));
+            read.extend(each(&page["messages"], "/blocks/0/text").as_array().unwrap().clone());
+            start = page["next"].clone();
+        }
+        prop_assert_eq!(read, texts);
+        prop_assert_eq!(server.try_call("GET", &format!("archive/export/{id}"), "").unwrap().status, 200);
+    }
+}

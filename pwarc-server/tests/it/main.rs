@@ -1,0 +1,6 @@
+//! Tests of the server through a real loopback socket.
+
+mod api;
+mod guard;
+mod running;
+mod schedule;

@@ -77,10 +77,9 @@ impl Cut {
     /// # Errors
     /// As for [`to_writer`](Self::to_writer), and if `path` is a file of the store or the base. What `path` held stays.
     pub fn to_file(&self, path: impl AsRef<Path>) -> Result<ArchiveOutReceipt> {
-        let store = self.find_store()?;
-        self.check_output(path.as_ref(), &store)?;
+        self.check_output(&path)?;
         let out = AtomicFile::create(path, self.existing, &self.control)?;
-        self.draft(&store)?.save(out, &self.control)
+        self.draft()?.save(out, &self.control)
     }
 
     /// Writes the archive to `out`, in large pieces, without flushing it.
@@ -88,14 +87,15 @@ impl Cut {
     /// # Errors
     /// If there is not exactly one store, if the store is damaged, or if it does not continue the base.
     pub fn to_writer(&self, mut out: impl Write) -> Result<ArchiveOutReceipt> {
-        self.draft(&self.find_store()?)?.stream(&mut out, &self.control)
+        self.draft()?.stream(&mut out, &self.control)
     }
 
     fn find_store(&self) -> Result<String> {
         store::portable_name(&self.repo, &store::find(&self.repo, &self.control)?)
     }
 
-    fn draft(&self, store: &str) -> Result<Draft> {
+    fn draft(&self) -> Result<Draft> {
+        let store = &self.find_store()?;
         let (started, mut pause) = (Instant::now(), Duration::from_millis(1));
         let mut snapshot = self.snapshot(store)?;
         while snapshot.findings.iter().any(|it| matches!(it, Finding::Gap { .. })) && started.elapsed() < self.patience
@@ -152,7 +152,12 @@ impl Cut {
         })
     }
 
-    fn check_output(&self, path: &Path, store: &str) -> Result<()> {
+    /// Checks, as [`to_file`](Self::to_file) does, that the archive would not take the place of something it needs.
+    ///
+    /// # Errors
+    /// If `path` is the base or a file of the store, or if there is not exactly one store.
+    pub fn check_output(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, store) = (path.as_ref(), &self.find_store()?);
         let output = resolve(path);
         if self.base.as_ref().and_then(Archive::path).is_some_and(|base| resolve(base) == output) {
             refuse!(UnsafeOutput, "{} is the base of this increment, which is useless without it", path.display());

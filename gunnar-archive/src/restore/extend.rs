@@ -1,5 +1,6 @@
 //! Restores onto an existing store, in the order of a push: pack, journal, refs. Each step leaves a sound store.
 
+use std::io;
 use std::sync::Arc;
 
 use pwarc_core::fs::{Dir, Existing};
@@ -88,8 +89,14 @@ impl<'a> Target<'a> {
             self.read(chain, None)?
         } else {
             let mut step = Step::Untouched;
-            // If this fails too, the store is as after a kill, which a rerun mends.
-            self.write(chain, &mut step).inspect_err(|_| drop(self.roll_back(step)))?
+            self.write(chain, &mut step).inspect_err(|error| {
+                // What a killed run appended may be what fills the disk. It belongs to no push.
+                if step == Step::Untouched && error.kind() == ErrorKind::Io(io::ErrorKind::StorageFull) {
+                    step = Step::PackGrown;
+                }
+                // If this fails too, the store is as after a kill, which a rerun mends.
+                let _ = self.roll_back(step);
+            })?
         };
         let tail = (self.len > self.keep).then(|| Finding::UnjournalledTail { dropped: self.len - self.keep });
         Ok((grows || tail.is_some() || !replaced.is_empty(), joined.findings.into_iter().chain(tail).collect()))
@@ -112,6 +119,8 @@ impl<'a> Target<'a> {
 
     fn write(&self, chain: Chain<'_>, step: &mut Step) -> Result<(Joined, Vec<Role>)> {
         let temporary = self.dir.temp_dir()?;
+        // A rerun sweeps a temporary folder at once only if it is not empty.
+        temporary.dir().create_file("restoring")?;
         // Unverified bytes may follow the pack only where the journal says that they are no part of it.
         let in_place = self.high_water == Some(self.len) && chain.to - self.keep >= IN_PLACE_FROM;
         let appender = in_place.then(|| Appender::new(self.pack.clone(), self.keep)).transpose()?;

@@ -63,6 +63,17 @@ fn bytes_of_no_push_give_way_to_the_increment() {
 }
 
 #[test]
+fn a_full_disk_gets_back_what_a_killed_run_appended() {
+    let repo = Repo::with(&edited(store("sub-g1"), PACK, |pack| pack.extend([7; 500])));
+    let full = watching(|call| match call {
+        Call::Create(_) => Err(std::io::ErrorKind::StorageFull.into()),
+        _ => Ok(()),
+    });
+    assert!(restore(archives(&["good/sub-g1-g2.inc"]), &repo.path, &full).is_err());
+    assert!(repo.tree() == store("sub-g1"));
+}
+
+#[test]
 fn records_behind_a_tear_are_reported_in_an_archive_and_protected_in_a_store() {
     let broken = edited(store("sub-g3"), JOURNAL, |log| log[408] = 0);
     let bytes = assemble(0, &broken[PACK], &[PACK, JOURNAL].map(|name| (name, 0, &broken[name][..])));

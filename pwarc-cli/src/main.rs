@@ -1,6 +1,7 @@
 //! The `pwarc` command: arguments, output and signals. The work itself is the libraries'.
 
 mod context;
+mod gunnar;
 mod help;
 mod inspect;
 mod output;
@@ -36,6 +37,9 @@ enum Command {
     Package(package::Command),
     #[command(flatten)]
     Inspect(inspect::Command),
+    /// Back up and restore a git store as GUNNARAF archives
+    #[command(subcommand)]
+    Gunnar(gunnar::Command),
     #[command(flatten)]
     Help(help::Command),
 }
@@ -46,6 +50,7 @@ fn main() -> ExitCode {
     let result = match cli.command {
         Command::Package(command) => command.run(&context),
         Command::Inspect(command) => command.run(&context),
+        Command::Gunnar(command) => command.run(&context),
         Command::Help(command) => command.run(&context),
     };
     context.finish(result)
@@ -55,7 +60,7 @@ fn main() -> ExitCode {
 fn explain(error: &anyhow::Error) -> (Exit, Option<&'static str>) {
     let exists =
         error.downcast_ref().is_some_and(|error: &std::io::Error| error.kind() == std::io::ErrorKind::AlreadyExists);
-    let by_area = [package::explain];
+    let by_area = [package::explain, gunnar::explain];
     by_area.iter().find_map(|explain| explain(error)).unwrap_or_else(|| {
         let exit = if error.is::<inspect::Unrecognised>() { Exit::Negative } else { Exit::Failed };
         (exit, exists.then_some(output::FORCE_HINT))

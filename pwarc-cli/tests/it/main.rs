@@ -1,4 +1,5 @@
 //! Tests of the real `pwarc` binary.
 
+mod gunnar;
 mod package;
 mod run;

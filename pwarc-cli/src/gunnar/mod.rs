@@ -1,0 +1,204 @@
+//! `pwarc gunnar`: GUNNARAF backups of a git store.
+
+mod inspect;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, ensure};
+use gunnar_archive::{Archive, ArchiveOutReceipt, Cut, ErrorKind, Finding, Input};
+use pwarc_core::Digest;
+use pwarc_core::fs::Existing;
+use serde_json::{Value, json};
+
+pub use self::inspect::FORMAT;
+use crate::context::{Context, Exit};
+use crate::output::{FORCE_HINT, Output, Target};
+use crate::ui;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Write a full or incremental archive of a repository, also while it takes pushes
+    Cut {
+        /// The repository's folder
+        repo: PathBuf,
+        #[command(flatten)]
+        output: Output,
+        /// Write only what is new since this archive, after checking the repository against it
+        #[arg(long, value_name = "PREVIOUS", conflicts_with = "from_generation")]
+        base: Option<PathBuf>,
+        /// Write only the pack bytes from this offset on: the toGeneration of an archive that is not at hand
+        #[arg(long, value_name = "N")]
+        from_generation: Option<u64>,
+    },
+    /// Restore one archive or a chain, whole or not at all
+    Restore {
+        /// The archives, in any order; - is standard input
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// A missing or empty folder for a full archive, or the repository that increments continue
+        #[arg(long, value_name = "REPO")]
+        into: PathBuf,
+        /// Make every check, and write nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Check that archives are whole and form one chain
+    Verify {
+        /// The archives, in any order
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Make one full archive of a full archive and its increments
+    Fold {
+        /// The archives, in any order
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        output: Output,
+    },
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let control = &context.control;
+        match self {
+            Self::Cut { repo, output, base, from_generation } => {
+                let mut cut = Cut::new(repo).control(control).from_generation(from_generation.unwrap_or(0));
+                if let Some(base) = base {
+                    cut = cut.base(Archive::open(base, control)?);
+                }
+                output.path().map_or(Ok(()), |path| cut.check_output(path))?;
+                let to_file = |path: &Path, existing| cut.clone().existing(existing).to_file(path);
+                write(&output, to_file, |out| cut.to_writer(out), context)
+            }
+            Self::Restore { files, into, dry_run } => restore(&files, &into, dry_run, context),
+            Self::Verify { files } => verify(&files, context),
+            Self::Fold { files, output } => {
+                let chain = open(&files, context)?;
+                let to_file = |path: &Path, existing| gunnar_archive::fold(chain.clone(), path, existing, control);
+                write(&output, to_file, |out| gunnar_archive::fold_to(chain.clone(), out, control), context)
+            }
+        }
+    }
+}
+
+fn open(files: &[PathBuf], context: &Context) -> Result<Vec<Archive>> {
+    Ok(files.iter().map(|path| Archive::open(path, &context.control)).collect::<Result<_, _>>()?)
+}
+
+fn write(
+    output: &Output,
+    to_file: impl FnOnce(&Path, Existing) -> gunnar_archive::Result<ArchiveOutReceipt>,
+    to_writer: impl FnOnce(&mut dyn Write) -> gunnar_archive::Result<ArchiveOutReceipt>,
+    context: &Context,
+) -> Result<Exit> {
+    let receipt = match output.target(context)? {
+        Target::File(path, existing) => to_file(path, existing)?,
+        Target::Stream(mut stream) => {
+            let receipt = to_writer(&mut stream)?;
+            stream.flush()?;
+            receipt
+        }
+    };
+    let (from, to, bytes) = (receipt.from_generation, receipt.to_generation, receipt.bytes_out);
+    let fields = json!({
+        "output": output.path().map(Path::to_string_lossy),
+        "dryRun": output.dry_run,
+        "fromGeneration": from,
+        "toGeneration": to,
+        "bytes": bytes,
+        "trailerSha256": Digest::from(receipt.file_sha256).to_string(),
+        "segments": inspect::segments(&receipt.segments),
+    });
+    let summary = format!("{}: {}, {}", output.done(), describe(from, to), ui::bytes(bytes));
+    report(&summary, fields, &receipt.findings, context).map(|()| Exit::Done)
+}
+
+fn restore(files: &[PathBuf], repo: &Path, dry_run: bool, context: &Context) -> Result<Exit> {
+    let receipt = if dry_run {
+        ensure!(!files.iter().any(|path| is_stream(path)), "--dry-run reads archives twice, so it needs files");
+        gunnar_archive::check_restore(open(files, context)?, repo, &context.control)?
+    } else {
+        ensure!(files.iter().filter(|path| *path == "-").count() < 2, "standard input holds only one archive");
+        let inputs = files.iter().map(|path| input(path, context)).collect::<Result<Vec<_>>>()?;
+        gunnar_archive::restore(inputs, repo, &context.control)?
+    };
+    let (name, to) = (repo.display(), receipt.to_generation);
+    let fields = json!({
+        "repo": repo.to_string_lossy(),
+        "dryRun": dry_run,
+        "changed": receipt.changed,
+        "toGeneration": to,
+        "bytes": receipt.bytes_in,
+        "restored": receipt.restored,
+    });
+    let summary = match (receipt.changed, dry_run) {
+        (false, _) => format!("{name} already holds generation {to}; nothing to restore"),
+        (true, true) => format!("would restore {name} to generation {to}"),
+        (true, false) => format!("restored {name} to generation {to}"),
+    };
+    report(&summary, fields, &receipt.findings, context).map(|()| Exit::Done)
+}
+
+/// Whether `path` is standard input or a pipe, such as a shell's `<(...)`.
+fn is_stream(path: &Path) -> bool {
+    path == "-" || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+fn input(path: &Path, context: &Context) -> Result<Input<'static>> {
+    Ok(if path == "-" {
+        ensure!(!io::stdin().is_terminal(), "an archive is not read from a terminal; redirect it");
+        Input::from_reader("standard input", io::stdin().lock())?
+    } else if is_stream(path) {
+        let pipe = std::fs::File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
+        Input::from_reader(path.to_string_lossy(), pipe)?
+    } else {
+        Archive::open(path, &context.control)?.into()
+    })
+}
+
+fn verify(files: &[PathBuf], context: &Context) -> Result<Exit> {
+    let verified = gunnar_archive::verify(open(files, context)?, &context.control)?;
+    let (from, to) = (verified.from_generation, verified.to_generation);
+    let ok = !verified.findings.iter().any(Finding::is_damage);
+    let fields = json!({ "ok": ok, "fromGeneration": from, "toGeneration": to, "bytes": verified.bytes });
+    let (verdict, count) = (if ok { "ok" } else { "FAILED" }, ui::count(files.len(), "archive", "archives"));
+    let lack = if from > 0 { "; the full archive was not given, so not every check was made" } else { "" };
+    let summary = format!("{verdict}: {count} from generation {from} to {to}, {}{lack}", ui::bytes(verified.bytes));
+    report(&summary, fields, &verified.findings, context).map(|()| Exit::answer(ok))
+}
+
+fn describe(from: u64, to: u64) -> String {
+    match from {
+        0 => format!("a full archive up to generation {to}"),
+        _ => format!("an increment from generation {from} to {to}"),
+    }
+}
+
+/// Prints the findings, and then `summary`, or `fields` for `--json`.
+fn report(summary: &str, mut fields: Value, findings: &[Finding], context: &Context) -> Result<()> {
+    findings.iter().for_each(|finding| ui::note(format_args!("warning: {finding}")));
+    if context.json {
+        fields["warnings"] = findings.iter().map(Finding::to_string).collect();
+        return Ok(ui::json(&fields)?);
+    }
+    ui::note(summary);
+    Ok(())
+}
+
+/// What an error of a GUNNARAF archive means for the exit status, and the next step.
+pub fn explain(error: &anyhow::Error) -> Option<(Exit, Option<&'static str>)> {
+    Some(match error.downcast_ref::<gunnar_archive::Error>()?.kind() {
+        ErrorKind::NotAnArchive | ErrorKind::Damaged | ErrorKind::DamagedStore | ErrorKind::Rewritten(_) => {
+            (Exit::Negative, None)
+        }
+        ErrorKind::Watermark => (Exit::Negative, Some("`pwarc list FILE` shows where an archive starts and ends")),
+        ErrorKind::NotEmpty => (Exit::Failed, Some("restore into a new folder, then move that into place")),
+        ErrorKind::Locked => (Exit::Failed, Some("stop the server, or restore into another folder")),
+        ErrorKind::Unsupported => (Exit::Failed, Some("a newer pwarc may read it")),
+        ErrorKind::Io(io::ErrorKind::AlreadyExists) => (Exit::Failed, Some(FORCE_HINT)),
+        ErrorKind::Io(io::ErrorKind::StorageFull) => (Exit::Failed, Some("free some space and run it again")),
+        _ => (Exit::Failed, None),
+    })
+}

@@ -3,6 +3,7 @@
 //! A suite is a function in [`SUITES`]. It makes its input below [`Bench::path`], sized by [`Bench::scaled`], has
 //! [`Contender`]s [`race`](Bench::race), and judges the results with [`Bench::target`].
 
+mod gunnar;
 pub mod measure;
 mod plot;
 mod pwarc;
@@ -30,6 +31,7 @@ type Suite = fn(&mut Bench) -> Result<()>;
 const SUITES: &[(&str, Suite)] = &[
     ("pwarc", pwarc::run),
     ("sweep", sweep::run),
+    ("gunnar", gunnar::run),
 ];
 
 #[derive(clap::Args)]

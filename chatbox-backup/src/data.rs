@@ -1,0 +1,116 @@
+//! The store values other than chats: which item and entry each travels in, and how two of them are joined.
+
+use pwarc_core::json::{Json, Object, Text};
+
+use crate::chat::references::{self, Walk};
+use crate::chat::versions;
+use crate::error::{Error, Result};
+use crate::json::{self, items, member, members};
+use crate::manifest::{DataFile, Item};
+
+pub const SETTINGS: &str = "settings";
+pub const COPILOTS: &str = "myCopilots";
+pub const COPILOT_MEMORIES: &str = "copilot-memories";
+pub const COPILOT_OWNERS: &str = "copilot-memory-owners";
+pub const COPILOT_TOKENS: &str = "copilot-memory-state-tokens";
+pub const CONFIG_VERSION: &str = "configVersion";
+
+/// Every key that a backup carries, with the item that brings it.
+pub const KEYS: [(&str, Item); 9] = [
+    (SETTINGS, Item::Settings),
+    (COPILOTS, Item::Copilots),
+    ("chat-session-settings", Item::Conversations),
+    ("picture-session-settings", Item::Conversations),
+    ("agent-soul", Item::Settings),
+    ("agent-memories", Item::Settings),
+    (COPILOT_MEMORIES, Item::Copilots),
+    (COPILOT_OWNERS, Item::Copilots),
+    (COPILOT_TOKENS, Item::Copilots),
+];
+
+pub fn is_known(key: &Text<'_>) -> bool {
+    KEYS.iter().any(|(known, _)| key == *known)
+}
+
+/// Whether the value is a collection of things that the user made, to which another device's can be added.
+pub fn is_collection(key: &Text<'_>) -> bool {
+    [COPILOTS, "agent-memories", COPILOT_MEMORIES, COPILOT_OWNERS, COPILOT_TOKENS].iter().any(|known| key == *known)
+}
+
+/// Visits the references in the value of `key`.
+pub fn walk(key: &Text<'_>) -> Walk {
+    match key {
+        _ if key == SETTINGS => references::in_settings,
+        _ if key == COPILOTS => references::in_copilots,
+        _ => |_, _| {},
+    }
+}
+
+/// Checks that `value` has the shape that its entry needs.
+pub fn check_shape(file: DataFile, value: &Json<'_>) -> Result<()> {
+    match (file, value) {
+        (DataFile::Copilots, Json::Array(_)) | (DataFile::Settings | DataFile::SessionSettings, Json::Object(_)) => {
+            Ok(())
+        }
+        (DataFile::Copilots, _) => Err(Error::damaged("expected an array")),
+        _ => Err(Error::damaged("expected an object")),
+    }
+}
+
+/// The entry that has `key` as its whole content.
+pub fn own_file(key: &Text<'_>) -> Option<DataFile> {
+    [(SETTINGS, DataFile::Settings), (COPILOTS, DataFile::Copilots)]
+        .into_iter()
+        .find(|(own, _)| key == *own)
+        .map(|pair| pair.1)
+}
+
+/// Adds the values of one entry to `values`.
+pub fn unpack(file: DataFile, bytes: &[u8], values: &mut Object<'static>) -> Result<()> {
+    let value = json::parse(bytes)?.into_owned();
+    check_shape(file, &value)?;
+    match file {
+        DataFile::Settings => values.push(SETTINGS, value),
+        DataFile::Copilots => values.push(COPILOTS, value),
+        DataFile::SessionSettings => {
+            let is_its_own = |key: &Text<'_>| own_file(key).is_none() && crate::chat::id_in_key(key).is_none();
+            let shared = value.into_object().into_iter().flatten().filter(|(key, _)| is_its_own(key));
+            shared.for_each(|(key, value)| values.push(key, value));
+        }
+    }
+    Ok(())
+}
+
+/// Adds to a collection what `other` has beyond it. A copilot or memory whose words differ is kept in both versions.
+pub fn unite(base: &mut Json<'static>, other: &Json<'static>) {
+    match (base, other) {
+        (Json::Array(list), Json::Array(_)) => items(other).iter().for_each(|item| add(list, item)),
+        (base @ Json::Object(_), Json::Object(_)) => {
+            for (key, theirs) in members(other) {
+                let mut ours = member(base, key).cloned().unwrap_or_default();
+                unite(&mut ours, theirs);
+                json::set(base, key.clone(), ours);
+            }
+        }
+        (base, _) if json::is_blank(base) => *base = other.clone(),
+        _ => {}
+    }
+}
+
+fn add(list: &mut Vec<Json<'static>>, item: &Json<'static>) {
+    let mut item = item.clone();
+    let Some(id) = item["id"].as_text().cloned() else {
+        return list.extend((!list.contains(&item)).then_some(item));
+    };
+    let family = versions::family(&id);
+    let same_words = |held: &&Json<'_>| ["prompt", "content"].iter().all(|words| held[words] == item[words]);
+    if list.iter().filter(same_words).any(|held| held["id"].as_text().is_some_and(|id| versions::family(id) == family))
+    {
+        return;
+    }
+    let is_free = |id: &Text<'static>| list.iter().all(|held| held["id"].as_text() != Some(id));
+    if !is_free(&id) {
+        versions::rename(&mut item, &versions::copy_id(&id, is_free));
+    }
+    list.push(item);
+}

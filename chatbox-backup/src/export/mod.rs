@@ -1,0 +1,192 @@
+//! Writes a backup: the settings, the chats, what they refer to, and last the manifest.
+
+mod chats;
+mod options;
+mod resources;
+mod values;
+
+use std::io::Write;
+use std::path::Path;
+use std::time::SystemTime;
+
+pub use options::{ExportOptions, Picked};
+use pwarc_core::fs::{AtomicFile, Existing};
+use pwarc_core::json::{Json, Object};
+use pwarc_core::time::{format_iso, to_millis};
+use pwarc_core::{Control, HashWriter};
+
+use self::resources::Collector;
+use crate::error::Result;
+use crate::manifest::{self, Descriptor, Item, Manifest, Warning};
+use crate::merge::Merged;
+use crate::secrets::Stripper;
+use crate::zip::write::{CLASSIC_ENTRIES, Packed, Packer, ZipWriter};
+use crate::{Source, data};
+
+/// What an export, conversion or merge wrote.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Exported {
+    /// The items that the backup has.
+    pub items: Vec<Item>,
+    /// The number of chats.
+    pub chats: usize,
+    /// How many of them a merge kept as a further version of a chat that diverged.
+    pub diverged: usize,
+    /// The number of images and attachments.
+    pub resources: usize,
+    /// The size of the ZIP file.
+    pub bytes: u64,
+    /// What could not be included. The manifest has the same.
+    pub warnings: Vec<Warning>,
+    /// Anything else that the user should know, in sentences that are safe on a terminal.
+    pub remarks: Vec<String>,
+}
+
+/// Writes a backup of `source` to `out`, which need not seek. The bytes do not depend on the number of threads.
+///
+/// # Errors
+/// If a chat is damaged or a limit of the format is passed, if `source` or `out` fails, or on cancellation. What was
+/// written is then no ZIP file; [`to_file`] discards it.
+pub fn export(source: &dyn Source, out: impl Write, options: &ExportOptions, control: &Control) -> Result<Exported> {
+    write(source, None, &mut { out }, options, control)
+}
+
+/// Gives `write` a private file that appears at `path` only if it succeeds, once it is synced and has been read back.
+///
+/// ```
+/// use chatbox_backup::{ExportOptions, MemoryStore, export, to_file};
+/// use pwarc_core::{Control, fs::Existing};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("backup.zip");
+/// let (store, options, control) = (MemoryStore::new(), ExportOptions::new(), Control::new());
+/// let exported = to_file(&path, Existing::Refuse, &control, |out| export(&store, out, &options, &control))?;
+/// assert_eq!(exported.bytes, path.metadata()?.len());
+/// # Ok::<(), chatbox_backup::Error>(())
+/// ```
+///
+/// # Errors
+/// Those of `write` and of the file.
+pub fn to_file<T>(
+    path: impl AsRef<Path>,
+    existing: Existing,
+    control: &Control,
+    write: impl FnOnce(&mut dyn Write) -> Result<T>,
+) -> Result<T> {
+    let mut file = HashWriter::new(AtomicFile::create(path, existing, control)?);
+    let (result, digest) = (write(&mut file)?, file.digest());
+    control.check()?;
+    file.into_inner().commit_verified(digest)?;
+    Ok(result)
+}
+
+/// The current time, unless the caller gave one.
+pub(crate) fn now(given: Option<i64>) -> i64 {
+    given.unwrap_or_else(|| to_millis(SystemTime::now()))
+}
+
+/// What stays the same during one export.
+struct Job<'a> {
+    source: &'a dyn Source,
+    /// The backups that `source` is made of, whose unknown fields are carried over.
+    origin: Option<&'a Merged<'a>>,
+    options: &'a ExportOptions,
+    control: &'a Control,
+    /// `None` if the keys are included.
+    stripper: Option<Stripper>,
+    now: i64,
+}
+
+/// What grows during one export.
+struct Output<'w> {
+    zip: ZipWriter<&'w mut dyn Write>,
+    manifest: Manifest,
+    collector: Collector,
+}
+
+impl Output<'_> {
+    fn add(&mut self, path: String, packed: Packed) -> Result<Descriptor> {
+        let file = Descriptor { path, size: packed.size, checksum: packed.checksum };
+        self.zip.add(&file.path, packed)?;
+        Ok(file)
+    }
+}
+
+pub(crate) fn write(
+    source: &dyn Source,
+    origin: Option<&Merged<'_>>,
+    out: &mut dyn Write,
+    options: &ExportOptions,
+    control: &Control,
+) -> Result<Exported> {
+    let mut job = Job { source, origin, options, control, stripper: None, now: now(options.time) };
+    let mut remarks = Vec::new();
+    let values = job.read_values(&mut remarks)?;
+    if !options.has(Item::Keys) {
+        let mut stripper = origin.map(Merged::stripper).unwrap_or_default();
+        values.iter().filter(|(key, _)| !data::is_collection(key)).for_each(|(_, value)| stripper.learn(value));
+        job.stripper = Some(stripper);
+    }
+    let manifest = job.empty_manifest()?;
+    let mut output =
+        Output { zip: ZipWriter::new(out, &manifest.exported_at), manifest, collector: Collector::default() };
+    job.write_values(values, &mut output)?;
+    if options.has(Item::Conversations) {
+        job.write_chats(&mut output)?;
+    }
+    job.write_resources(&mut output)?;
+
+    let json = std::mem::take(&mut output.manifest).to_json().into_bytes();
+    let manifest = Manifest::parse(&json)?;
+    let packed = Packer::default().json(json, control).map_err(|error| error.in_entry(manifest::PATH))?;
+    control.check()?;
+    let (entries, bytes) = output.zip.finish(manifest::PATH, &packed)?;
+    if entries > CLASSIC_ENTRIES {
+        remarks.push(format!(
+            "with {entries} entries, more than {CLASSIC_ENTRIES}, the backup needs a ZIP64 end record: \
+             the released Chatbox imports it, but its development importer does not"
+        ));
+    }
+    let (chats, resources) = (manifest.sessions.len(), manifest.resources.len());
+    Ok(Exported { items: manifest.items, chats, diverged: 0, resources, bytes, warnings: manifest.warnings, remarks })
+}
+
+impl Job<'_> {
+    fn empty_manifest(&self) -> Result<Manifest> {
+        let version = self.source.value(&data::CONFIG_VERSION.into())?.unwrap_or_default();
+        let mut manifest = Manifest {
+            exported_at: format_iso(self.now),
+            items: self.options.items.clone(),
+            source_config_version: Json::parse(&version).ok().and_then(|version| version.as_u64()),
+            ..Manifest::default()
+        };
+        manifest.application.version = env!("CARGO_PKG_VERSION").into();
+        manifest.application.platform = env!("CARGO_PKG_NAME").into();
+        let Some(origin) = self.origin else { return Ok(manifest) };
+
+        manifest.items.retain(|item| origin.has(*item));
+        // They name chats and files, which someone who picks one chat does not mean to share.
+        if self.options.chats.is_empty() && self.options.has(Item::Conversations) {
+            manifest.warnings = origin.inherited_warnings();
+        }
+        if let Some(first) = origin.first_manifest() {
+            manifest.application = first.application.clone();
+            manifest.source_config_version = first.source_config_version;
+            manifest.application.extra = self.carried(Some(&first.application.extra));
+            manifest.data.extra = self.carried(Some(&first.data.extra));
+            manifest.stats_extra = self.carried(Some(&first.stats_extra));
+            manifest.extra = self.carried(Some(&first.extra));
+        }
+        Ok(manifest)
+    }
+
+    /// Unknown fields of the old manifest, for the new one.
+    fn carried(&self, extra: Option<&Object<'static>>) -> Object<'static> {
+        let mut extra = Json::Object(extra.cloned().unwrap_or_default());
+        if let Some(stripper) = &self.stripper {
+            stripper.beside_content(&mut extra);
+        }
+        extra.into_object().unwrap_or_default()
+    }
+}

@@ -1,0 +1,76 @@
+//! The settings, copilots and other values of an export that are not chats.
+
+use pwarc_core::json::{Json, Object, Text};
+
+use super::{Job, Output};
+use crate::chat::references;
+use crate::error::Result;
+use crate::manifest::{DataEntry, DataFile, Item};
+use crate::merge::Merged;
+use crate::zip::write::Packer;
+use crate::{data, json, secrets};
+
+impl Job<'_> {
+    /// All of them. Those that are not exported still tell which strings are credentials.
+    pub(super) fn read_values(&self, remarks: &mut Vec<String>) -> Result<Object<'static>> {
+        let mut values = Object::new();
+        let unknown = self.origin.into_iter().flat_map(Merged::unknown_keys);
+        for key in data::KEYS.iter().map(|(key, _)| Text::new(*key)).chain(unknown) {
+            let parse = |bytes: Vec<u8>| -> Result<Json<'static>> {
+                let value = json::parse(&bytes)?.into_owned();
+                let file = data::own_file(&key).filter(|_| !value.is_null());
+                file.map_or(Ok(()), |file| data::check_shape(file, &value)).map(|()| value)
+            };
+            let value = self.source.value(&key).and_then(|bytes| bytes.map(parse).transpose());
+            match self.options.tolerate(value.map_err(|error| error.in_entry(&key)))? {
+                Ok(None | Some(Json::Null)) => {}
+                Ok(Some(value)) => values.push(key, value),
+                Err(damage) => remarks.push(format!("left out {damage}")),
+            }
+        }
+        Ok(values)
+    }
+
+    pub(super) fn write_values(&self, values: Object<'static>, output: &mut Output<'_>) -> Result<()> {
+        let (mut files, mut shared) = (Vec::new(), Object::new());
+        for (key, mut value) in values {
+            let item = data::KEYS.iter().find(|(known, _)| key == **known).map_or(Item::Settings, |(_, item)| *item);
+            if !self.options.has(item) {
+                continue;
+            }
+            self.clean(&key, &mut value);
+            for reference in references::collect(data::walk(&key), &mut value) {
+                output.collector.want(reference.into(), None);
+            }
+            match data::own_file(&key) {
+                Some(file) => files.push((file, value)),
+                None => shared.push(key, value),
+            }
+        }
+        files.extend((!shared.is_empty()).then(|| (DataFile::SessionSettings, shared.into())));
+
+        let (mut packer, old) = (Packer::default(), self.origin.and_then(Merged::first_manifest));
+        for (file, value) in files {
+            let packed =
+                packer.json(json::to_bytes(&value, 0), self.control).map_err(|error| error.in_entry(file.path()))?;
+            let old = old.and_then(|old| old.data.files().find(|(old, _)| *old == file));
+            let extra = self.carried(old.map(|(_, entry)| &entry.extra));
+            let entry = DataEntry { file: output.add(file.path().to_owned(), packed)?, extra };
+            *output.manifest.data.entry_mut(file) = Some(entry);
+        }
+        Ok(())
+    }
+
+    fn clean(&self, key: &Text<'_>, value: &mut Json<'_>) {
+        if key == data::SETTINGS {
+            secrets::remove_device_licence(value);
+        }
+        match &self.stripper {
+            Some(stripper) if data::is_collection(key) => {
+                json::items_mut(value).for_each(|item| stripper.beside_content(item));
+            }
+            Some(stripper) => stripper.settings(value),
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The rules that tie the fields of a manifest together. Each takes time in proportion to the manifest's size.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+
+use pwarc_core::Limit;
+use pwarc_core::json::{Json, Text};
+use pwarc_core::names::check_relative;
+
+use super::{Descriptor, Manifest, Scope};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits;
+
+pub fn check(manifest: &Manifest) -> Result<()> {
+    files(manifest)?;
+    let sessions = positions("sessions", manifest.sessions.iter().map(|entry| &entry.id))?;
+    let resources = positions("resources", manifest.resources.iter().map(|entry| &entry.id))?;
+
+    let mut links = HashSet::new();
+    for (at, session) in manifest.sessions.iter().enumerate() {
+        if session.meta.get("id").and_then(Json::as_text) != Some(&session.id) {
+            return Err(fault("sessions", at, "meta.id", format_args!("differs from the id {:?}", session.id)));
+        }
+        for id in &session.resource_ids {
+            let problem = match resources.get(id) {
+                None => "an unknown resource",
+                Some(resource) if !links.insert((at, *resource)) => "a duplicate",
+                Some(_) => continue,
+            };
+            return Err(fault("sessions", at, "resourceIds", format_args!("{id:?} is {problem}")));
+        }
+    }
+
+    let mut keys = HashSet::new();
+    for (at, resource) in manifest.resources.iter().enumerate() {
+        if let Some(key) = resource.keys.iter().find(|key| !keys.insert(*key)) {
+            return Err(fault("resources", at, "originalStorageKeys", format_args!("{key:?} is a duplicate")));
+        }
+        for id in &resource.session_ids {
+            let problem = match sessions.get(id) {
+                None => "an unknown session",
+                Some(session) if !links.remove(&(*session, at)) => "a duplicate, or does not list this resource",
+                Some(_) => continue,
+            };
+            return Err(fault("resources", at, "sessionIds", format_args!("{id:?} is {problem}")));
+        }
+        let count = resource.session_ids.len();
+        if matches!((resource.scope, count), (Scope::Session, 0 | 2..) | (Scope::Global, 1..)) {
+            return Err(fault(
+                "resources",
+                at,
+                "scope",
+                format_args!("{} cannot have {count} sessions", resource.scope),
+            ));
+        }
+    }
+    links.into_iter().min().map_or(Ok(()), |(session, resource)| {
+        let problem = format_args!("{:?} does not list this session", manifest.resources[resource].id);
+        Err(fault("sessions", session, "resourceIds", problem))
+    })
+}
+
+fn fault(list: &str, at: usize, field: &str, problem: impl fmt::Display) -> Error {
+    Error::damaged(format_args!("{list}[{at}].{field}: {problem}"))
+}
+
+fn positions<'m>(
+    list: &str,
+    ids: impl Iterator<Item = &'m Text<'static>>,
+) -> Result<HashMap<&'m Text<'static>, usize>> {
+    let mut positions = HashMap::new();
+    for (at, id) in ids.enumerate() {
+        if positions.insert(id, at).is_some() {
+            return Err(fault(list, at, "id", format_args!("{id:?} is a duplicate")));
+        }
+    }
+    Ok(positions)
+}
+
+fn files(manifest: &Manifest) -> Result<()> {
+    let (mut paths, mut total) = (HashSet::new(), 0);
+    let mut check = |field: fmt::Arguments<'_>, file: &Descriptor, limit: Limit, in_place: bool| {
+        let path = &file.path;
+        check_relative(path).map_err(|error| Error::damaged(format_args!("{field}.path: {error}")))?;
+        if !in_place || !paths.insert(path.clone()) {
+            let problem = if in_place { "a duplicate" } else { "no place for this kind of entry" };
+            return Err(Error::damaged(format_args!("{field}.path: {path:?} is {problem}")));
+        }
+        let sum = limit.check(file.size).and_then(|size| limits::TOTAL.add(total, size));
+        total = sum.map_err(|error| Error::new(ErrorKind::Limit, format_args!("{field}.size: {path:?}: {error}")))?;
+        Ok(())
+    };
+    for (name, entry) in manifest.data.files() {
+        check(format_args!("data.{name}"), &entry.file, limits::JSON_ENTRY, entry.file.path == name.path())?;
+    }
+    for (at, entry) in manifest.sessions.iter().enumerate() {
+        let in_place = below_chat_folder(&entry.file.path) == Some("session.json");
+        check(format_args!("sessions[{at}]"), &entry.file, limits::JSON_ENTRY, in_place)?;
+    }
+    for (at, entry) in manifest.resources.iter().enumerate() {
+        let in_place = below_chat_folder(&entry.file.path).unwrap_or(&entry.file.path).starts_with("resources/");
+        check(format_args!("resources[{at}]"), &entry.file, limits::RESOURCE_ENTRY, in_place)?;
+    }
+    Ok(())
+}
+
+fn below_chat_folder(path: &str) -> Option<&str> {
+    Some(path.strip_prefix("sessions/")?.split_once('/')?.1)
+}

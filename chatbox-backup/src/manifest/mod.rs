@@ -1,0 +1,359 @@
+//! The index of a ZIP backup, `manifest.json`.
+//!
+//! [`Manifest::parse`] checks the schema and every rule that needs no other entry. The writer passes its own manifest
+//! through it too, so the two cannot disagree. Each `extra` holds the fields that this version does not know.
+
+mod decode;
+mod encode;
+mod fields;
+mod invariants;
+
+use std::fmt;
+
+pub(crate) use decode::{RECORD_FIELDS, fits_record};
+use pwarc_core::Digest;
+use pwarc_core::json::{Object, Text};
+use pwarc_core::names::printable;
+
+use crate::error::Result;
+
+/// The name of the manifest's own entry.
+pub(crate) const PATH: &str = "manifest.json";
+
+/// The index of a ZIP backup.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Manifest {
+    /// When it was written: an ISO 8601 time that ends in `Z`.
+    pub exported_at: String,
+    /// What wrote it.
+    pub application: Application,
+    /// What the user chose to export.
+    pub items: Vec<Item>,
+    /// The `configVersion` of the store that it came from.
+    pub source_config_version: Option<u64>,
+    /// The entries that are not chats or resources.
+    pub data: Data,
+    /// The chats.
+    pub sessions: Vec<SessionEntry>,
+    /// The images and attachments.
+    pub resources: Vec<ResourceEntry>,
+    /// What the export could not include.
+    pub warnings: Vec<Warning>,
+    /// How many storage keys share the resource of an earlier key.
+    pub deduplicated: u64,
+    /// The unknown fields of `stats`.
+    pub stats_extra: Object<'static>,
+    /// Unknown fields.
+    pub extra: Object<'static>,
+}
+
+impl Manifest {
+    /// Reads and checks a manifest.
+    ///
+    /// # Errors
+    /// Naming the field, if it breaks the schema or an invariant, or is of another format version.
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let checked = decode::manifest(bytes).and_then(|manifest| invariants::check(&manifest).map(|()| manifest));
+        checked.map_err(|error| error.in_entry(PATH))
+    }
+
+    /// Every entry that it lists.
+    pub fn files(&self) -> impl Iterator<Item = &Descriptor> {
+        let data = self.data.files().map(|(_, entry)| &entry.file);
+        data.chain(self.sessions.iter().map(|entry| &entry.file)).chain(self.resources.iter().map(|entry| &entry.file))
+    }
+}
+
+/// The program that wrote a backup. Its name is always `Chatbox`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Application {
+    /// Its version.
+    pub version: Text<'static>,
+    /// The system that it ran on.
+    pub platform: Text<'static>,
+    /// Unknown fields.
+    pub extra: Object<'static>,
+}
+
+/// The place, size and checksum of one entry.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Descriptor {
+    /// Its name in the ZIP file.
+    pub path: String,
+    /// Its uncompressed size.
+    pub size: u64,
+    /// The SHA-256 of its uncompressed bytes.
+    pub checksum: Digest,
+}
+
+/// The entries that are not chats or resources.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Data {
+    /// `settings.json`.
+    pub settings: Option<DataEntry>,
+    /// `copilots.json`.
+    pub copilots: Option<DataEntry>,
+    /// `session-settings.json`.
+    pub session_settings: Option<DataEntry>,
+    /// Unknown fields.
+    pub extra: Object<'static>,
+}
+
+impl Data {
+    pub(crate) fn files(&self) -> impl Iterator<Item = (DataFile, &DataEntry)> {
+        let entries = [&self.settings, &self.copilots, &self.session_settings];
+        DataFile::ALL.iter().zip(entries).filter_map(|(file, entry)| Some((*file, entry.as_ref()?)))
+    }
+
+    pub(crate) fn entry_mut(&mut self, file: DataFile) -> &mut Option<DataEntry> {
+        match file {
+            DataFile::Settings => &mut self.settings,
+            DataFile::Copilots => &mut self.copilots,
+            DataFile::SessionSettings => &mut self.session_settings,
+        }
+    }
+}
+
+/// One entry of [`Data`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DataEntry {
+    /// Where it is.
+    pub file: Descriptor,
+    /// Unknown fields.
+    pub extra: Object<'static>,
+}
+
+/// One chat.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SessionEntry {
+    /// Where it is.
+    pub file: Descriptor,
+    /// Its id.
+    pub id: Text<'static>,
+    /// Its list record, whose known fields have been checked.
+    pub meta: Object<'static>,
+    /// The resources that it refers to.
+    pub resource_ids: Vec<Text<'static>>,
+    /// Unknown fields.
+    pub extra: Object<'static>,
+}
+
+/// One image or attachment.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ResourceEntry {
+    /// Where it is.
+    pub file: Descriptor,
+    /// Its id.
+    pub id: Text<'static>,
+    /// The storage keys that had this content.
+    pub keys: Vec<Text<'static>>,
+    /// The chats that refer to it.
+    pub session_ids: Vec<Text<'static>>,
+    /// Who refers to it.
+    pub scope: Scope,
+    /// How the app stores it.
+    pub encoding: Encoding,
+    /// Its type.
+    pub mime_type: Text<'static>,
+    /// What its first reference uses it for.
+    pub kind: Kind,
+    /// The name of the attached file.
+    pub filename: Option<Text<'static>>,
+    /// Unknown fields.
+    pub extra: Object<'static>,
+}
+
+impl ResourceEntry {
+    /// The type, if the app stores it as a data URL.
+    pub(crate) fn data_type(&self) -> Option<String> {
+        (self.encoding == Encoding::DataUrl).then(|| self.mime_type.to_string())
+    }
+
+    pub(crate) fn identity(&self) -> Digest {
+        crate::blob::identity(self.data_type().as_deref(), self.file.checksum)
+    }
+}
+
+/// Something that an export or import could not do. It prints as one line that is safe on a terminal.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Warning {
+    /// What happened.
+    pub code: WarningCode,
+    /// What it happened to.
+    pub item_type: ItemType,
+    /// The chat's id, the storage key or the file's name.
+    pub item_id: Option<Text<'static>>,
+    /// The same in words.
+    pub message: Text<'static>,
+    /// Unknown fields.
+    pub extra: Object<'static>,
+}
+
+impl Warning {
+    pub(crate) fn new(code: WarningCode, item_id: &Text<'_>, message: impl fmt::Display) -> Self {
+        Self {
+            code,
+            item_type: if code == WarningCode::SessionReadFailed { ItemType::Session } else { ItemType::Resource },
+            item_id: Some(item_id.clone().into_owned()),
+            message: message.to_string().into(),
+            extra: Object::new(),
+        }
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (subject, outcome) = match self.code {
+            WarningCode::SessionReadFailed => ("chat", "was left out"),
+            WarningCode::ResourceReadFailed => ("resource", "is missing"),
+            WarningCode::ExternalResourceSkipped => ("file", "was left out"),
+            WarningCode::RagRebuildFailed => ("attachment", "was not indexed"),
+        };
+        let id = self.item_id.as_ref().map_or_else(|| "?".into(), Text::to_str_lossy);
+        f.write_str(&printable(&format!("{subject} {id} {outcome}: {}", self.message)))
+    }
+}
+
+/// An enum whose values the manifest spells as words.
+pub(crate) trait Word: Copy + 'static {
+    const ALL: &'static [Self];
+
+    fn word(self) -> &'static str;
+}
+
+macro_rules! words {
+    ($(#[$doc:meta])* $vis:vis $name:ident { $($(#[$meaning:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        $vis enum $name {
+            $($(#[$meaning])* $variant,)+
+        }
+
+        impl Word for $name {
+            const ALL: &'static [Self] = &[$(Self::$variant),+];
+
+            fn word(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        /// Prints it as the manifest spells it.
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.word())
+            }
+        }
+    };
+}
+
+words! {
+    /// A part of the app's data that an export can include.
+    pub Item {
+        /// The settings, the agent's persona and its memories.
+        Settings = "setting",
+        /// The credentials, wherever they are.
+        Keys = "key",
+        /// The chats, and the defaults for new ones.
+        Conversations = "conversations",
+        /// The copilots and their memories.
+        Copilots = "copilot",
+    }
+}
+
+words! {
+    /// Who refers to a resource.
+    pub Scope {
+        /// One chat and nothing else.
+        Session = "session",
+        /// Any mixture.
+        Shared = "shared",
+        /// No chat.
+        Global = "global",
+    }
+}
+
+words! {
+    /// How the app stores a resource.
+    pub Encoding {
+        /// As the text itself.
+        Utf8 = "utf8",
+        /// As a base64 data URL.
+        DataUrl = "data-url-base64",
+    }
+}
+
+words! {
+    /// What a resource is used for.
+    pub Kind {
+        /// A picture in a message.
+        Image = "image",
+        /// The text of an attached file.
+        ParsedAttachment = "parsed-attachment",
+        /// The original bytes of an attached file.
+        RawAttachment = "raw-attachment",
+        /// The text of a linked page.
+        ParsedLink = "parsed-link",
+        /// The full result of a tool call.
+        ToolResult = "tool-result",
+        /// The assistant's picture in one chat.
+        Avatar = "avatar",
+        /// A background, or a picture in the settings.
+        Background = "background",
+        /// A picture of a copilot.
+        CopilotImage = "copilot-image",
+    }
+}
+
+words! {
+    /// What a [`Warning`] reports.
+    pub WarningCode {
+        /// A chat was left out.
+        SessionReadFailed = "session-read-failed",
+        /// A storage key has no content.
+        ResourceReadFailed = "resource-read-failed",
+        /// An attached file lives outside the app.
+        ExternalResourceSkipped = "external-resource-skipped",
+        /// An attachment was not indexed for retrieval.
+        RagRebuildFailed = "rag-rebuild-failed",
+    }
+}
+
+words! {
+    /// What a [`Warning`] concerns.
+    pub ItemType {
+        /// A chat.
+        Session = "session",
+        /// An image or attachment.
+        Resource = "resource",
+    }
+}
+
+words! {
+    /// The fields of [`Data`].
+    pub(crate) DataFile {
+        Settings = "settings",
+        Copilots = "copilots",
+        SessionSettings = "sessionSettings",
+    }
+}
+
+impl DataFile {
+    pub(crate) fn path(self) -> &'static str {
+        match self {
+            Self::Settings => "settings.json",
+            Self::Copilots => "copilots.json",
+            Self::SessionSettings => "session-settings.json",
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Chats as Markdown files, with their images and attachments beside them.
+
+mod page;
+mod syntax;
+
+use std::collections::{HashMap, HashSet};
+use std::io::Write;
+use std::path::Path;
+
+use pwarc_core::fs::{Batch, Dir, Existing};
+use pwarc_core::json::{Json, Text};
+use pwarc_core::{Control, Digest};
+
+use crate::error::Result;
+use crate::export::Picked;
+use crate::{Backup, chat, json, limits};
+
+/// What [`write_markdown`] wrote.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rendered {
+    /// The name of each chat's Markdown file.
+    pub pages: Vec<String>,
+    /// The number of images and attachments.
+    pub files: usize,
+    /// The number of those that the backup lacks. The pages mark their places.
+    pub missing: usize,
+}
+
+/// Writes each chat as `<title>-<digest of its id>.md` in `folder`, with earlier threads and the other branches of its
+/// forks. Its images and attachments go into a folder of the same name. `picked` holds ids, or prefixes that only one
+/// chat has; if it is empty, every chat is written.
+///
+/// # Errors
+/// If a chat is damaged, or a file exists and `existing` refuses that. No file is written then.
+pub fn write_markdown(
+    backup: &Backup,
+    picked: &[String],
+    folder: impl AsRef<Path>,
+    existing: Existing,
+    control: &Control,
+) -> Result<Rendered> {
+    backup.check_complete()?;
+    let ids: Vec<_> = backup.chats().map(|chat| chat.id).collect();
+    let picked = Picked::find(picked, ids.iter().copied())?;
+    let positions = (0..ids.len()).filter(|at| picked.has(ids[*at]));
+    let dir = Dir::create(folder, control)?;
+    dir.sweep()?;
+    let (batch, mut rendered) = (dir.batch()?, Rendered::default());
+
+    let size = |at: &usize| backup.listing(*at).size;
+    control.begin("writing Markdown", positions.clone().map(|at| size(&at)).sum());
+    let work = |(): &mut (), at: usize| -> Result<_> {
+        let bytes = backup.chat_bytes(at)?;
+        let mut chat = backup.parse_chat(at, &bytes)?;
+        chat::each_message(&mut chat, chat::upgrade::message);
+        let stem = format!("{}-{:.12}", slug(&json::string(&chat["name"]), "chat"), Digest::of(&ids[at].to_wtf8()));
+        let mut files = Files { backup, batch: &batch, existing, stem, saved: HashMap::new(), missing: HashSet::new() };
+        let (text, name) = (page::render(&chat, &mut files)?, format!("{}.md", files.stem));
+        files.write(&name, text.as_bytes())?;
+        control.advance(size(&at))?;
+        Ok((name, files.saved.len(), files.missing.len()))
+    };
+    let count = |(name, files, missing)| {
+        rendered.pages.push(name);
+        rendered.files += files;
+        rendered.missing += missing;
+        Ok(())
+    };
+    limits::pipeline(control).run(positions.map(Ok), size, || (), work, count)?;
+    batch.commit()?;
+    Ok(rendered)
+}
+
+/// The letters and digits of `text`, as a short file name that is safe on every system and in a link.
+fn slug(text: &str, fallback: &str) -> String {
+    let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let slug = if words.is_empty() { fallback.to_owned() } else { words.join("-") };
+    slug[..slug.floor_char_boundary(80)].trim_end_matches('-').to_owned()
+}
+
+/// The files beside one chat's page.
+struct Files<'a> {
+    backup: &'a Backup,
+    batch: &'a Batch,
+    existing: Existing,
+    stem: String,
+    /// The path of each content that has been written.
+    saved: HashMap<usize, String>,
+    missing: HashSet<Text<'static>>,
+}
+
+impl Files<'_> {
+    /// Writes the content of the storage key `key`, and gives its path from the page. `None` if there is no content.
+    fn save(&mut self, key: &Json<'_>, name: &str) -> Result<Option<String>> {
+        let Some(key) = json::filled(key) else { return Ok(None) };
+        let Some(at) = self.backup.position_of(key) else {
+            self.missing.insert(key.clone().into_owned());
+            return Ok(None);
+        };
+        if !self.saved.contains_key(&at) {
+            let blob = self.backup.read_content(at)?;
+            let title = slug(name.rsplit_once('.').map_or(name, |(title, _)| title), "file");
+            let path = format!("{}/{}-{title}.{}", self.stem, self.saved.len() + 1, blob.extension(None, Some(name)));
+            self.write(&path, blob.as_bytes())?;
+            self.saved.insert(at, path);
+        }
+        Ok(self.saved.get(&at).cloned())
+    }
+
+    fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        let mut file = self.batch.create(path, self.existing)?;
+        file.write_all(bytes)?;
+        file.finish();
+        Ok(())
+    }
+}

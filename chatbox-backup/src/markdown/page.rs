@@ -1,0 +1,175 @@
+//! One chat as Markdown.
+
+use pwarc_core::json::{Json, Text};
+use pwarc_core::time::format_iso;
+
+use super::Files;
+use super::syntax::{closed, fenced, inline, quoted, web_link};
+use crate::error::Result;
+use crate::json::{filled, items, members, string};
+
+/// The page of a chat whose messages have been upgraded.
+pub fn render(chat: &Json<'_>, files: &mut Files<'_>) -> Result<String> {
+    let mut page = Page { blocks: vec![format!("# {}", inline(&string(&chat["name"])))], files };
+    let threads = items(&chat["threads"]);
+    for thread in threads {
+        page.blocks.push(format!("## Earlier thread: {}", inline(&string(&thread["name"]))));
+        page.messages(thread)?;
+    }
+    match filled(&chat["threadName"]) {
+        Some(name) => page.blocks.push(format!("## Current thread: {}", inline(&name.to_str_lossy()))),
+        None if !threads.is_empty() => page.blocks.push("## Current thread".to_owned()),
+        None => {}
+    }
+    page.messages(chat)?;
+    for (after, fork) in members(&chat["messageForksHash"]) {
+        for list in items(&fork["lists"]).iter().filter(|list| !items(&list["messages"]).is_empty()) {
+            page.blocks.push(format!("## Another branch after {}", describe(chat, after)));
+            page.messages(list)?;
+        }
+    }
+    Ok(page.blocks.join("\n\n") + "\n")
+}
+
+/// The first words of the message `id`.
+fn describe(chat: &Json<'_>, id: &Text<'_>) -> String {
+    let lists = members(&chat["messageForksHash"]).flat_map(|(_, fork)| items(&fork["lists"]));
+    let threads = [chat].into_iter().chain(items(&chat["threads"])).chain(lists);
+    let message =
+        threads.flat_map(|thread| items(&thread["messages"])).find(|message| message["id"].as_text() == Some(id));
+    let parts = message.into_iter().flat_map(|message| items(&message["contentParts"]));
+    match parts.filter(|part| part["type"] == "text").find_map(|part| filled(&part["text"])) {
+        Some(text) => format!("“{}”", inline(&text.to_str_lossy().chars().take(60).collect::<String>())),
+        None => format!("message {}", inline(&id.to_str_lossy())),
+    }
+}
+
+fn heading(message: &Json<'_>) -> String {
+    let role = match &*string(&message["role"]) {
+        _ if message["isSummary"].as_bool() == Some(true) => "Summary".to_owned(),
+        "user" => "User".to_owned(),
+        "assistant" => "Assistant".to_owned(),
+        "system" => "System".to_owned(),
+        "tool" => "Tool".to_owned(),
+        other => inline(other),
+    };
+    let model = filled(&message["model"]).map(|model| inline(&model.to_str_lossy()));
+    let time = message["timestamp"].as_i64().map(format_iso);
+    format!("### {}", [Some(role), model, time].into_iter().flatten().collect::<Vec<_>>().join(" · "))
+}
+
+struct Page<'p, 'f> {
+    blocks: Vec<String>,
+    files: &'p mut Files<'f>,
+}
+
+impl Page<'_, '_> {
+    fn messages(&mut self, thread: &Json<'_>) -> Result<()> {
+        let is_shown = |message: &&Json<'_>| message["isForkMarker"].as_bool() != Some(true);
+        items(&thread["messages"]).iter().filter(is_shown).try_for_each(|message| self.message(message))
+    }
+
+    fn message(&mut self, message: &Json<'_>) -> Result<()> {
+        self.blocks.push(heading(message));
+        let parts = items(&message["contentParts"]);
+        if !parts.iter().any(|part| part["type"] == "reasoning") {
+            self.aside("Reasoning", &message["reasoningContent"]);
+        }
+        for part in parts.iter().filter(|part| part["protocolOnly"].as_bool() != Some(true)) {
+            self.part(part)?;
+        }
+        let is_a_part = |picture: &&Json<'_>| {
+            parts.iter().any(|part| part["storageKey"] == picture["storageKey"] && part["url"] == picture["url"])
+        };
+        for picture in items(&message["pictures"]).iter().filter(|picture| !is_a_part(picture)) {
+            self.image(&picture["storageKey"], &picture["url"])?;
+        }
+        for (_, call) in members(&message["toolCalls"]) {
+            self.call(&call["function"]["name"], &call["function"]["arguments"]);
+        }
+        for file in items(&message["files"]).iter().chain(items(&message["compactedFiles"])) {
+            self.attachment(file)?;
+        }
+        for link in items(&message["links"]).iter().chain(items(&message["compactedLinks"])) {
+            let url = string(&link["url"]);
+            let title = filled(&link["title"]).map_or_else(|| url.clone(), |title| title.to_str_lossy());
+            let copy = self.files.save(&link["storageKey"], "page")?.map(|path| format!(" ([saved text]({path}))"));
+            self.blocks.push(format!("Link: {}{}", web_link(&title, &url), copy.unwrap_or_default()));
+        }
+        let error = filled(&message["error"]).map(|error| inline(&error.to_str_lossy()));
+        self.blocks.extend(error.map(|error| format!("> **Error:** {error}")));
+        Ok(())
+    }
+
+    fn part(&mut self, part: &Json<'_>) -> Result<()> {
+        match &*string(&part["type"]) {
+            "text" => self.blocks.extend(filled(&part["text"]).map(|text| closed(&text.to_str_lossy()))),
+            "reasoning" => self.aside("Reasoning", &part["text"]),
+            "info" => self.blocks.push(format!("> {}", inline(&string(&part["text"])))),
+            "image" => {
+                self.image(&part["storageKey"], &part["url"])?;
+                self.aside("Text in the image", &part["ocrResult"]);
+            }
+            "tool-call" => self.tool_call(part)?,
+            _ => self.code(part),
+        }
+        Ok(())
+    }
+
+    fn aside(&mut self, title: &str, text: &Json<'_>) {
+        let text = filled(text).map(|text| closed(&text.to_str_lossy()));
+        self.blocks.extend(text.map(|text| quoted(&format!("**{title}**\n\n{text}"))));
+    }
+
+    fn code(&mut self, value: &Json<'_>) {
+        match value {
+            Json::Null => {}
+            Json::String(text) => self.blocks.push(fenced("", &text.to_str_lossy())),
+            other => self.blocks.push(fenced("json", &other.to_string())),
+        }
+    }
+
+    /// A picture on the web is linked and not shown, so that opening the page contacts nobody.
+    fn image(&mut self, key: &Json<'_>, url: &Json<'_>) -> Result<()> {
+        let is_inline = |url: &str| url.starts_with("data:image/") && !url.contains(['(', ')', '<', '>', ' ', '\n']);
+        let shown = match (self.files.save(key, "image")?, filled(url).map(|url| url.to_str_lossy())) {
+            (Some(path), _) => format!("![Image]({path})"),
+            (None, Some(url)) if is_inline(&url) => format!("![Image]({url})"),
+            (None, Some(url)) => web_link("Image", &url),
+            (None, None) if filled(key).is_some() => "*An image is missing from the backup.*".to_owned(),
+            (None, None) => return Ok(()),
+        };
+        self.blocks.push(shown);
+        Ok(())
+    }
+
+    fn call(&mut self, tool: &Json<'_>, arguments: &Json<'_>) {
+        self.blocks.push(format!("**Tool call: {}**", inline(&string(tool))));
+        self.code(arguments);
+    }
+
+    fn tool_call(&mut self, call: &Json<'_>) -> Result<()> {
+        self.call(&call["toolName"], &call["args"]);
+        self.code(&call["result"]);
+        let whole = self.files.save(&call["resultStorageKey"], "result")?;
+        self.blocks.extend(whole.map(|path| format!("[Full result]({path})")));
+        self.image(&call["resultImageStorageKey"], &Json::Null)?;
+        self.image(&call["result"]["image_storage_key"], &Json::Null)?;
+        let artifacts = items(&call["result"]["artifacts"]).iter();
+        artifacts
+            .filter(|artifact| filled(&artifact["storageKey"]).is_some())
+            .try_for_each(|file| self.attachment(file))
+    }
+
+    fn attachment(&mut self, file: &Json<'_>) -> Result<()> {
+        let name = string(&file["name"]);
+        let original = self.files.save(&file["rawStorageKey"], &name)?;
+        let line = match (original, self.files.save(&file["storageKey"], &name)?, inline(&name)) {
+            (Some(original), Some(text), name) => format!("[{name}]({original}) ([extracted text]({text}))"),
+            (Some(only), None, name) | (None, Some(only), name) => format!("[{name}]({only})"),
+            (None, None, name) => format!("{name} (*missing from the backup*)"),
+        };
+        self.blocks.push(format!("Attachment: {line}"));
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! Hosts, proxies and URLs as users type them. These are often not valid URLs, so a URL parser would not do.
+
+use super::names::Name;
+
+/// The words that the path of an MCP server may keep. Hosted servers put the account's secret in the path.
+const MCP_PATH_WORDS: [&str; 9] = ["api", "mcp", "sse", "http", "stream", "streamable", "messages", "server", "rpc"];
+const IMAGE_SUFFIXES: [&str; 7] = [".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".ico"];
+
+/// The parts of an address, each with its punctuation and possibly empty.
+pub struct Address<'a> {
+    scheme: &'a str,
+    user: &'a str,
+    host: &'a str,
+    path: &'a str,
+    query: &'a str,
+}
+
+impl<'a> Address<'a> {
+    /// `None` where it is unclear which part is the host, as when a password holds a `/`.
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let text = text.trim();
+        let is_scheme = |scheme: &str| scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c));
+        let (scheme, rest) =
+            text.split_at(text.find("://").filter(|at| is_scheme(&text[..*at])).map_or(0, |at| at + 3));
+        let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        let (user, host) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
+        let (path, query) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
+
+        let (name, port) = host.rsplit_once(':').filter(|_| !host.ends_with(']')).unwrap_or((host, "0"));
+        let is_name = match name.strip_prefix('[').and_then(|name| name.strip_suffix(']')) {
+            Some(ipv6) => ipv6.parse::<std::net::Ipv6Addr>().is_ok(),
+            None => name.chars().all(|c| c.is_alphanumeric() || "-._".contains(c)),
+        };
+        let is_surely_host = user.is_empty() && (name.contains('.') || name == "localhost" || authority.is_empty());
+        let later_at_is_harmless = is_surely_host && !path.replace("/@", "").contains('@');
+        let is_clear = is_name && port.parse::<u16>().is_ok() && !user.contains('\\');
+        (is_clear && (!rest.contains('@') || later_at_is_harmless)).then_some(Self { scheme, user, host, path, query })
+    }
+
+    /// The password before the host, or the user name if it stands alone.
+    pub fn password(&self) -> &'a str {
+        let user = self.user.trim_end_matches('@');
+        user.split_once(':').map_or(user, |(_, password)| password)
+    }
+
+    /// Where a request goes, in one spelling.
+    pub fn origin(&self) -> String {
+        let scheme = if self.scheme.is_empty() { "https://" } else { self.scheme };
+        let origin = [scheme, self.host].concat().to_lowercase();
+        let usual_port = if origin.starts_with("http:") { ":80" } else { ":443" };
+        origin.strip_suffix(usual_port).unwrap_or(&origin).to_owned()
+    }
+
+    /// This address with the user and query of `other`, where it has none of its own.
+    pub fn with_credentials_of(&self, other: &Address<'_>) -> String {
+        let user = if self.user.is_empty() { other.user } else { self.user };
+        [self.scheme, user, self.host, self.path, if self.query.is_empty() { other.query } else { self.query }].concat()
+    }
+
+    /// Without the user and password.
+    pub fn anonymous(&self) -> String {
+        [self.scheme, self.host, self.path, self.query].concat()
+    }
+
+    /// Without the user, the query, and the path from its first segment that is more than plain words.
+    pub fn bare(&self, is_mcp: bool) -> String {
+        let is_picture = !is_mcp && IMAGE_SUFFIXES.iter().any(|suffix| self.path.ends_with(suffix));
+        let plain = self.path.split('/').take_while(|segment| is_picture || is_plain(segment, is_mcp));
+        let mut bare = [self.scheme, self.host, &plain.collect::<Vec<_>>().join("/")].concat();
+        let is_date = |date: &str| date.trim_end_matches("-preview").bytes().all(|b| b.is_ascii_digit() || b == b'-');
+        let mut pairs = self.query.split(['?', '&', '#']);
+        if let Some(version) = pairs.find(|pair| pair.strip_prefix("api-version=").is_some_and(is_date)) {
+            bare.extend(["?", version]);
+        }
+        bare
+    }
+}
+
+fn is_plain(segment: &str, is_mcp: bool) -> bool {
+    let is_version = |word: &str| {
+        let digits = word.strip_prefix('v').map(|rest| rest.replace("beta", "").replace("alpha", ""));
+        digits.is_some_and(|digits| digits.parse::<u8>().is_ok())
+    };
+    let is_word = |word: &str| {
+        if is_mcp {
+            return word.is_empty() || MCP_PATH_WORDS.contains(&word);
+        }
+        let is_short = word.len() <= 2 && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
+        is_short || (word.len() <= 12 && word.bytes().all(|b| b.is_ascii_lowercase()))
+    };
+    let words = || segment.split(['-', '_']);
+    words().count() <= 3 && words().all(|word| is_word(word) || is_version(word)) && !Name::new(segment).is_secret()
+}

@@ -1,0 +1,101 @@
+//! A store in memory.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use pwarc_core::json::{Object, Text};
+
+use super::{Change, Source, Store, locked};
+use crate::Blob;
+use crate::error::Result;
+
+/// A [`Store`] in memory.
+#[derive(Debug, Default)]
+pub struct MemoryStore {
+    values: Mutex<BTreeMap<Text<'static>, Vec<u8>>>,
+    blobs: Mutex<BTreeMap<Text<'static>, Blob>>,
+    records: Mutex<Records>,
+}
+
+impl MemoryStore {
+    /// An empty store.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The key of every blob.
+    pub fn blob_keys(&self) -> Vec<Text<'static>> {
+        locked(&self.blobs).keys().cloned().collect()
+    }
+}
+
+/// List records in the order in which they first came.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Records {
+    by_id: BTreeMap<Text<'static>, (u64, Object<'static>)>,
+    next: u64,
+}
+
+impl Records {
+    pub fn set(&mut self, id: Text<'static>, record: Option<Object<'static>>) {
+        let position = self.by_id.get(&id).map_or(self.next, |(position, _)| *position);
+        self.next += 1;
+        put(&mut self.by_id, id, record.map(|record| (position, record)));
+    }
+
+    pub fn in_order(&self) -> impl Iterator<Item = &Object<'static>> {
+        let mut records: Vec<_> = self.by_id.values().collect();
+        records.sort_unstable_by_key(|(position, _)| *position);
+        records.into_iter().map(|(_, record)| record)
+    }
+}
+
+/// Sets or removes `key`.
+pub(super) fn put<V>(map: &mut BTreeMap<Text<'static>, V>, key: Text<'static>, value: Option<V>) {
+    match value {
+        Some(value) => map.insert(key, value),
+        None => map.remove(&key),
+    };
+}
+
+/// The entry for a key that borrows its text.
+pub(super) fn get<'m, V>(map: &'m BTreeMap<Text<'static>, V>, key: &Text<'_>) -> Option<&'m V> {
+    map.get(&key.clone().into_owned())
+}
+
+impl Source for MemoryStore {
+    fn keys(&self) -> Result<Vec<Text<'static>>> {
+        Ok(locked(&self.values).keys().cloned().collect())
+    }
+
+    fn value(&self, key: &Text<'_>) -> Result<Option<Vec<u8>>> {
+        Ok(get(&locked(&self.values), key).cloned())
+    }
+
+    fn blob(&self, key: &Text<'_>) -> Result<Option<Blob>> {
+        Ok(get(&locked(&self.blobs), key).cloned())
+    }
+
+    fn records(&self) -> Result<Vec<Object<'static>>> {
+        Ok(locked(&self.records).in_order().cloned().collect())
+    }
+
+    fn value_size(&self, key: &Text<'_>) -> u64 {
+        get(&locked(&self.values), key).map_or(0, |value| value.len() as u64)
+    }
+
+    fn blob_size(&self, key: &Text<'_>) -> u64 {
+        get(&locked(&self.blobs), key).map_or(0, |blob| blob.as_bytes().len() as u64)
+    }
+}
+
+impl Store for MemoryStore {
+    fn apply(&self, change: Change) -> Result<()> {
+        match change {
+            Change::Value { key, json } => put(&mut locked(&self.values), key, json),
+            Change::Blob { key, blob } => put(&mut locked(&self.blobs), key, blob),
+            Change::Record { id, record } => locked(&self.records).set(id, record),
+        }
+        Ok(())
+    }
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pwarc_codec::DEFAULT_CODEC;
-use pwarc_core::json::{Json, Object};
+use pwarc_core::json::{Json, JsonError, Object};
 use pwarc_core::{BoundsError, ReadAt, Span};
 
 use crate::entry::{number, text};
@@ -184,13 +184,19 @@ impl Manifest {
     }
 }
 
-fn not_json(error: pwarc_core::json::JsonError) -> Error {
+fn not_json(error: JsonError) -> Error {
     Error::manifest(format!("the manifest is not valid: {error}"))
 }
 
 /// A manifest or index, with the elements of its arrays left as text.
 pub(crate) fn parse_top(bytes: &[u8]) -> Result<Object<'_>> {
-    let json = Json::parse_shallow(bytes, 2).map_err(not_json)?;
+    let shallow = Json::parse_shallow(bytes, 2).map_err(not_json);
+    if !matches!(shallow, Ok(Json::Object(_))) {
+        // It is refused either way, and a full parse of its start can tell that it is nested too deeply.
+        let start = Json::parse(&bytes[..bytes.len().min(64 << 10)]).err().filter(JsonError::is_too_deep);
+        start.map_or(Ok(()), |error| Err(not_json(error)))?;
+    }
+    let json = shallow?;
     json.into_object().ok_or_else(|| Error::manifest("the manifest is not a JSON object"))
 }
 

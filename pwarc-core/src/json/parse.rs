@@ -17,6 +17,15 @@ pub struct JsonError {
     offset: usize,
 }
 
+const TOO_DEEP: &str = "JSON nested too deeply";
+
+impl JsonError {
+    /// Whether the cause is nesting beyond [`MAX_DEPTH`].
+    pub fn is_too_deep(&self) -> bool {
+        self.reason == TOO_DEEP
+    }
+}
+
 /// `bytes` without a leading UTF-8 byte order mark.
 pub fn strip_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes)
@@ -98,7 +107,7 @@ impl<'a> Parser<'a> {
         Ok(match self.peek() {
             Some(b'"') => Json::String(self.string()?),
             Some(b'[' | b'{') if depth == 0 && self.keep_deep => Json::Raw(Raw(self.token()?.into())),
-            Some(b'[' | b'{') if depth == 0 => return Err(self.error("JSON nested too deeply")),
+            Some(b'[' | b'{') if depth == 0 => return Err(self.error(TOO_DEEP)),
             Some(b'[') => {
                 let mut items = Vec::new();
                 self.list(b']', |parser| parser.value(depth - 1).map(|item| items.push(item)))?;

@@ -1,0 +1,10 @@
+//! Tests of pwarc-format through its public API.
+
+mod bad_input;
+mod faults;
+mod properties;
+mod reading;
+mod rewriting;
+mod salvage;
+mod support;
+mod unpack;

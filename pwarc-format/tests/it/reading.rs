@@ -1,0 +1,96 @@
+use std::io::{self, Read};
+use std::sync::Mutex;
+
+use pwarc_core::{CancelFlag, Control, Digest, ReadAt};
+use pwarc_format::{Compression, ErrorKind, NewEntry, Options, Package, Writer};
+
+use crate::support::*;
+
+/// Bytes that stand at `shift` in a larger source of zeros, and the offsets that were read.
+struct Logged {
+    bytes: Vec<u8>,
+    shift: u64,
+    reads: Mutex<Vec<u64>>,
+}
+
+impl ReadAt for Logged {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.reads.lock().unwrap().push(offset);
+        offset.checked_sub(self.shift).map_or(io::repeat(0).read(buffer), |offset| self.bytes.read_at(buffer, offset))
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.shift + self.bytes.len() as u64)
+    }
+}
+
+fn logged(bytes: Vec<u8>, shift: u64) -> Package<Logged> {
+    let package = Package::new(Logged { bytes, shift, reads: Mutex::default() }, &Options::default()).unwrap();
+    package.source().reads.lock().unwrap().clear();
+    package
+}
+
+#[test]
+fn packages_can_be_shared_between_threads() {
+    fn shared<T: Send + Sync>(_: &T) {}
+    shared(&open(&pack(&files(), &dense())));
+}
+
+#[test]
+fn one_entry_is_one_ranged_read_also_past_4_gib() {
+    let one = [("d".to_owned(), files()["d"].clone())].into();
+    let shift = (1 << 32) - 20;
+    let package =
+        logged(with_field(&pack(&one, &Compression::default()), 0, "offset", &(shift + 7).to_string()), shift);
+    assert_eq!(contents(&package), one);
+    assert_eq!(*package.source().reads.lock().unwrap(), [shift + 7]);
+}
+
+#[test]
+fn reading_many_entries_decodes_each_block_once() {
+    let many = (0..900).map(|number| (format!("{number:03}"), vec![b'x'; 100 + number])).collect();
+    let bytes = pack(&many, &dense().shared_blocks(50_000));
+    let (in_order, in_parallel) = (logged(bytes.clone(), 0), logged(bytes, 0));
+    assert_eq!(contents(&in_order), many);
+    assert!(in_parallel.verify().unwrap().is_empty());
+    for package in [in_order, in_parallel] {
+        assert_eq!(package.source().reads.lock().unwrap().len(), 10);
+    }
+}
+
+#[test]
+fn names_resolve_by_id_then_path_then_prefix() {
+    let names = ["ab", "abc", "xyz"].map(|id| (id.to_owned(), Vec::new())).into();
+    let bytes = pack(&names, &Compression::default());
+    let package = open(&bytes);
+    let resolve = |name| package.resolve(name).map(|entry| entry.id()).map_err(|error| error.kind());
+    assert_eq!([resolve("ab"), resolve("x"), resolve("/sessions/abc.jsonl")], [Ok("ab"), Ok("xyz"), Ok("abc")]);
+    assert_eq!([resolve("a"), resolve("")], [Err(ErrorKind::Ambiguous), Err(ErrorKind::NotFound)]);
+}
+
+#[test]
+fn a_large_entry_streams_and_is_the_same_for_any_thread_count() {
+    let large = files()["d"].repeat(7_500);
+    assert!(large.len() > 16 << 20);
+    let pack = |threads| {
+        let options = Options::default().control(&Control::new().with_threads(threads));
+        build(&Compression::default().level(2), &options, |writer| writer.add([NewEntry::bytes("large", "", &large)]))
+    };
+    let bytes = pack(1);
+    assert!(bytes == pack(4));
+    let package = open(&bytes);
+    assert_eq!(Digest::of_reader(package.reader(&package.entries()[0])).unwrap().0, Digest::of(&large));
+    assert!(package.read(&package.entries()[0]).unwrap() == large);
+}
+
+#[test]
+fn cancelling_stops_readers_and_writers() {
+    let cancel = CancelFlag::default();
+    let options = Options::default().control(&Control::new().with_cancel(cancel.clone()));
+    let package = Package::new(pack(&files(), &dense()), &options).unwrap();
+    let mut writer = Writer::new(Vec::new(), &dense(), &options).unwrap();
+    cancel.cancel();
+    assert_eq!(package.verify().unwrap_err().kind(), ErrorKind::Cancelled);
+    assert_eq!(writer.add(entries(&files())).unwrap_err().kind(), ErrorKind::Cancelled);
+    assert_eq!(writer.finish().unwrap_err().kind(), ErrorKind::Usage);
+}

@@ -2,6 +2,7 @@
 
 mod bench;
 mod ci;
+mod conformance;
 mod fuzz;
 mod project;
 mod table;
@@ -18,6 +19,8 @@ enum Task {
     Bench(bench::Args),
     /// Run the checks that CI runs
     Ci(ci::Args),
+    /// Check pwarc, or another implementation, against each rule of the format pages
+    Conformance(conformance::Args),
     /// Fuzz the parsers; this needs a C++ compiler
     Fuzz(fuzz::Args),
     #[command(hide = true)]
@@ -28,6 +31,7 @@ fn main() -> ExitCode {
     let passed = match Task::parse() {
         Task::Bench(args) => bench::run(&args),
         Task::Ci(args) => ci::run(&args),
+        Task::Conformance(args) => conformance::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Measure(args) => bench::measure::run(&args),
     };

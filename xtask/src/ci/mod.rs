@@ -28,6 +28,7 @@ const STEPS: &[Step] = &[
     ("doc", "rustdoc has no warning", rust::doc),
     ("features", "each published crate builds with no feature, and with each one alone", rust::features),
     ("node", "Node's brotli reads our packages, and we read its", node::run),
+    ("conformance", "every rule of the format pages has vectors or tests, and they pass", crate::conformance::ci),
     ("json-features", "the tests pass with the serde_json features that an app may turn on", rust::json_features),
     ("package", "the crates can be packaged, and build from their packages", rust::package),
 ];

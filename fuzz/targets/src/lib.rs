@@ -5,6 +5,7 @@
 mod base;
 mod codec;
 mod gunnar;
+mod package;
 mod session;
 
 use std::path::Path;
@@ -37,6 +38,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "decoders", check: codec::decoders, seeds: codec::decoders_seeds },
     Target { name: "jsonl_split", check: codec::jsonl_split, seeds: codec::jsonl_split_seeds },
     Target { name: "jsonl_join", check: codec::jsonl_join, seeds: codec::jsonl_join_seeds },
+    Target { name: "manifest", check: package::manifest, seeds: package::manifest_seeds },
+    Target { name: "salvage", check: package::salvage, seeds: package::salvage_seeds },
     Target { name: "session", check: session::session, seeds: session::session_seeds },
     Target { name: "local_state", check: session::local_state, seeds: session::local_state_seeds },
     Target { name: "gunnar_archive", check: gunnar::archive, seeds: gunnar::archive_seeds },

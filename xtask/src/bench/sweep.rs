@@ -111,12 +111,13 @@ fn commands(bench: &mut Bench, title: &str, make: Make, amount: u64, cold: bool)
         reads("list --json", cmd!(pwarc, "list", "--json", package)),
         reads("verify", cmd!(pwarc, "verify", package)),
         reads("verify, dense", cmd!(pwarc, "verify", dense)),
+        reads("verify, no manifest", cmd!(pwarc, "verify", cut)).status(1),
         reads("cat", cmd!(pwarc, "cat", package, id)),
         reads("cat, dense", cmd!(pwarc, "cat", dense, id)),
         writes("unpack", cmd!(pwarc, "unpack", package, "-o", out)),
         removes("remove", &package),
         removes("remove, dense", &dense),
-        writes("salvage, no manifest", cmd!(pwarc, "salvage", cut, "-o", out)).status(1),
+        writes("salvage, no manifest", cmd!(pwarc, "salvage", cut, "-o", out)),
     ];
     let results = bench.race(&format!("{title}: {} files, {}", entries.len(), size(size_of(&dir)?)), 0, contenders)?;
     remove(work)?;

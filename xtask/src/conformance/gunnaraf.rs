@@ -80,7 +80,10 @@ const MISFITS: [(&str, &str, &str); 10] = [
 const TESTS: &[(&str, &[&str])] = &[
     ("G10", &["malformed::every_flipped_byte_and_every_shorter_file_is_refused"]),
     ("G11", &["properties::any_flipped_byte_is_refused"]),
-    ("G14", &["chains::a_log_segment_is_written_at_its_offset", "properties::any_history_restores_and_folds_to_its_source"]),
+    (
+        "G14",
+        &["chains::a_log_segment_is_written_at_its_offset", "properties::any_history_restores_and_folds_to_its_source"],
+    ),
     ("G17", &["lineage::logs_of_plain_text_are_compared_as_bytes"]),
     ("G18", &["cutting::a_log_torn_at_any_byte_is_trimmed", "properties::logs_with_any_damage_cause_no_panic"]),
     ("G21", &["cutting::a_push_before_every_file_call_leaves_the_cut_consistent"]),

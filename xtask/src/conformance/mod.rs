@@ -1,8 +1,8 @@
 //! `cargo xtask conformance`: vectors and tests for each numbered rule of the format pages.
 
+mod crate_tests;
 mod gunnaraf;
 mod judge;
-mod crate_tests;
 mod vector;
 
 use std::fs;
@@ -55,7 +55,11 @@ pub fn run(args: &Args) -> Result<bool> {
     }
     if !args.other.is_empty() {
         let format = FORMATS.iter().find(chosen).filter(|_| args.format.len() == 1);
-        return check(format.context("name the one --format that the other implementation handles")?, &args.other, false);
+        return check(
+            format.context("name the one --format that the other implementation handles")?,
+            &args.other,
+            false,
+        );
     }
     let pwarc = args.pwarc.clone().map_or_else(|| build_pwarc("dev"), Ok)?;
     let mut passed = true;

@@ -20,13 +20,24 @@ pub fn digests(tree: &Tree) -> Digests {
 #[derive(Serialize)]
 #[serde(tag = "run", rename_all = "lowercase")]
 pub enum Step {
-    Verify { valid: bool },
+    Verify {
+        valid: bool,
+    },
     /// Print one entry.
-    Cat { id: String, sha256: Option<String> },
+    Cat {
+        id: String,
+        sha256: Option<String>,
+    },
     /// Restore over a copy of the folder `onto`, or into a new one. A refusal leaves it as it was.
-    Restore { onto: Option<String>, files: Option<Digests> },
+    Restore {
+        onto: Option<String>,
+        files: Option<Digests>,
+    },
     /// Write the vector's file, byte for byte, from the folder `repo`.
-    Cut { repo: String, from: u64 },
+    Cut {
+        repo: String,
+        from: u64,
+    },
 }
 
 #[derive(Serialize)]

@@ -1,1 +1,15 @@
-//! Criterion benchmarks of the pwarc crates.
+//! Input for the Criterion benchmarks, which time the libraries' entry points. `cargo xtask bench` times the command.
+
+use pwarc_testkit::sessions::{Agent, Session, Sessions};
+
+/// Sessions of all three agents, about 8 MB in all.
+pub fn sessions() -> Sessions {
+    Sessions::new(1).count(24).total_bytes(8_000_000).agents(&Agent::ALL)
+}
+
+/// One session of `agent` and its content, about 1 MB.
+pub fn session(agent: Agent) -> (Session, Vec<u8>) {
+    let session = Sessions::new(1).count(1).each_bytes(1_000_000).agents(&[agent]).plan().remove(0);
+    let bytes = session.bytes();
+    (session, bytes)
+}

@@ -81,14 +81,18 @@ pub fn jsonl_join(input: &[u8]) {
     let mut frame = varint(size.into());
     frame.extend(streams.iter().flat_map(|stream| varint(stream.len())).chain([0]));
     for stream in streams {
-        let packed = if stream.is_empty() { Vec::new() } else { ZSTD.with_borrow_mut(|zstd| encode(zstd, stream)) };
+        let packed = if stream.is_empty() { Vec::new() } else { zstd(stream) };
         frame.extend(varint(packed.len()).into_iter().chain(packed));
     }
     let block = [&(frame.len() as u32).to_le_bytes()[..], &frame, &[0; 4]].concat();
     JSONL.with_borrow_mut(|(_, decoder)| decode_three_ways(&mut **decoder, &block, size.into()));
 }
 
-fn varint(value: usize) -> Vec<u8> {
+pub fn zstd(bytes: &[u8]) -> Vec<u8> {
+    ZSTD.with_borrow_mut(|zstd| encode(zstd, bytes))
+}
+
+pub fn varint(value: usize) -> Vec<u8> {
     if value < 128 { vec![value as u8] } else { [vec![value as u8 | 128], varint(value >> 7)].concat() }
 }
 

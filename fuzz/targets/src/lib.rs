@@ -7,6 +7,7 @@ mod codec;
 mod gunnar;
 mod package;
 mod session;
+mod store;
 
 use std::path::Path;
 
@@ -42,6 +43,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "salvage", check: package::salvage, seeds: package::salvage_seeds },
     Target { name: "session", check: session::session, seeds: session::session_seeds },
     Target { name: "local_state", check: session::local_state, seeds: session::local_state_seeds },
+    Target { name: "catalog", check: store::catalog, seeds: store::catalog_seeds },
+    Target { name: "search", check: store::search, seeds: store::search_seeds },
     Target { name: "gunnar_archive", check: gunnar::archive, seeds: gunnar::archive_seeds },
     Target { name: "gunnar_logs", check: gunnar::logs, seeds: gunnar::logs_seeds },
 ];

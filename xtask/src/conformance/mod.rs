@@ -3,6 +3,7 @@
 mod crate_tests;
 mod gunnaraf;
 mod judge;
+mod pwarc;
 mod vector;
 
 use std::fs;
@@ -27,7 +28,7 @@ struct Format {
     commands: &'static [(&'static str, &'static str)],
 }
 
-const FORMATS: [Format; 1] = [gunnaraf::FORMAT];
+const FORMATS: [Format; 2] = [pwarc::FORMAT, gunnaraf::FORMAT];
 
 #[derive(clap::Args, Default)]
 pub struct Args {

@@ -1,0 +1,29 @@
+//! pwarc-core and pwarc-codec.
+
+use criterion::Criterion;
+use pwarc_codec::{Registry, decode_to_vec, encode_checked};
+use pwarc_core::json::Json;
+use pwarc_core::{Control, Digest};
+use pwarc_testkit::sessions::Agent;
+
+pub fn core(criterion: &mut Criterion) {
+    let (_, bytes) = benches::session(Agent::Pi);
+    let lines: Vec<_> = bytes.split_inclusive(|&byte| byte == b'\n').collect();
+    let mut group = crate::group(criterion, "core", bytes.len());
+    group.bench_function("sha256", |bencher| bencher.iter(|| Digest::of(&bytes)));
+    group.bench_function("json", |bencher| bencher.iter(|| lines.iter().map(Json::parse).collect::<Vec<_>>()));
+}
+
+pub fn codec(criterion: &mut Criterion) {
+    let ((_, bytes), control) = (benches::session(Agent::Pi), Control::new());
+    let mut group = crate::group(criterion, "codec", bytes.len());
+    for codec in Registry::default().iter() {
+        let (mut encoder, mut decoder) = (codec.encoder(codec.levels().default).unwrap(), codec.decoder().unwrap());
+        let mut encode = || encode_checked(&mut *encoder, &mut *decoder, &bytes, &control).unwrap();
+        let block = encode();
+        group.bench_function(format!("{}/encode and check", codec.name()), |bencher| bencher.iter(&mut encode));
+        group.bench_function(format!("{}/decode", codec.name()), |bencher| {
+            bencher.iter(|| decode_to_vec(&mut *decoder, &block[..], bytes.len() as u64).unwrap());
+        });
+    }
+}

@@ -1,0 +1,289 @@
+//! `.pwarc`. The packages are put together here from the format's page, without pwarc-format.
+
+use anyhow::Result;
+use pwarc_codec::{Registry, encode_checked};
+use pwarc_core::{Control, Digest};
+use pwarc_testkit::Rng;
+use pwarc_testkit::sessions::Sessions;
+use serde_json::{Value, json};
+
+use super::Format;
+use super::vector::{Step, Vectors};
+
+pub const FORMAT: Format = Format {
+    name: "pwarc",
+    vectors,
+    tests: ("pwarc-format", TESTS),
+    commands: &[("verify", "verify {file}"), ("cat", "cat {file} {id}")],
+};
+
+const TESTS: &[(&str, &[&str])] = &[
+    ("P2", &["bad_input::a_bad_frame_is_named"]),
+    ("P6", &["reading::one_entry_is_one_ranged_read_also_past_4_gib"]),
+    ("P8", &["properties::round_trip_with_any_chunking_and_threads"]),
+    ("P10", &["properties::a_cut_or_flipped_byte_anywhere_never_yields_wrong_content"]),
+    ("P11", &["rewriting::removal_copies_a_block_of_an_unknown_codec_unchanged"]),
+    ("P12", &["rewriting::unknown_fields_and_exact_times_survive_every_rewrite"]),
+    ("P13", &["rewriting::ids_become_unique_without_displacing_a_real_one"]),
+    ("P16", &["properties::copying_any_choice_keeps_exactly_that"]),
+    ("P17", &["bad_input::damage_in_a_shared_block_costs_only_that_block"]),
+];
+
+fn encode(codec: &str, bytes: &[u8]) -> Vec<u8> {
+    let run = || {
+        let codec = Registry::default().get(codec)?;
+        encode_checked(&mut *codec.encoder(codec.levels().default)?, &mut *codec.decoder()?, bytes, &Control::new())
+    };
+    run().expect("the built-in codecs work")
+}
+
+/// A package before its manifest and footer are spelled out.
+#[derive(Clone)]
+struct Draft {
+    /// The head and the blocks.
+    body: Vec<u8>,
+    /// The manifest of version 1, or the index of version 2.
+    json: Value,
+}
+
+/// The entries are called `first`, `second` and `third`.
+const IDS: [&str; 3] = ["first", "second", "third"];
+
+fn entry(id: &str, offset: usize, content: &[u8]) -> Value {
+    let (path, size, sha256) = (format!("/sessions/{id}.jsonl"), content.len(), Digest::of(content).to_string());
+    json!({"sessionId": id, "path": path, "offset": offset, "size": size, "mtimeMs": 1789178400123.456, "sha256": sha256})
+}
+
+impl Draft {
+    fn new(version: u32) -> Self {
+        Self { body: b"PWARC1\n".into(), json: json!({"version": version, "createdAt": "2026-09-12T02:00:00.000Z"}) }
+    }
+
+    /// Version 1 with each of `contents` in brotli, except that the first has the block `first`.
+    fn one(contents: &[Vec<u8>], first: &[u8]) -> Self {
+        let (mut draft, mut files) = (Self::new(1), Vec::new());
+        for (id, content) in IDS.iter().zip(contents) {
+            let block = if files.is_empty() { first.into() } else { encode("brotli", content) };
+            files.push(entry(id, draft.body.len(), content));
+            files.last_mut().expect("it was just added")["brotliSize"] = block.len().into();
+            draft.body.extend(block);
+        }
+        draft.with("/files", files.into())
+    }
+
+    /// Version 2, with blocks of `block_size` bytes.
+    fn two(contents: &[Vec<u8>], codec: &str, block_size: usize) -> Self {
+        let (mut draft, mut blocks) = (Self::new(2), Vec::new());
+        for (number, content) in contents.concat().chunks(block_size).enumerate() {
+            let (block, offset, start) = (encode(codec, content), draft.body.len(), number * block_size);
+            let (stored, size) = (block.len(), content.len());
+            blocks.push(json!({"offset": offset, "storedSize": stored, "start": start, "size": size, "codec": codec}));
+            draft.body.extend(block);
+        }
+        let files = (0..contents.len()).map(|at| entry(IDS[at], contents[..at].concat().len(), &contents[at]));
+        draft.with("/blocks", blocks.into()).with("/files", files.collect())
+    }
+
+    /// A copy with `value` at the JSON pointer `place`. `null` removes the field.
+    fn with(&self, place: &str, value: Value) -> Self {
+        let (mut draft, (parent, key)) = (self.clone(), place.rsplit_once('/').expect("a JSON pointer"));
+        let parent = draft.json.pointer_mut(parent).and_then(Value::as_object_mut).expect("an object is there");
+        match value {
+            Value::Null => parent.remove(key),
+            value => parent.insert(key.into(), value),
+        };
+        draft
+    }
+
+    fn number(&self, place: &str) -> u64 {
+        self.json.pointer(place).and_then(Value::as_u64).expect("a number is there")
+    }
+
+    fn with_manifest(&self, manifest: impl AsRef<[u8]>) -> Vec<u8> {
+        let manifest = manifest.as_ref();
+        [&self.body, manifest, &(manifest.len() as u32).to_le_bytes(), b"WARC"].concat()
+    }
+
+    /// The manifest of version 2, which points to this index.
+    fn outer(&self) -> Self {
+        let (mut outer, text) = (self.clone(), self.json.to_string());
+        outer.body.extend(b"\nPWARC-INDEX\n");
+        let (offset, stream, sha256) =
+            (outer.body.len(), encode("brotli", text.as_bytes()), Digest::of(text.as_bytes()));
+        let index =
+            json!({"offset": offset, "storedSize": stream.len(), "size": text.len(), "sha256": sha256.to_string()});
+        outer.body.extend(stream);
+        Self { json: json!({"version": 2, "index": index}), ..outer }
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        if self.json.get("blocks").is_some() { self.outer().bytes() } else { self.with_manifest(self.json.to_string()) }
+    }
+}
+
+struct Maker {
+    vectors: Vectors,
+    contents: Vec<Vec<u8>>,
+}
+
+impl Maker {
+    fn add(&mut self, rule: &'static str, file: String, bytes: Vec<u8>, steps: Vec<Step>) {
+        self.vectors.add(rule, &file, steps);
+        self.vectors.files.insert(file, bytes);
+    }
+
+    /// Each entry comes out whole, but for the first `bad`.
+    fn entries(&mut self, rule: &'static str, name: &str, bytes: Vec<u8>, bad: usize) {
+        let cat = |(at, content): (usize, &Vec<u8>)| Step::Cat {
+            id: IDS[at].into(),
+            sha256: (at >= bad).then(|| Digest::of(content).to_string()),
+        };
+        let steps = [Step::Verify { valid: bad == 0 }].into_iter().chain(self.contents.iter().enumerate().map(cat));
+        let file = format!("{}/{name}.pwarc", if bad == 0 { "valid" } else { "invalid" });
+        self.add(rule, file, bytes, steps.collect());
+    }
+
+    fn valid(&mut self, rule: &'static str, name: &str, bytes: Vec<u8>) {
+        self.entries(rule, name, bytes, 0);
+    }
+
+    fn invalid(&mut self, rule: &'static str, name: &str, bytes: Vec<u8>) {
+        self.add(rule, format!("invalid/{name}.pwarc"), bytes, vec![Step::Verify { valid: false }]);
+    }
+}
+
+fn vectors() -> Result<Vectors> {
+    let session = Sessions::new(1).count(1).each_bytes(4000).plan()[0].bytes();
+    let mut maker = Maker { vectors: Vectors::default(), contents: vec![session, Vec::new(), Rng::new(1).bytes(700)] };
+    let plain = Draft::one(&maker.contents, &encode("brotli", &maker.contents[0]));
+    frame(&mut maker, &plain);
+    fields(&mut maker, &plain);
+    blocks(&mut maker, &plain);
+    shared(&mut maker);
+    Ok(maker.vectors)
+}
+
+fn frame(maker: &mut Maker, plain: &Draft) {
+    let (bytes, text) = (plain.bytes(), plain.json.to_string());
+    let end = bytes.len() - 8;
+    maker.valid("P1", "plain", bytes.clone());
+    maker.valid("P1", "other-head", [b"-------", &bytes[7..]].concat());
+    maker.invalid("P1", "empty-file", Vec::new());
+    maker.invalid("P1", "last-byte-missing", bytes[..end + 7].into());
+    maker.invalid("P1", "byte-after-footer", [&bytes[..], b"\n"].concat());
+    for (name, len) in
+        [("length-zero", 0), ("length-past-the-file", u32::MAX), ("length-one-short", text.len() as u32 - 1)]
+    {
+        maker.invalid("P2", name, [&bytes[..end], &len.to_le_bytes(), b"WARC"].concat());
+    }
+    let empty = plain.with("/files", json!([]));
+    maker.invalid("P2", "manifest-over-the-head", Draft { body: Vec::new(), ..empty.clone() }.bytes());
+
+    let deep = format!(r#"{{"deep":{}{},{}"#, "[".repeat(100_000), "]".repeat(100_000), &text[1..]);
+    maker.valid("P3", "white-space", plain.with_manifest(format!("{:#}", plain.json)));
+    maker.valid("P3", "lone-surrogate", plain.with_manifest(text.replace("/sessions/", r"/\ud83c/")));
+    maker.invalid("P3", "not-json", plain.with_manifest(&text[..text.len() - 1]));
+    maker.invalid("P3", "not-an-object", plain.with_manifest(format!("[{text}]")));
+    maker.invalid("P3", "not-utf8", plain.with_manifest([b"{\"\xFF\":0,", &text.as_bytes()[1..]].concat()));
+    maker.invalid("P3", "nested-too-deep", plain.with_manifest(deep));
+    for (name, version) in [("version-3", json!(3)), ("version-text", json!("1")), ("version-missing", Value::Null)] {
+        maker.invalid("P4", name, plain.with("/version", version).bytes());
+    }
+    let nothing = Draft { body: b"PWARC1\n".into(), ..empty }.bytes();
+    maker.add("P5", "valid/no-entries.pwarc".into(), nothing, vec![Step::Verify { valid: true }]);
+}
+
+fn fields(maker: &mut Maker, plain: &Draft) {
+    let (stored, size) = (plain.number("/files/0/brotliSize"), plain.number("/files/0/size"));
+    let digest = Digest::of(&maker.contents[0]).to_string();
+    let faults = [
+        ("P5", "files-missing", "/files", Value::Null),
+        ("P5", "files-not-objects", "/files", json!([1])),
+        ("P5", "id-missing", "/files/0/sessionId", Value::Null),
+        ("P5", "path-not-text", "/files/0/path", json!(5)),
+        ("P5", "offset-negative", "/files/0/offset", json!(-7)),
+        ("P5", "offset-fraction", "/files/0/offset", json!(7.5)),
+        ("P5", "size-text", "/files/0/size", json!(size.to_string())),
+        ("P5", "digest-upper-case", "/files/0/sha256", json!(digest.to_uppercase())),
+        ("P5", "digest-missing", "/files/0/sha256", Value::Null),
+        ("P6", "offset-past-the-file", "/files/0/offset", json!(1 << 30)),
+        ("P6", "range-overflows", "/files/0/brotliSize", json!(u64::MAX)),
+        ("P6", "block-reaches-the-manifest", "/files/2/brotliSize", json!(plain.number("/files/2/brotliSize") + 1)),
+    ];
+    for (rule, name, place, value) in faults {
+        maker.invalid(rule, name, plain.with(place, value).bytes());
+    }
+    let headless = Draft { body: plain.body[7..][..stored as usize].into(), json: plain.json.clone() };
+    let only = json!([plain.with("/files/0/offset", json!(0)).json["files"][0]]);
+    maker.invalid("P6", "block-over-the-head", headless.with("/files", only).bytes());
+
+    let twin = plain.with("/files/0/sessionId", json!("twin")).json["files"][0].take();
+    maker.invalid("P7", "one-block-twice", plain.with("/files", json!([plain.json["files"][0], twin])).bytes());
+    let gap = [encode("brotli", &maker.contents[0]), b"unused".into()].concat();
+    maker.valid("P7", "gap", Draft::one(&maker.contents, &gap).with("/files/0/brotliSize", json!(stored)).bytes());
+    let reversed = (0..3).rev().map(|at| plain.json["files"][at].clone()).collect();
+    maker.valid("P7", "entries-in-another-order", plain.with("/files", reversed).bytes());
+    let unknown = plain.with("/files/0/labels", json!({"a": [1e21]})).with("/writer", json!("other"));
+    maker.valid("P12", "unknown-fields", unknown.with("/files/2/mtimeMs", json!(0)).bytes());
+}
+
+/// Faults in the first entry, which must leave the others readable.
+fn blocks(maker: &mut Maker, plain: &Draft) {
+    let contents = maker.contents.clone();
+    let with_block =
+        |codec: &str, block: &[u8]| Draft::one(&contents, block).with("/files/0/codec", json!(codec)).bytes();
+    for codec in ["brotli", "zstd", "deflate", "stored", "jsonl"] {
+        let block = encode(codec, &contents[0]);
+        maker.valid("P8", &format!("codec-{codec}"), with_block(codec, &block));
+        maker.entries("P8", &format!("{codec}-cut-short"), with_block(codec, &block[..block.len() - 1]), 1);
+        maker.entries("P8", &format!("{codec}-byte-left-over"), with_block(codec, &[&block[..], &[0]].concat()), 1);
+    }
+    let size = plain.number("/files/0/size");
+    for (name, size) in
+        [("size-too-small", size - 1), ("size-too-large", size + 1), ("size-of-500-gb", 500_000_000_000)]
+    {
+        maker.entries("P9", name, plain.with("/files/0/size", json!(size)).bytes(), 1);
+    }
+    let bomb = encode("brotli", &vec![0; 64 << 20]);
+    maker.entries("P9", "decodes-to-64-mib", Draft::one(&contents, &bomb).bytes(), 1);
+    let mut other = contents[0].clone();
+    other[100] ^= 1;
+    maker.entries("P10", "other-content", Draft::one(&contents, &encode("brotli", &other)).bytes(), 1);
+    maker.entries("P11", "unknown-codec", with_block("lz77", b"\x01\x02\x03"), 1);
+}
+
+fn shared(maker: &mut Maker) {
+    let (contents, first) = (maker.contents.clone(), maker.contents[0].len());
+    // The first entry spans two blocks, and shares the second with the third entry.
+    let two = Draft::two(&contents, "brotli", first - 100);
+    maker.valid("P14", "version-2", Draft::two(&contents, "jsonl", 1 << 20).bytes());
+    maker.valid("P16", "entry-across-blocks", two.bytes());
+    maker.valid("P16", "blocks-of-100-bytes", Draft::two(&contents, "zstd", 100).bytes());
+    let outer = two.outer();
+    let lies = [
+        ("index-past-the-file", "/index/offset", json!(1 << 30)),
+        ("index-size-wrong", "/index/size", json!(outer.number("/index/size") + 1)),
+        ("index-digest-wrong", "/index/sha256", json!(Digest::of(b"").to_string())),
+        ("index-missing", "/index", Value::Null),
+    ];
+    for (name, place, value) in lies {
+        maker.invalid("P14", name, outer.with(place, value).bytes());
+    }
+    let faults = [
+        ("P15", "block-past-the-index", "/blocks/1/offset", json!(outer.number("/index/offset"))),
+        ("P15", "blocks-overlap", "/blocks/1/offset", json!(8)),
+        ("P15", "block-out-of-sequence", "/blocks/1/start", json!(first)),
+        ("P15", "block-over-256-mib", "/blocks/1/size", json!((256 << 20) + 1)),
+        ("P15", "block-size-wrong", "/blocks/1/size", json!(two.number("/blocks/1/size") + 1)),
+        ("P16", "entry-past-the-contents", "/files/2/offset", json!(first + 1)),
+        ("P16", "entries-overlap", "/files", json!([two.json["files"][0], entry("twin", 0, &contents[0])])),
+        ("P16", "entry-digest-wrong", "/files/2/sha256", json!(Digest::of(b"").to_string())),
+    ];
+    for (rule, name, place, value) in faults {
+        maker.invalid(rule, name, two.with(place, value).bytes());
+    }
+    maker.entries("P17", "block-of-unknown-codec", two.with("/blocks/0/codec", json!("lz77")).bytes(), 1);
+    let mut damaged = two;
+    damaged.body[50] ^= 0xFF;
+    maker.entries("P17", "block-damaged", damaged.bytes(), 1);
+}

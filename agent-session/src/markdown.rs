@@ -35,9 +35,7 @@ impl<S: ReadAt> Transcript<S> {
             if message.blocks.is_empty() {
                 continue;
             }
-            // A turn of many replies and tool results reads as one.
-            let role = if message.role == Role::Tool && speaker.is_some() { speaker } else { Some(message.role) };
-            if std::mem::replace(&mut speaker, role) != role || matches!(message.role, Role::User | Role::Note) {
+            if message.starts_turn(&mut speaker) {
                 writeln!(out, "\n## {}", heading(&message))?;
             }
             message.blocks.iter().try_for_each(|block| write_block(block, message.role, &mut out))?;

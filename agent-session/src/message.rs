@@ -109,6 +109,14 @@ impl Message {
         self.texts().next().is_some()
     }
 
+    /// Whether it needs a heading after the messages of `speaker`, who is updated. Replies and their tools' results
+    /// read as one turn.
+    pub fn starts_turn(&self, speaker: &mut Option<Role>) -> bool {
+        let continues = matches!((*speaker, self.role), (Some(Role::Assistant), Role::Assistant | Role::Tool));
+        *speaker = if continues { *speaker } else { Some(self.role) };
+        !continues
+    }
+
     /// Its [`Block::Text`] parts.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.blocks.iter().filter_map(|block| if let Block::Text(text) = block { Some(&**text) } else { None })
@@ -116,6 +124,18 @@ impl Message {
 }
 
 impl Block {
+    /// `text`, `thinking`, `tool call`, `tool result`, `image` or `error`.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Text(_) => "text",
+            Self::Thinking(_) => "thinking",
+            Self::ToolCall { .. } => "tool call",
+            Self::ToolResult { .. } => "tool result",
+            Self::Image { .. } => "image",
+            Self::Error(_) => "error",
+        }
+    }
+
     /// Its words: everything but an image has some.
     pub fn text(&self) -> Option<&str> {
         match self {

@@ -7,6 +7,7 @@ mod inspect;
 mod output;
 mod package;
 mod progress;
+mod sessions;
 mod ui;
 
 use std::process::ExitCode;
@@ -40,6 +41,8 @@ enum Command {
     /// Back up and restore a git store as GUNNARAF archives
     #[command(subcommand)]
     Gunnar(gunnar::Command),
+    /// Archive, search, read and restore the sessions of Pi, Claude Code and Codex
+    Sessions(sessions::Command),
     #[command(flatten)]
     Help(help::Command),
 }
@@ -51,6 +54,7 @@ fn main() -> ExitCode {
         Command::Package(command) => command.run(&context),
         Command::Inspect(command) => command.run(&context),
         Command::Gunnar(command) => command.run(&context),
+        Command::Sessions(command) => command.run(&context),
         Command::Help(command) => command.run(&context),
     };
     context.finish(result)
@@ -60,7 +64,7 @@ fn main() -> ExitCode {
 fn explain(error: &anyhow::Error) -> (Exit, Option<&'static str>) {
     let exists =
         error.downcast_ref().is_some_and(|error: &std::io::Error| error.kind() == std::io::ErrorKind::AlreadyExists);
-    let by_area = [package::explain, gunnar::explain];
+    let by_area = [package::explain, gunnar::explain, sessions::explain];
     by_area.iter().find_map(|explain| explain(error)).unwrap_or_else(|| {
         let exit = if error.is::<inspect::Unrecognised>() { Exit::Negative } else { Exit::Failed };
         (exit, exists.then_some(output::FORCE_HINT))

@@ -78,6 +78,15 @@ pub fn lines(lines: impl IntoIterator<Item: Display>) -> io::Result<()> {
     report(|out| lines.into_iter().try_for_each(|line| writeln!(out, "{}", printable(&line.to_string()))))
 }
 
+/// Prints `texts` on standard output as they are, for a caller that has escaped users' text and added colours.
+pub fn styled(texts: impl IntoIterator<Item = String>) -> io::Result<()> {
+    progress::clear();
+    report(|out| {
+        out.get_mut().terminal = false;
+        texts.into_iter().try_for_each(|text| out.write_all(text.as_bytes()))
+    })
+}
+
 /// Prints `value` as one line of JSON on standard output.
 pub fn json(value: &impl Serialize) -> io::Result<()> {
     report(|out| serde_json::to_writer(&mut *out, value).map_err(io::Error::from).and_then(|()| writeln!(out)))

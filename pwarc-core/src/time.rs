@@ -24,6 +24,11 @@ pub fn parse_iso(text: &str) -> Option<i64> {
     text.parse::<Timestamp>().ok().filter(|_| !leap_second).map(Timestamp::as_millisecond)
 }
 
+/// Like [`parse_iso`], and a day such as `2026-03-01` is its start in UTC.
+pub fn parse_date_or_iso(text: &str) -> Option<i64> {
+    parse_iso(text).or_else(|| parse_iso(&format!("{text}T00:00:00Z")))
+}
+
 /// Milliseconds since 1970, with their fraction, computed as Node computes `mtimeMs`.
 pub fn to_millis_f64(time: SystemTime) -> f64 {
     let millis = |span: Duration| span.as_secs() as f64 * 1e3 + f64::from(span.subsec_nanos()) / 1e6;

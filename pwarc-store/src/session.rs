@@ -66,7 +66,12 @@ pub struct Archived {
 impl Session {
     /// What names this very copy: its id, or `id@tag` where several copies share the id.
     pub fn key(&self) -> String {
-        if self.shares_id || self.id.is_empty() { format!("{}@{}", self.id, self.tag()) } else { self.id.clone() }
+        if self.shares_id || self.id.is_empty() { self.exact_key() } else { self.id.clone() }
+    }
+
+    /// `id@tag`, which names no other copy even if one appears later.
+    pub fn exact_key(&self) -> String {
+        format!("{}@{}", self.id, self.tag())
     }
 
     pub(crate) fn tag(&self) -> String {

@@ -54,7 +54,7 @@ pub struct Hit {
     pub offset: u64,
     /// Who the message is from.
     pub role: Role,
-    /// What the block is: `text`, `thinking`, `tool call`, `tool result` or `error`.
+    /// The block's [kind](Block::kind).
     pub kind: &'static str,
     /// The time of the message, in milliseconds since 1970.
     pub time: Option<i64>,
@@ -243,18 +243,11 @@ impl Matcher<'_> {
                 continue;
             }
             let Some(message) = Message::of(agent, &line, detail) else { continue };
-            for block in &message.blocks {
-                let kind = match block {
-                    Block::Text(_) if self.query.all || is_covered(&message) => "text",
-                    _ if !self.query.all => continue,
-                    Block::Thinking(_) => "thinking",
-                    Block::ToolCall { .. } => "tool call",
-                    Block::ToolResult { .. } => "tool result",
-                    _ => "error",
-                };
+            let covered = |block: &&Block| self.query.all || (is_covered(&message) && matches!(block, Block::Text(_)));
+            for block in message.blocks.iter().filter(covered) {
                 let Some(text) = block.text().map(str::as_bytes) else { continue };
                 let passage = Passage { offset: line.offset, role: message.role, time: message.time, text };
-                if self.add(passage, kind, &mut hits).is_break() {
+                if self.add(passage, block.kind(), &mut hits).is_break() {
                     break 'lines;
                 }
             }

@@ -1,0 +1,146 @@
+//! `pwarc sessions`: the store of archived sessions, and the live ones beside it.
+
+mod browse;
+mod change;
+mod search;
+mod show;
+mod wire;
+
+use std::env;
+use std::path::PathBuf;
+
+use agent_session::Agent;
+use agent_session::places::Environment;
+use anyhow::{Context as _, Result};
+use pwarc_core::time::format_iso;
+use pwarc_store::{ErrorKind, Failure, Problem, Store, StoreOptions};
+
+use crate::context::{Context, Exit, report};
+use crate::ui;
+
+/// `--store` and `--sessions`.
+#[derive(clap::Args)]
+pub struct Places {
+    /// The store's folder [default: pwarc in Pi's agent folder]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Places")]
+    store: Option<PathBuf>,
+    /// Pi's sessions, flat or with one folder for each project [default: where Pi looks]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Places")]
+    sessions: Option<PathBuf>,
+}
+
+impl Places {
+    pub fn open(&self, context: &Context) -> Result<Store> {
+        let home = env::home_dir().context("the home folder is not known; set HOME")?;
+        let cwd = env::current_dir().context("the working directory cannot be read")?;
+        let environment = Environment::new(cwd.join(home), cwd).with_vars(env::vars_os());
+        let options = StoreOptions::new().store(self.store.clone()).sessions(self.sessions.clone());
+        let store = Store::open(&environment, &options, &context.control)?;
+        if self.sessions.is_some() && !store.sessions_root().exists() {
+            ui::note(format_args!("warning: {} does not exist", store.sessions_root().display()));
+        }
+        Ok(store)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Command {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    places: Places,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show the store's sizes and settings, and what is due for archiving
+    Status,
+    /// List live and archived sessions, latest first
+    List(browse::List),
+    /// Search live and archived sessions
+    Search(search::Search),
+    /// Read a session
+    Show(show::Show),
+    /// Write a session's original bytes, or Markdown
+    Export(show::Export),
+    /// Move old or large sessions, or those named, into packages
+    Archive(change::Archive),
+    /// Move archived sessions back to where their agent finds them
+    Restore(change::Restore),
+    /// Delete archived sessions, for good
+    Delete(change::Delete),
+    /// Leave sessions out of lists and searches; their files are not touched
+    Hide(Ids),
+    /// Undo `hide`
+    Unhide(Ids),
+    /// Show the size of the cache
+    Cache {
+        /// Empty it; it is rebuilt when it is needed
+        #[arg(long)]
+        clear: bool,
+    },
+}
+
+#[derive(clap::Args)]
+struct Ids {
+    /// The sessions' ids, or unambiguous starts of them
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<String>,
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let store = &self.places.open(context)?;
+        match self.action {
+            Action::Status => browse::status(store, context),
+            Action::List(list) => list.run(store, context),
+            Action::Search(search) => search.run(store, context),
+            Action::Show(show) => show.run(store, context),
+            Action::Export(export) => export.run(store, context),
+            Action::Archive(archive) => archive.run(store, context),
+            Action::Restore(restore) => restore.run(store, context),
+            Action::Delete(delete) => delete.run(store, context),
+            Action::Hide(Ids { ids }) => change::hide(store, &ids, true, context),
+            Action::Unhide(Ids { ids }) => change::hide(store, &ids, false, context),
+            Action::Cache { clear } => browse::cache(store, clear, context),
+        }
+    }
+}
+
+fn parse_agent(name: &str) -> Result<Agent, &'static str> {
+    Agent::from_name(name).ok_or("expected pi, claude or codex")
+}
+
+/// A time in UTC, to the minute.
+fn minute(millis: i64) -> String {
+    format_iso(millis.max(0))[.."2026-01-01T00:00".len()].replace('T', " ")
+}
+
+fn sessions(count: usize) -> String {
+    ui::count(count, "session", "sessions")
+}
+
+/// Names what could not be read. The answer stands for the rest.
+fn warn(problems: &[Problem]) {
+    problems.iter().for_each(|problem| ui::note(format_args!("warning: {}", problem.error)));
+    if problems.iter().any(|problem| problem.error.kind() == ErrorKind::Damaged) {
+        ui::note(format_args!("hint: {SALVAGE_HINT}"));
+    }
+}
+
+/// Prints the failures of a batch, and gives the worst exit status among them.
+fn report_failures(failed: Vec<Failure>) -> Exit {
+    failed.into_iter().map(|failure| report(&failure.error.into())).max().unwrap_or(Exit::Done)
+}
+
+const SALVAGE_HINT: &str = "`pwarc salvage PACKAGE -o NEW` saves the entries that are still whole";
+
+/// What an error of the store means for the exit status, and the next step.
+pub fn explain(error: &anyhow::Error) -> Option<(Exit, Option<&'static str>)> {
+    Some(match error.downcast_ref::<pwarc_store::Error>()?.kind() {
+        ErrorKind::NotFound => (Exit::Negative, Some("`pwarc sessions list` shows the ids")),
+        ErrorKind::Damaged => (Exit::Negative, Some(SALVAGE_HINT)),
+        ErrorKind::Conflict => (Exit::Negative, None),
+        _ => (Exit::Failed, None),
+    })
+}

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod archive;
+mod archived_files;
 mod cache;
 mod catalog;
 mod delete;
@@ -16,6 +17,7 @@ mod settings;
 mod store;
 
 pub use archive::{ArchiveOptions, ArchivePlan, ArchiveReport, Reason, Skipped};
+pub use archived_files::ArchivedFiles;
 pub use cache::CacheUsage;
 pub use delete::DeleteReport;
 pub use error::{Error, ErrorKind, Result};

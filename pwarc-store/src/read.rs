@@ -7,14 +7,12 @@ use std::path::Path;
 use std::sync::{Arc, MutexGuard, PoisonError};
 
 use agent_session::Transcript;
-use pwarc_core::fs::{Dir, File, optional};
+use pwarc_core::fs::File;
 use pwarc_core::{Control, Digest, ReadAt, Span, SpanReader};
 
 use crate::cache::MAX_EXTRACTED;
 use crate::catalog::{short_hash, stamp};
-use crate::layout::{Layout, is_package_name};
-use crate::package::Package;
-use crate::{Error, ErrorKind, Result, Session, Store};
+use crate::{ErrorKind, Result, Session, Store};
 
 /// How many conversations stay open, so that their next page costs no second pass.
 const MAX_RECENT: usize = 4;
@@ -101,31 +99,12 @@ impl Store {
 }
 
 /// The bytes of the session file called `file_name` with this digest in the store at `root`, or `None` if it has no
-/// such file. It takes no lock and writes nothing, so a sync may call it while it holds its own.
+/// such file. For more than one, use [`ArchivedFiles`](crate::ArchivedFiles).
 ///
 /// # Errors
 /// If no sound copy is found and a package that may hold one is damaged or cannot be read.
 pub fn archived_bytes(root: &Path, file_name: &OsStr, sha256: Digest, control: &Control) -> Result<Option<Vec<u8>>> {
-    let Some(dir) = optional(Dir::open(Layout(root.to_owned()).packages(), control))? else { return Ok(None) };
-    let search = |name: &OsStr| {
-        let package = Package::open(&dir, &name.to_string_lossy().into())?;
-        let is_it = |session: &Session| {
-            session.sha256() == Some(sha256) && original_name(session).is_some_and(|name| file_name == name)
-        };
-        let Some(index) = package.sessions().iter().position(is_it) else { return Ok(None) };
-        let mut bytes = Vec::new();
-        copy(package.read(index), &mut bytes, control)?;
-        Ok::<_, Error>(Some(bytes))
-    };
-    let mut failure = None;
-    for (name, _) in dir.entries()?.iter().filter(|(name, _)| is_package_name(name)) {
-        match search(name) {
-            Ok(None) => control.check()?,
-            Ok(found) => return Ok(found),
-            Err(error) => failure = Some(error.unless_cancelled()?),
-        }
-    }
-    failure.map_or(Ok(None), Err)
+    crate::ArchivedFiles::new(control).read(root, file_name, sha256)
 }
 
 /// The last part of an archived session's path, which may be that of another system.

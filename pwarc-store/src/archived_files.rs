@@ -1,0 +1,123 @@
+//! Archived session files by name and digest, which is how the archive record knows them.
+
+use std::collections::{HashMap, VecDeque};
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use pwarc_core::fs::{Dir, optional};
+use pwarc_core::{Control, Digest};
+
+use crate::layout::{Layout, is_package_name};
+use crate::package::Package;
+use crate::read::{copy, original_name};
+use crate::{Error, ErrorKind, Result};
+
+/// How many packages stay open.
+const MAX_OPEN: usize = 16;
+
+type Key = (OsString, Digest);
+
+/// Reads many archived files for the price of one look at each store, whose packages it lists when first asked.
+/// It takes no lock and writes nothing, so a sync may use it while it holds its own.
+pub struct ArchivedFiles {
+    control: Control,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    stores: HashMap<PathBuf, Arc<Listing>>,
+    open: VecDeque<(PathBuf, Arc<Opened>)>,
+}
+
+struct Listing {
+    dir: Dir,
+    packages: HashMap<Key, Vec<Arc<str>>>,
+    /// Why some package could not be listed.
+    failure: Option<(ErrorKind, String)>,
+}
+
+struct Opened {
+    package: Package,
+    indexes: HashMap<Key, usize>,
+}
+
+impl ArchivedFiles {
+    /// A reader that has looked at nothing yet.
+    pub fn new(control: &Control) -> Self {
+        Self { control: control.without_progress(), seen: Mutex::default() }
+    }
+
+    /// The bytes of the session file called `file_name` with this digest in the store at `root`, or `None` if it has
+    /// no such file.
+    ///
+    /// # Errors
+    /// If no sound copy is found and a package that may hold one is damaged or cannot be read.
+    pub fn read(&self, root: &Path, file_name: &OsStr, sha256: Digest) -> Result<Option<Vec<u8>>> {
+        let seen = || self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(listing) = seen().listing(root, &self.control)? else { return Ok(None) };
+        let key = (file_name.to_owned(), sha256);
+        let read = |name| {
+            let opened = seen().package(&listing.dir, name)?;
+            let Some(&index) = opened.indexes.get(&key) else { return Ok(None) };
+            let mut bytes = Vec::new();
+            copy(opened.package.read(index), &mut bytes, &self.control)?;
+            Ok::<_, Error>(Some(bytes))
+        };
+        let mut failure = listing.failure.clone().map(|(kind, message)| Error::new(kind, message));
+        for name in listing.packages.get(&key).into_iter().flatten() {
+            match read(name) {
+                Ok(None) => {}
+                Ok(found) => return Ok(found),
+                Err(error) => failure = Some(error.unless_cancelled()?),
+            }
+        }
+        failure.map_or(Ok(None), Err)
+    }
+}
+
+impl std::fmt::Debug for ArchivedFiles {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ArchivedFiles").finish_non_exhaustive()
+    }
+}
+
+impl Seen {
+    fn listing(&mut self, root: &Path, control: &Control) -> Result<Option<Arc<Listing>>> {
+        if !self.stores.contains_key(root) {
+            let Some(dir) = optional(Dir::open(Layout(root.to_owned()).packages(), control))? else { return Ok(None) };
+            let (mut packages, mut failure) = (HashMap::<_, Vec<_>>::new(), None);
+            for (name, _) in dir.entries()?.iter().filter(|(name, _)| is_package_name(name)) {
+                control.check()?;
+                let name: Arc<str> = name.to_string_lossy().into();
+                match self.package(&dir, &name) {
+                    Ok(opened) => {
+                        opened
+                            .indexes
+                            .keys()
+                            .for_each(|key| packages.entry(key.clone()).or_default().push(name.clone()));
+                    }
+                    Err(error) => failure = Some(error.unless_cancelled()?),
+                }
+            }
+            let failure = failure.map(|error| (error.kind(), error.to_string()));
+            self.stores.insert(root.to_owned(), Arc::new(Listing { dir, packages, failure }));
+        }
+        Ok(self.stores.get(root).cloned())
+    }
+
+    fn package(&mut self, dir: &Dir, name: &Arc<str>) -> Result<Arc<Opened>> {
+        let path = dir.path().join(&**name);
+        if let Some((_, opened)) = self.open.iter().find(|(other, _)| *other == path) {
+            return Ok(opened.clone());
+        }
+        let package = Package::open(dir, name)?;
+        let sessions = package.sessions().into_iter().enumerate();
+        let indexes = sessions.filter_map(|(at, it)| Some(((original_name(&it)?.into(), it.sha256()?), at))).collect();
+        let opened = Arc::new(Opened { package, indexes });
+        self.open.truncate(MAX_OPEN - 1);
+        self.open.push_front((path, opened.clone()));
+        Ok(opened)
+    }
+}

@@ -1,0 +1,202 @@
+//! Checkpoints: commits of the mirror's managed files, through the `git` program. It never fetches or pushes.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::disk::locks::LockName;
+use crate::disk::mirror::{Mirror, STATE, managed};
+use crate::error::{Error, ErrorKind, Result};
+
+/// Variables that would point Git at another repository, or change what a pathspec means.
+const CLEARED: &[&str] = &[
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_PREFIX",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+];
+/// What Git keeps in its folder while it waits for the user.
+const UNFINISHED: &[&str] = &["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
+
+/// The repository whose top folder is the sync root.
+#[derive(Debug)]
+pub(crate) struct Repository {
+    mirror: Mirror,
+}
+
+/// What `git status` said.
+#[derive(Debug, Default)]
+pub(crate) struct Changes {
+    head: String,
+    files: Vec<Changed>,
+}
+
+#[derive(Debug)]
+struct Changed {
+    path: String,
+    /// Whether the index differs from HEAD, as it does for both ends of a rename or copy.
+    staged: bool,
+}
+
+/// The managed files that one operation may commit.
+#[derive(Debug, Default)]
+pub(crate) struct Claim {
+    /// The projects that it looked at.
+    pub projects: BTreeSet<String>,
+    /// What it wrote or removed.
+    pub written: BTreeSet<String>,
+    /// What an interrupted sync wrote or removed, and nobody has touched since.
+    pub inherited: BTreeSet<String>,
+}
+
+impl Changes {
+    /// The changed files that belong to the root or to one of `projects`.
+    fn managed(&self, projects: &BTreeSet<String>) -> impl Iterator<Item = &Changed> {
+        self.files.iter().filter(|file| managed(&file.path).is_some_and(|of| of.is_empty() || projects.contains(of)))
+    }
+
+    pub fn count(&self, projects: &BTreeSet<String>) -> usize {
+        self.managed(projects).count()
+    }
+}
+
+impl Repository {
+    /// # Errors
+    /// If the sync root is not the top of a repository, or a merge or rebase is unfinished.
+    pub fn open(mirror: &Mirror) -> Result<Self> {
+        let root = mirror.root.path();
+        // A repository further up, such as one of dot files, was not made to hold sessions and their secrets.
+        if mirror.root.stat(".git")?.is_none() {
+            let remedy = "run `git init` in it, or set requireGit to false";
+            let message = format!("the sync root {} is not a Git repository; {remedy}", root.display());
+            return Err(Error::new(ErrorKind::Git, message));
+        }
+        let found = git(root, &["rev-parse", "--show-cdup", "--absolute-git-dir"], &[])?;
+        let found = String::from_utf8_lossy(&found);
+        let Some(git_dir) = found.strip_prefix('\n').map(|path| Path::new(path.trim_end_matches('\n'))) else {
+            return Err(Error::new(
+                ErrorKind::Git,
+                format_args!("{} has a .git that Git does not accept", root.display()),
+            ));
+        };
+        if UNFINISHED.iter().any(|name| git_dir.join(name).exists()) {
+            return Err(unfinished(root));
+        }
+        Ok(Self { mirror: mirror.clone() })
+    }
+
+    /// Runs `git init` in `root`.
+    pub fn init(root: &Path) -> Result<()> {
+        git(root, &["init", "--quiet"], &[]).map(drop)
+    }
+
+    /// What differs from HEAD. With `refresh`, Git may save what it learns in its index, to be quicker next time.
+    pub fn changes(&self, refresh: bool) -> Result<Changes> {
+        let status = ["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"];
+        let arguments = [if refresh { &[] } else { &["--no-optional-locks"][..] }, &status].concat();
+        let mut changes = Changes::default();
+        for line in String::from_utf8_lossy(&git(self.root(), &arguments, &[])?).split('\0') {
+            match line.split_once(' ') {
+                Some(("#", header)) => changes.head.extend(header.strip_prefix("branch.oid ")),
+                Some(("?", path)) => changes.files.push(Changed { path: path.into(), staged: false }),
+                Some(("1", fields)) => {
+                    let path = fields.splitn(8, ' ').last().unwrap_or_default().into();
+                    changes.files.push(Changed { path, staged: !fields.starts_with('.') });
+                }
+                Some(("u", _)) => return Err(unfinished(self.root())),
+                _ => {}
+            }
+        }
+        Ok(changes)
+    }
+
+    /// Commits what `claim` covers, if that is all that has changed in its projects and all was clean `before`.
+    ///
+    /// # Errors
+    /// [`Refused`](ErrorKind::Refused), with the reason, if there is any doubt.
+    pub fn checkpoint(&self, before: &Changes, claim: &Claim, message: &str) -> Result<Option<String>> {
+        let known = |file: &Changed| claim.inherited.contains(&file.path) || self.mirror.is_furniture(&file.path);
+        if let Some(file) = before.managed(&claim.projects).find(|file| !known(file)) {
+            return Err(Error::refused(format_args!("{} had uncommitted changes before the sync", file.path)));
+        }
+        let now = self.changes(true)?;
+        if now.head != before.head {
+            return Err(Error::refused("HEAD moved during the sync"));
+        }
+        let ours = |file: &Changed| (claim.written.contains(&file.path) && !file.staged) || known(file);
+        if let Some(file) = now.managed(&claim.projects).find(|file| !ours(file)) {
+            return Err(Error::refused(format_args!("something else changed {} during the sync", file.path)));
+        }
+        let seen: BTreeSet<_> = now.files.iter().map(|file| &file.path).collect();
+        if let Some(path) = claim.written.iter().find(|path| !seen.contains(path) && !claim.inherited.contains(*path)) {
+            return Err(Error::refused(format_args!("Git does not see the change to {path}; check its ignore rules")));
+        }
+        self.commit(&now, &claim.projects, message)
+    }
+
+    /// Commits the managed files of `projects` that are among `changes`. What else the user has staged stays staged.
+    pub fn commit(&self, changes: &Changes, projects: &BTreeSet<String>, message: &str) -> Result<Option<String>> {
+        let paths: BTreeSet<_> = changes.managed(projects).map(|file| &*file.path).collect();
+        if paths.is_empty() {
+            return Ok(None);
+        }
+        // Git matches each pathspec against each file, so name the top folders and leave out the few exceptions.
+        let top = |path: &str| path.split('/').next().unwrap_or_default().to_owned();
+        let folders: BTreeSet<_> = paths.iter().map(|path| top(path)).collect();
+        let others = changes.files.iter().map(|file| file.path.clone());
+        let others = others.filter(|path| folders.contains(&top(path)) && !paths.contains(&**path));
+        let locks = projects.iter().map(|project| LockName::Project.folder(project)).chain([format!("{STATE}/locks")]);
+        let mut pathspecs: String = folders.iter().map(|folder| format!(":(literal){folder}\0")).collect();
+        pathspecs.extend(others.chain(locks).map(|path| format!(":(exclude,literal){path}\0")));
+
+        let list: String = paths.iter().flat_map(|path| [path, "\0"]).collect();
+        git(self.root(), &["update-index", "--add", "--remove", "-z", "--stdin"], list.as_bytes())?;
+        let commit = ["commit", "--quiet", "--only", "--pathspec-from-file=-", "--pathspec-file-nul", "-m", message];
+        git(self.root(), &commit, pathspecs.as_bytes())?;
+        Ok(Some(String::from_utf8_lossy(&git(self.root(), &["rev-parse", "HEAD"], &[])?).trim().to_owned()))
+    }
+
+    fn root(&self) -> &Path {
+        self.mirror.root.path()
+    }
+}
+
+fn unfinished(root: &Path) -> Error {
+    let remedy = "finish or abort it, and sync again. Where one clone deleted a session that another changed, keep \
+                  the file with `git add`, and the sync will decide";
+    Error::new(ErrorKind::Git, format_args!("a Git merge or rebase is unfinished in {}; {remedy}", root.display()))
+}
+
+/// Runs Git in `root` with `input`, and gives its output.
+fn git(root: &Path, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+    let verb = arguments.iter().find(|argument| !argument.starts_with('-')).unwrap_or(&"");
+    let failed = |problem: &dyn std::fmt::Display| {
+        Error::new(ErrorKind::Git, format_args!("`git {verb}` failed in {}: {problem}", root.display()))
+    };
+    let mut command = Command::new("git");
+    for name in CLEARED {
+        command.env_remove(name);
+    }
+    command.current_dir(root).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().map_err(|error| failed(&format_args!("{error}; is Git installed?")))?;
+    let stdin = child.stdin.take();
+    let output = std::thread::scope(|scope| {
+        // If Git stops reading, its exit status says why.
+        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
+        child.wait_with_output()
+    });
+    let output = output.map_err(|error| failed(&error))?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+    Err(failed(&format_args!("{} ({})", said.split_whitespace().collect::<Vec<_>>().join(" "), output.status)))
+}

@@ -1,0 +1,109 @@
+//! What one machine last had in common with the mirror.
+
+use std::collections::{HashMap, HashSet};
+
+use super::session::digest_of;
+use super::{Hash, Id, Mark, Session};
+
+const MAGIC: &[u8; 8] = b"PWSYNCB1";
+/// An id, a hash and a rank.
+const ROW: usize = 16 + 16 + 4;
+
+/// The ancestor of a three-way merge: the ids and hashes of a session's entries, without their text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Baseline {
+    header: Hash,
+    marks: Vec<Mark>,
+    /// For each entry, its rank in the order in which the entries came to this machine.
+    arrivals: Vec<u32>,
+}
+
+impl Baseline {
+    /// The baseline that stands for `session`.
+    pub fn of(session: &Session<'_>) -> Self {
+        let marks: Vec<_> = session.marks().collect();
+        Self { header: session.header.hash, arrivals: (0..marks.len() as u32).collect(), marks }
+    }
+
+    /// The baseline for `session`, on a machine that had `earlier` and then `local`.
+    pub(crate) fn after(earlier: Option<&Self>, local: Option<&Session<'_>>, session: &Session<'_>) -> Self {
+        let mut baseline = Self::of(session);
+        if !session.has_ids() || (earlier.is_none() && local.is_none_or(|local| local.digest == session.digest)) {
+            return baseline;
+        }
+        let mut ranks: HashMap<Id, u32> = earlier.iter().flat_map(|earlier| earlier.ranked()).collect();
+        let mut next = ranks.values().max().map_or(0, |last| last.saturating_add(1));
+        for mark in local.into_iter().chain([session]).flat_map(Session::marks) {
+            ranks.entry(mark.id).or_insert_with(|| {
+                let rank = next;
+                next = next.saturating_add(1);
+                rank
+            });
+        }
+        baseline.arrivals = session.marks().map(|mark| ranks[&mark.id]).collect();
+        baseline
+    }
+
+    /// The entries that someone has taken out of `local`.
+    ///
+    /// Pi never removes an entry, and an older copy that is put back lacks those that came after it. So a missing
+    /// entry counts only if `local` has one that both stands and arrived later, or if the user confirms the `cut`.
+    pub(crate) fn removed_from(&self, local: &Session<'_>, cut: bool) -> Vec<Mark> {
+        // A line that no longer parses was damaged, not deleted.
+        if !local.has_ids() || (!local.skipped.is_empty() && !cut) {
+            return Vec::new();
+        }
+        let present: HashSet<_> = local.marks().map(|mark| mark.id).collect();
+        let (mut removed, mut latest_below) = (Vec::new(), None);
+        for (mark, &arrival) in self.marks.iter().zip(&self.arrivals).rev().filter(|(mark, _)| mark.id != Id::NONE) {
+            if present.contains(&mark.id) {
+                latest_below = latest_below.max(Some(arrival));
+            } else if cut || latest_below > Some(arrival) {
+                removed.push(*mark);
+            }
+        }
+        removed.reverse();
+        removed
+    }
+
+    pub(crate) fn marks(&self) -> &[Mark] {
+        &self.marks
+    }
+
+    pub(super) fn header(&self) -> Hash {
+        self.header
+    }
+
+    pub(super) fn digest(&self) -> Hash {
+        digest_of(self.marks.iter().copied())
+    }
+
+    fn ranked(&self) -> impl Iterator<Item = (Id, u32)> {
+        self.marks.iter().map(|mark| mark.id).zip(self.arrivals.iter().copied())
+    }
+
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(ROW * (self.marks.len() + 1));
+        bytes.extend(MAGIC);
+        bytes.extend(self.header.0.to_be_bytes());
+        for (mark, arrival) in self.marks.iter().zip(&self.arrivals) {
+            bytes.extend(mark.id.0);
+            bytes.extend(mark.hash.0.to_be_bytes());
+            bytes.extend(arrival.to_be_bytes());
+        }
+        bytes
+    }
+
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let (header, rows) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
+        let (rows, []) = rows.as_chunks::<ROW>() else { return None };
+        let read = |row: &[u8; ROW]| {
+            let (id, rest) = row.split_first_chunk()?;
+            let (hash, arrival) = rest.split_first_chunk()?;
+            let mark = Mark { id: Id(*id), hash: Hash(u128::from_be_bytes(*hash)) };
+            Some((mark, u32::from_be_bytes(arrival.try_into().ok()?)))
+        };
+        let (marks, arrivals) = rows.iter().map(read).collect::<Option<_>>()?;
+        Some(Self { header: Hash(u128::from_be_bytes(*header)), marks, arrivals })
+    }
+}

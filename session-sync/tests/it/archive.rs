@@ -1,0 +1,90 @@
+//! Archiving is not deleting.
+
+use std::fs;
+
+use agent_session::record::State;
+use session_sync::Action::{Download, Upload};
+use session_sync::{Level, Options};
+
+use crate::world::*;
+
+#[test]
+pub fn an_archived_session_stays_away_until_someone_goes_on_with_it() {
+    let (_root, a, b) = synced("a");
+    a.archive(FILE);
+    // Nothing is new in it, so the store is not even read.
+    fs::rename(a.store(), a.store().with_extension("away")).unwrap();
+    assert_eq!((actions(&a.sync()), a.ids(), a.tombstones()), (vec![], ["-", "a"].map(String::from), (0, 0)));
+    b.append(FILE, &turns("b<a"));
+    b.sync();
+    assert_eq!((actions(&a.sync()), a.ids()), (vec![Download], ["a b"; 2].map(String::from)));
+}
+
+#[test]
+fn turns_that_were_archived_before_they_were_synced_reach_the_mirror() {
+    let (_root, a, b) = synced("a");
+    a.append(FILE, &turns("b<a"));
+    a.archive(FILE);
+    let elsewhere = a.in_project("elsewhere");
+    elsewhere.put("never.jsonl", header("never"));
+    elsewhere.archive("never.jsonl");
+    assert_eq!(actions(&a.sync_with(Options::new().all(true))), [Upload; 2]);
+    b.sync_with(Options::new().all(true));
+    assert!(!a.has(FILE) && b.ids() == ["a b"; 2] && b.in_project("elsewhere").has("never.jsonl"));
+}
+
+#[test]
+fn a_restored_older_copy_is_brought_forward() {
+    let (_root, a, b) = synced("a x<a");
+    let archived = a.get(FILE);
+    a.archive(FILE);
+    b.append(FILE, &turns("b<a"));
+    b.sync();
+    a.sync();
+    write(&a.path(FILE), &archived);
+    a.record(FILE, State::Restored, &archived).unwrap();
+    a.sync();
+    assert_eq!((a.ids(), a.tombstones()), (["a b x"; 2].map(String::from), (0, 0)));
+}
+
+#[test]
+fn deleting_an_archived_session_affects_this_machine_only() {
+    let (_root, a, b) = synced("a");
+    let bytes = a.get(FILE);
+    a.archive(FILE);
+    a.record(FILE, State::Deleted, &bytes).unwrap();
+    write(&a.mirrored(FILE), portable(session("a")));
+    assert_eq!((actions(&a.sync()), actions(&b.sync()), a.has(FILE), b.has(FILE)), (vec![], vec![], false, true));
+}
+
+#[test]
+fn a_tombstone_leaves_the_archive_alone_and_is_not_undone_from_it() {
+    let (_root, a, b) = synced("a");
+    a.archive(FILE);
+    b.remove(FILE);
+    b.sync();
+    assert_eq!((actions(&a.sync()), actions(&a.sync()), a.ids()), (vec![], vec![], ["-"; 2].map(String::from)));
+}
+
+#[test]
+fn a_record_that_is_unreadable_or_lost_deletes_nothing() {
+    let (_root, a, b) = synced("a");
+    a.put("third.jsonl", header("third"));
+    a.sync();
+    a.archive(FILE);
+    a.sync();
+    b.remove("other.jsonl");
+    b.sync_with(Options::new().confirm_deletions(true));
+    let state = a.environment.local_state_dir();
+    let is_record = |path: &std::path::PathBuf| path.is_file() && !path.ends_with("lock");
+    let record: Vec<_> = fs::read_dir(state).unwrap().map(|entry| entry.unwrap().path()).filter(is_record).collect();
+    record.iter().for_each(|path| write(path, "damaged\n"));
+
+    let before = a.files();
+    let report = a.try_sync().unwrap();
+    assert_eq!((report.level(), a.files()), (Level::Error, before));
+    assert_notes(&report, "nothing is deleted");
+    record.iter().for_each(|path| fs::remove_file(path).unwrap());
+    a.sync();
+    assert_eq!(a.ids(), ["a"; 2]);
+}

@@ -1,0 +1,189 @@
+//! Tombstones, and all that only looks like a deletion.
+
+use std::fs;
+
+use session_sync::Action::{Conflict, Defer, Delete, Download, Upload};
+use session_sync::{DeletionConflict, ErrorKind, Options, Resolution};
+
+use crate::world::*;
+
+#[test]
+pub fn a_deleted_file_goes_everywhere_with_a_copy_kept_on_each_machine() {
+    let (root, a, b) = synced("a b<a");
+    a.remove(FILE);
+    assert_eq!((actions(&a.sync()), a.tombstones()), (vec![Delete], (1, 0)));
+    assert_eq!(actions(&b.sync()), [Delete]);
+    // A machine that has never synced, and a stale clone's copy, obey it too.
+    let late = Machine::new(root.path(), "carol");
+    late.put(FILE, session("a"));
+    write(&a.mirrored(FILE), portable(session("a b<a")));
+    late.sync();
+    for machine in [&a, &b, &late] {
+        assert_eq!(machine.ids(), ["-"; 2]);
+        assert_eq!((machine.syncer().deleted().unwrap(), actions(&machine.sync())), (vec![FILE.to_owned()], vec![]));
+    }
+}
+
+#[test]
+pub fn undelete_brings_a_session_back_everywhere() {
+    let (_root, a, b) = synced("a b<a c<a");
+    a.put(FILE, session("a c<a"));
+    a.sync();
+    a.remove(FILE);
+    a.sync();
+    b.sync();
+    assert_fails(a.syncer().undelete("x", &Options::new()), ErrorKind::NotFound, "no deleted session");
+    a.syncer().undelete("s", &Options::new()).unwrap();
+    assert_eq!((a.tombstones(), a.syncer().deleted().unwrap().len()), ((0, 0), 0));
+    assert_eq!((actions(&a.sync()), actions(&b.sync())), (vec![], vec![Download]));
+    assert_eq!(b.get(FILE), b.localised(session("a b<a c<a")));
+}
+
+#[test]
+pub fn a_deletion_against_a_change_follows_the_policy() {
+    for (policy, action, left) in [
+        (DeletionConflict::KeepModified, [Upload, Download], "a b"),
+        (DeletionConflict::KeepDeleted, [Delete, Delete], "-"),
+        (DeletionConflict::Conflict, [Conflict, Conflict], ""),
+    ] {
+        for deleter_first in [true, false] {
+            let (_root, a, b) = synced("a");
+            let [a, b] = [a, b].map(|machine| machine.with(|config| config.deletion_conflict = policy));
+            a.remove(FILE);
+            b.append(FILE, &turns("b<a"));
+            let (first, second) = if deleter_first { (&a, &b) } else { (&b, &a) };
+            first.sync();
+            assert_eq!(actions(&second.sync()), [action[usize::from(!deleter_first)]]);
+            first.sync();
+            match left {
+                "" => assert_eq!([&*a.ids()[0], &*b.ids()[0]], ["-", "a b"]),
+                _ => assert_eq!([a.ids(), b.ids()], [[left; 2]; 2]),
+            }
+        }
+    }
+}
+
+#[test]
+fn a_deletion_conflict_resolves_either_way() {
+    for (resolution, left, tombstones) in [(Resolution::Local, "a b", 0), (Resolution::External, "-", 1)] {
+        let (_root, a, b) = synced("a");
+        let b = b.with(|config| config.deletion_conflict = DeletionConflict::Conflict);
+        a.remove(FILE);
+        a.sync();
+        b.append(FILE, &turns("b<a"));
+        b.resolve(&b.conflict(), resolution).unwrap();
+        a.sync();
+        assert_eq!(([a.ids(), b.ids()], b.tombstones().0), ([[left; 2]; 2].map(|it| it.map(String::from)), tombstones));
+        assert_eq!(actions(&b.sync()), []);
+    }
+}
+
+#[test]
+pub fn a_deleted_entry_never_returns() {
+    let (root, a, b) = synced("a b<a c<a");
+    a.put(FILE, session("a c<a"));
+    assert_eq!((actions(&a.sync()), a.tombstones()), (vec![Upload], (0, 1)));
+    b.append(FILE, &turns("d<c"));
+    b.sync();
+    assert_eq!(b.ids(), ["a c d"; 2]);
+
+    // Not by a one-sided copy in either direction, and not by a file that a machine has never synced.
+    write(&a.mirrored(FILE), portable(session("a b<a c<a d<c")));
+    let new = Machine::new(root.path(), "carol");
+    new.sync();
+    assert_eq!(new.ids(), ["a c d"; 2]);
+    fs::remove_file(a.mirrored(FILE)).unwrap();
+    let old = Machine::new(root.path(), "dave");
+    old.put(FILE, session("a b<a c<a"));
+    old.sync();
+    assert_eq!((old.ids(), old.tombstones()), (["a c"; 2].map(String::from), (0, 1)));
+}
+
+#[test]
+fn a_deleted_entry_that_was_changed_elsewhere_follows_the_policy() {
+    for (policy, expected) in [
+        (DeletionConflict::KeepModified, ["a b c", "a b c"]),
+        (DeletionConflict::KeepDeleted, ["a c", "a c"]),
+        (DeletionConflict::Conflict, ["a b c", "a c"]),
+    ] {
+        let (_root, a, b) = synced("a b<a c<a");
+        a.put(FILE, session("a c<a"));
+        a.sync();
+        b.put(FILE, session("a b<a c<a").replace("text of b", "edited"));
+        let report = b.with(|config| config.deletion_conflict = policy).sync();
+        assert_eq!(b.ids(), expected);
+        assert_eq!(report.count(Conflict), usize::from(policy == DeletionConflict::Conflict));
+    }
+}
+
+#[test]
+pub fn a_deletion_that_would_orphan_a_turn_is_a_conflict_until_resolve_clears_it() {
+    let (_root, a, b) = synced("a b<a c<a");
+    a.put(FILE, session("a c<a"));
+    a.sync();
+    b.append(FILE, &turns("d<b"));
+    let id = b.conflict();
+    a.sync();
+    assert_eq!((b.conflict(), b.ids(), b.tombstones()), (id.clone(), ["a b c d", "a c"].map(String::from), (0, 1)));
+    b.resolve(&id, Resolution::Local).unwrap();
+    a.sync();
+    assert_eq!((a.ids(), a.tombstones()), (["a b c d"; 2].map(String::from), (0, 0)));
+}
+
+#[test]
+pub fn an_older_copy_is_brought_forward() {
+    // The merge puts `b` before `x`, so none of the older copies but the first is a prefix of the baseline.
+    for older in ["a", "a x<a", "a x<a y<x", "a x<a z<x", "a z<a"] {
+        let (_root, a, b) = synced("a");
+        b.append(FILE, &turns("b<a"));
+        b.sync();
+        a.append(FILE, &turns("x<a y<x"));
+        a.sync();
+        a.put(FILE, session(older));
+        a.sync();
+        assert_eq!(a.ids(), [if older.contains('z') { "a b x y z" } else { "a b x y" }; 2], "{older}");
+        assert_eq!(a.tombstones(), (0, 0));
+    }
+}
+
+#[test]
+fn a_line_that_no_longer_parses_is_not_a_deletion() {
+    let (_root, a, _) = synced("a b<a c<a");
+    a.put(FILE, session("a b<a c<a").replace("text of b\"", "\0\0"));
+    assert_eq!((actions(&a.sync()), a.get(FILE)), (vec![Download], a.localised(session("a b<a c<a"))));
+}
+
+#[test]
+pub fn cutting_the_end_off_needs_a_confirmation() {
+    let (_root, a, b) = synced("a b<a c<b");
+    a.put(FILE, session("a"));
+    assert_notes(&a.syncer().sync(&Options::new().dry_run(true).confirm_cut(a.path("x.jsonl"))).unwrap(), "no session");
+    a.sync_with(Options::new().confirm_cut(a.path(FILE)));
+    b.sync();
+    assert_eq!((b.ids(), b.tombstones()), (["a"; 2].map(String::from), (0, 2)));
+}
+
+#[test]
+pub fn an_emptied_folder_deletes_nothing_without_a_confirmation() {
+    let (_root, a, _) = synced("a");
+    fs::remove_dir_all(a.folder()).unwrap();
+    a.put("new.jsonl", header("new"));
+    let report = a.sync();
+    assert_eq!(actions(&report), [Upload, Download, Download]);
+    assert_notes(&report, "--confirm-deletions");
+    fs::remove_dir_all(a.folder()).unwrap();
+    assert_eq!(actions(&a.sync_with(Options::new().confirm_deletions(true))), [Delete; 3]);
+}
+
+#[test]
+fn an_open_session_is_never_deleted() {
+    let (_root, a, b) = synced("a");
+    let markers = [a.open(FILE), b.open(FILE)];
+    a.remove(FILE);
+    assert_eq!((actions(&a.sync()), a.tombstones()), (vec![Defer], (0, 0)));
+    fs::remove_file(&markers[0]).unwrap();
+    assert_eq!(actions(&a.sync()), [Delete]);
+    assert_eq!(actions(&b.sync_with(Options::new().replace_open(b.path(FILE)))), [Defer]);
+    fs::remove_file(&markers[1]).unwrap();
+    assert_eq!((b.has(FILE), actions(&b.sync()), b.has(FILE)), (true, vec![Delete], false));
+}

@@ -1,6 +1,7 @@
 //! The `pwarc` command: arguments, output and signals. The work itself is the libraries'.
 
 mod context;
+mod environment;
 mod gunnar;
 mod help;
 mod inspect;
@@ -8,6 +9,7 @@ mod output;
 mod package;
 mod progress;
 mod sessions;
+mod sync;
 mod ui;
 
 use std::process::ExitCode;
@@ -43,6 +45,7 @@ enum Command {
     Gunnar(gunnar::Command),
     /// Archive, search, read and restore the sessions of Pi, Claude Code and Codex
     Sessions(sessions::Command),
+    Sync(sync::Command),
     #[command(flatten)]
     Help(help::Command),
 }
@@ -55,6 +58,7 @@ fn main() -> ExitCode {
         Command::Inspect(command) => command.run(&context),
         Command::Gunnar(command) => command.run(&context),
         Command::Sessions(command) => command.run(&context),
+        Command::Sync(command) => command.run(&context),
         Command::Help(command) => command.run(&context),
     };
     context.finish(result)

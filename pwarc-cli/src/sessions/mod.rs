@@ -6,12 +6,10 @@ mod search;
 mod show;
 mod wire;
 
-use std::env;
 use std::path::PathBuf;
 
 use agent_session::Agent;
-use agent_session::places::Environment;
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use pwarc_core::time::format_iso;
 use pwarc_store::{ErrorKind, Failure, Problem, Store, StoreOptions};
 
@@ -31,9 +29,7 @@ pub struct Places {
 
 impl Places {
     pub fn open(&self, context: &Context) -> Result<Store> {
-        let home = env::home_dir().context("the home folder is not known; set HOME")?;
-        let cwd = env::current_dir().context("the working directory cannot be read")?;
-        let environment = Environment::new(cwd.join(home), cwd).with_vars(env::vars_os());
+        let environment = crate::environment::environment()?;
         let options = StoreOptions::new().store(self.store.clone()).sessions(self.sessions.clone());
         let store = Store::open(&environment, &options, &context.control)?;
         if self.sessions.is_some() && !store.sessions_root().exists() {

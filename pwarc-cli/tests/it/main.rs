@@ -3,3 +3,4 @@
 mod gunnar;
 mod package;
 mod run;
+mod sync;

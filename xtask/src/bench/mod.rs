@@ -10,6 +10,7 @@ mod pwarc;
 mod race;
 mod report;
 mod sweep;
+mod sync;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -30,6 +31,7 @@ type Suite = fn(&mut Bench) -> Result<()>;
 #[rustfmt::skip]
 const SUITES: &[(&str, Suite)] = &[
     ("pwarc", pwarc::run),
+    ("sync", sync::run),
     ("sweep", sweep::run),
     ("gunnar", gunnar::run),
 ];

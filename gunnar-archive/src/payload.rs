@@ -11,9 +11,9 @@ use crate::header::{Role, Table};
 use crate::view::View;
 
 /// The size of one read or write.
-pub(crate) const CHUNK: u64 = 512 << 10;
-/// How many chunks the slowest hasher may be behind.
-const RING: usize = 16;
+pub(crate) const CHUNK: u64 = 1 << 20;
+/// How many chunks the slowest hasher may be behind. Three threads on two cores need the slack.
+const RING: usize = 32;
 
 /// The digests of an archive as it was read.
 pub(crate) struct Digests {

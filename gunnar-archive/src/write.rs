@@ -4,7 +4,7 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
 use pwarc_core::fs::AtomicFile;
-use pwarc_core::{Control, Digest, Span, SpanReader};
+use pwarc_core::{Control, Digest, Hasher, Span, SpanReader};
 
 use crate::error::refuse;
 use crate::header::{Role, Table};
@@ -69,9 +69,9 @@ impl Draft {
     /// Reads the source twice. If it changed in between, the trailer is withheld, so no reader accepts the output.
     pub fn stream(mut self, out: &mut dyn Write, control: &Control) -> Result<ArchiveOutReceipt> {
         control.begin("archiving", self.table.payload_len().saturating_mul(2));
-        self.digest_segments(&mut |_| Ok(()), control)?;
+        let first = self.digest_segments(&mut |_| Ok(()), control)?;
         out.write_all(&self.table.encode())?;
-        let trailer = self.seal(&mut self.payloads.reader(), &mut |bytes| Ok(out.write_all(bytes)?), control)?;
+        let trailer = self.seal(&mut self.payloads.reader(), first, &mut |bytes| Ok(out.write_all(bytes)?), control)?;
         out.write_all(trailer.as_bytes())?;
         Ok(self.receipt(trailer))
     }
@@ -81,8 +81,8 @@ impl Draft {
         control.begin("archiving", self.table.payload_len().saturating_mul(2));
         let payloads = Span::new(self.table.header.payload_start, self.table.payload_len())?;
         out.seek(SeekFrom::Start(payloads.start()))?;
-        self.digest_segments(&mut |bytes| Ok(out.write_all(bytes)?), control)?;
-        let trailer = self.seal(&mut SpanReader::new(out.file(), payloads), &mut |_| Ok(()), control)?;
+        let first = self.digest_segments(&mut |bytes| Ok(out.write_all(bytes)?), control)?;
+        let trailer = self.seal(&mut SpanReader::new(out.file(), payloads), first, &mut |_| Ok(()), control)?;
         out.write_all(trailer.as_bytes())?;
         out.rewind()?;
         out.write_all(&self.table.encode())?;
@@ -90,27 +90,35 @@ impl Draft {
         Ok(self.receipt(trailer))
     }
 
-    fn digest_segments(&mut self, sink: &mut dyn FnMut(&[u8]) -> Result<()>, control: &Control) -> Result<()> {
-        let mut offset = 0;
+    /// The first pass. Returns a checksum of the payloads.
+    fn digest_segments(&mut self, sink: &mut dyn FnMut(&[u8]) -> Result<()>, control: &Control) -> Result<u32> {
+        let (mut offset, mut checksum) = (0, crc32fast::Hasher::new());
+        let mut sink = |bytes: &[u8]| sink(bytes).map(|()| checksum.update(bytes));
         for segment in &mut self.table.header.segments {
-            segment.sha256 = payload::digest(&self.payloads.slice(offset, offset + segment.len), sink, control)?.into();
+            let payload = self.payloads.slice(offset, offset + segment.len);
+            segment.sha256 = payload::digest(&payload, &mut sink, control)?.into();
             offset += segment.len;
         }
-        Ok(())
+        Ok(checksum.finalize())
     }
 
-    /// The trailer, if `payloads` have the digests of the first pass.
+    /// The second pass. Returns the trailer, if `payloads` have the checksum of the first. That finds an accident for a
+    /// small part of the cost of the segment digests.
     fn seal(
         &self,
         payloads: &mut dyn Read,
+        first: u32,
         sink: &mut dyn FnMut(&[u8]) -> Result<()>,
         control: &Control,
     ) -> Result<Digest> {
-        let found = payload::digest_all(&self.table, payloads, &mut |_, bytes| sink(bytes), control)?;
-        let Some(found) = found.filter(|found| self.table.mismatches(&found.segments).next().is_none()) else {
+        let (mut trailer, mut checksum) = (Hasher::new(), crc32fast::Hasher::new());
+        let mut sink = |bytes: &[u8]| sink(bytes).map(|()| checksum.update(bytes));
+        trailer.update(&self.table.encode());
+        let complete = payload::copy(payloads, self.table.payload_len(), &mut [&mut trailer], &mut sink, control)?;
+        if !complete || checksum.finalize() != first {
             refuse!(Changed, "the bytes of {} changed while they were being archived; try again", self.source);
-        };
-        Ok(found.trailer)
+        }
+        Ok(trailer.finish())
     }
 
     fn receipt(self, trailer: Digest) -> ArchiveOutReceipt {

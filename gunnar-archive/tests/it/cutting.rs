@@ -131,6 +131,22 @@ fn a_stream_whose_source_changes_gets_no_trailer() {
     assert_refused(Archive::from_source("a", out.1), ErrorKind::Damaged, "is truncated");
 }
 
+#[test]
+fn a_file_that_reads_back_wrongly_is_not_published() {
+    let repo = Repo::of("sub-g1");
+    let control = watching(|call| match call {
+        Call::Read(path) if path.extension().is_some_and(|it| it == "tmp") => {
+            let mut bytes = std::fs::read(path)?;
+            bytes[999] ^= 1;
+            std::fs::write(path, bytes)
+        }
+        _ => Ok(()),
+    });
+    let out = repo.home.path().join("a.gaf");
+    assert_refused(Cut::new(&repo.path).control(&control).to_file(&out), ErrorKind::Changed, "changed while");
+    assert!(!out.exists());
+}
+
 /// Asserts that no log of the archive points past its pack.
 fn assert_consistent(bytes: &[u8]) {
     let verified = verify([archive(bytes)], &Control::new()).unwrap();

@@ -88,10 +88,10 @@ fn a_large_increment_is_taken_back_when_it_turns_out_bad() {
     let mut server = Server::create(&source.path);
     server.push(1000, 1);
     let copy = Repo::with(&source.tree());
-    server.push(10 << 20, 2);
+    server.push(35 << 20, 2);
     let good = source.cut(1000);
     let mut bad = good.clone();
-    bad[9 << 20] ^= 1;
+    bad[34 << 20] ^= 1;
     copy.refuses(&bad, ErrorKind::Damaged, "objects.pack does not match its digest");
 
     let (cancel, before) = (CancelFlag::default(), copy.tree());

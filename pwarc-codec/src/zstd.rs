@@ -21,12 +21,16 @@ impl Codec for Zstd {
     }
 
     fn levels(&self) -> Levels {
-        Levels { min: -7, max: 22, default: 3 }
+        Levels { min: -7, max: 22, default: 2 }
     }
 
     fn encoder(&self, level: i32) -> Result<Box<dyn Encoder>> {
         let mut context = CCtx::try_create().ok_or(io::Error::from(io::ErrorKind::OutOfMemory))?;
         context.set_parameter(CParameter::CompressionLevel(self.levels().check(level)?)).map_err(failed)?;
+        if level <= 8 {
+            // These levels would look back 2 MiB at most. Sessions repeat themselves further apart, and this is no slower.
+            context.set_parameter(CParameter::WindowLog(22)).map_err(failed)?;
+        }
         // The frame's own checksum is what vouches for a block that is salvaged without its manifest.
         context.set_parameter(CParameter::ChecksumFlag(true)).map_err(failed)?;
         Ok(Box::new(ZstdEncoder { context, stream: Vec::new() }))

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod control;
+mod crc;
 mod digest;
 #[cfg(feature = "fs")]
 pub mod fs;
@@ -19,6 +20,7 @@ pub mod time;
 
 pub use bounds::{BoundsError, ByteReader, Limit, Span};
 pub use control::{CancelFlag, Cancelled, Control, Progress};
+pub use crc::Crc32;
 pub use digest::{Digest, HashWriter, Hasher, ParseDigestError};
 pub use pipeline::Pipeline;
 pub use read_at::{ReadAt, SpanReader};

@@ -137,9 +137,10 @@ impl<'a, S: ReadAt> Scanner<'a, S> {
             decoder.reset(0).and_then(|()| decoder.step(probe, &mut start)).is_ok() && start == *b"{\""
         };
         windows(self.source, span, PROBE, &self.options.control, |window, bytes| {
-            // These four bits announce the 4 MiB window that pi-web and we write with.
-            let mut starts =
-                |bytes: &[u8]| bytes.starts_with(&ZSTD_MAGIC) || (bytes[0] & 0x0F == 0x0B && starts_json(bytes));
+            // These four bits announce a window of 4 or 8 MiB, which pi-web and we write with.
+            let mut starts = |bytes: &[u8]| {
+                bytes.starts_with(&ZSTD_MAGIC) || (matches!(bytes[0] & 0x0F, 0x0B | 0x0D) && starts_json(bytes))
+            };
             Ok((0..window.len()).find(|&at| starts(&bytes[at as usize..])).map(|at| window.start() + at))
         })
     }

@@ -5,8 +5,8 @@ use std::io::{BufRead, Write};
 use brotli::enc::BrotliEncoderParams;
 use pwarc_core::Control;
 
-use super::{PIECE, WINDOW_BITS};
-use crate::input::{SPLIT_ABOVE, with_whole};
+use super::{PIECE, SPLIT_ABOVE, window_bits};
+use crate::input::with_whole;
 use crate::pieces::encode_pieces;
 use crate::{Encoder, Result};
 
@@ -17,12 +17,13 @@ pub(super) struct BrotliEncoder(BrotliEncoderParams);
 
 impl BrotliEncoder {
     pub(super) fn new(quality: u8) -> Result<Self> {
-        Ok(Self(BrotliEncoderParams { quality: quality.into(), lgwin: WINDOW_BITS.into(), ..Default::default() }))
+        Ok(Self(BrotliEncoderParams { quality: quality.into(), ..Default::default() }))
     }
 }
 
 impl Encoder for BrotliEncoder {
     fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, control: &Control) -> Result<()> {
+        self.0.lgwin = window_bits(size).into();
         if size <= SPLIT_ABOVE {
             return Ok(output.write_all(&with_whole(input, size, |whole| compress(whole, self.0.clone()))?)?);
         }

@@ -6,8 +6,8 @@ use mbrotli::compressor::parallel::{ParallelCompressor, ParallelConfig, SegmentS
 use mbrotli::{Compressor, EncoderConfig, Quality, Window};
 use pwarc_core::Control;
 
-use super::{PIECE, WINDOW_BITS};
-use crate::input::{SPLIT_ABOVE, copy_exact, with_whole};
+use super::{PIECE, SPLIT_ABOVE, window_bits};
+use crate::input::{copy_exact, with_whole};
 use crate::{Encoder, Error, Result};
 
 pub(super) struct BrotliEncoder {
@@ -17,9 +17,7 @@ pub(super) struct BrotliEncoder {
 
 impl BrotliEncoder {
     pub(super) fn new(quality: u8) -> Result<Self> {
-        let config = EncoderConfig::default()
-            .with_quality(Quality::try_from(quality).map_err(Error::encoder)?)
-            .with_window(Window::standard(WINDOW_BITS).map_err(Error::encoder)?);
+        let config = EncoderConfig::default().with_quality(Quality::try_from(quality).map_err(Error::encoder)?);
         Ok(Self { compressor: Compressor::new(config).map_err(Error::encoder)?, stream: Vec::new() })
     }
 
@@ -42,6 +40,10 @@ impl BrotliEncoder {
 
 impl Encoder for BrotliEncoder {
     fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, control: &Control) -> Result<()> {
+        let window = Window::standard(window_bits(size)).map_err(Error::encoder)?;
+        if self.compressor.config().window() != window {
+            self.compressor.reconfigure(self.compressor.config().with_window(window)).map_err(Error::encoder)?;
+        }
         if size > SPLIT_ABOVE {
             return self.encode_split(input, size, output, control.threads());
         }

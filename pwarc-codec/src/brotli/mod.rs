@@ -6,10 +6,15 @@ mod encoder;
 
 use crate::{Codec, Decoder, Encoder, Levels, Result};
 
-/// The window that pi-web writes with, 4 MiB.
-const WINDOW_BITS: u8 = 22;
-/// A large input is compressed in pieces of this size.
-const PIECE: usize = 4 << 20;
+/// A large input is compressed in pieces of this size. Smaller ones would cost several percent of its size.
+const PIECE: usize = 8 << 20;
+/// An input up to this size is compressed in one call.
+const SPLIT_ABOVE: u64 = 2 * PIECE as u64;
+
+/// pi-web's window of 4 MiB where that holds the whole input, and else 8 MiB, which wins back what pieces cost.
+fn window_bits(size: u64) -> u8 {
+    if size <= 4 << 20 { 22 } else { 23 }
+}
 
 /// The codec `brotli`: one RFC 7932 stream, without the large-window extension.
 #[derive(Debug, Clone, Copy, Default)]

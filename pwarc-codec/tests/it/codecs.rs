@@ -58,7 +58,7 @@ fn a_lying_encoder_is_caught() {
 
 #[test]
 fn a_split_input_is_one_stream_at_the_quick_levels() {
-    let bytes: Vec<u8> = (0..(8u32 << 20) + 1).map(|at| (at / 7 % 251) as u8).collect();
+    let bytes: Vec<u8> = (0..(16u32 << 20) + 1).map(|at| (at / 7 % 251) as u8).collect();
     for codec in Registry::default().iter() {
         for level in codec.levels().min.max(0)..=codec.levels().max.min(2) {
             assert!(!encode(codec, level, &bytes).is_empty());

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Dir, Existing, File, Kind, temp};
-use crate::{Control, Digest, ReadAt, Span, SpanReader};
+use crate::{Control, Crc32, Digest, Hasher, ReadAt, Span, SpanReader};
 
 /// A file under a temporary name, which [`commit`](Self::commit) gives its real one. Dropping it publishes nothing.
 #[derive(Debug)]
@@ -74,7 +74,24 @@ impl File {
     /// # Errors
     /// If its digest is not `written`.
     pub fn verify(&self, written: Digest) -> io::Result<()> {
-        if Digest::of_reader(SpanReader::new(self, Span::first(self.size()?)))?.0 == written {
+        self.reads_back(Hasher::new(), |hasher| hasher.finish() == written)
+    }
+
+    /// Like [`verify`](Self::verify), with the quicker [`Crc32`].
+    ///
+    /// # Errors
+    /// If its checksum is not `written`.
+    pub fn verify_crc(&self, written: u32) -> io::Result<()> {
+        self.reads_back(Crc32::new(), |crc| crc.finish() == written)
+    }
+
+    fn reads_back<H: Write>(&self, mut hasher: H, same: impl FnOnce(H) -> bool) -> io::Result<()> {
+        let whole = SpanReader::new(self, Span::first(self.size()?));
+        io::copy(
+            &mut io::BufReader::with_capacity(whole.rest().len().clamp(1, 128 << 10) as usize, whole),
+            &mut hasher,
+        )?;
+        if same(hasher) {
             return Ok(());
         }
         let message = format!("{} does not read back as it was written", self.path().display());

@@ -50,7 +50,7 @@ impl Writer<AtomicFile> {
         let (limits, control) = (self.options.limits, self.options.control.clone());
         let (file, summary) = self.finish()?;
         file.commit_if(|file| {
-            file.verify(summary.sha256)?;
+            file.verify_crc(summary.crc)?;
             Manifest::read(file, &limits)?;
             control.check()?;
             last_check()

@@ -12,7 +12,7 @@ use std::io::Write;
 use std::time::SystemTime;
 
 use pwarc_core::json::Object;
-use pwarc_core::{Digest, ReadAt, time};
+use pwarc_core::{ReadAt, time};
 
 use self::coder::Method;
 pub use self::file::{create, remove};
@@ -33,8 +33,8 @@ pub struct Summary {
     pub content_size: u64,
     /// The size of the whole package.
     pub package_size: u64,
-    /// The digest of the whole package.
-    pub sha256: Digest,
+    /// The checksum of the whole package, for the read-back.
+    crc: u32,
 }
 
 /// Writes a package to any [`Write`], without seeking. To write a file, use [`create`].

@@ -4,17 +4,37 @@ use std::io::{self, BufWriter, Write};
 
 use pwarc_codec::{Brotli, Codec, DEFAULT_CODEC, encode_checked};
 use pwarc_core::json::{Json, Object};
-use pwarc_core::{Control, Digest, HashWriter, ReadAt, Span, SpanReader};
+use pwarc_core::{Control, Crc32, Digest, ReadAt, Span, SpanReader};
 
 use crate::manifest::{Block, Manifest};
 use crate::{Limits, Result, Summary, frame};
 
 pub(super) struct Output<W: Write> {
-    pub out: HashWriter<BufWriter<W>>,
+    pub out: Counted<W>,
     pub manifest: Manifest,
     limits: Limits,
     /// How many blocks and entries the partial indexes have described.
     described: (usize, usize),
+}
+
+/// Counts and checksums what is written, for the offsets and the read-back.
+pub(super) struct Counted<W: Write> {
+    inner: BufWriter<W>,
+    pub written: u64,
+    crc: Crc32,
+}
+
+impl<W: Write> Write for Counted<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let taken = self.inner.write(bytes)?;
+        self.crc.update(&bytes[..taken]);
+        self.written += taken as u64;
+        Ok(taken)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
+    }
 }
 
 /// Records the size and digest of an entry's content.
@@ -34,25 +54,25 @@ pub(crate) fn set_codec(fields: &mut Object<'_>, codec: &str) {
 
 impl<W: Write> Output<W> {
     pub fn new(out: W, manifest: Manifest, limits: Limits) -> Result<Self> {
-        let mut out = HashWriter::new(BufWriter::with_capacity(64 << 10, out));
+        let mut out = Counted { inner: BufWriter::with_capacity(64 << 10, out), written: 0, crc: Crc32::new() };
         out.write_all(frame::HEAD)?;
         Ok(Self { out, manifest, limits, described: (0, 0) })
     }
 
     /// What has been written since position `start`.
     pub fn since(&self, start: u64) -> Result<Span> {
-        Ok(Span::first(self.out.written()).split_first(start)?.1)
+        Ok(Span::first(self.out.written).split_first(start)?.1)
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<Span> {
-        let start = self.out.written();
+        let start = self.out.written;
         self.out.write_all(bytes)?;
         self.since(start)
     }
 
     /// Copies a block as it is.
     pub fn copy(&mut self, source: &impl ReadAt, block: &Block, control: &Control) -> Result<Span> {
-        let start = self.out.written();
+        let start = self.out.written;
         for span in block.stored.chunks(1 << 20) {
             io::copy(
                 &mut io::BufReader::with_capacity(span.len() as usize, SpanReader::new(source, span)),
@@ -81,7 +101,7 @@ impl<W: Write> Output<W> {
     fn push(&mut self, fields: &Object<'_>) -> Result<()> {
         let mut json = String::new();
         fields.write(&mut json);
-        self.manifest.push_entry(json, fields, Span::first(self.out.written()), &self.limits)
+        self.manifest.push_entry(json, fields, Span::first(self.out.written), &self.limits)
     }
 
     /// Writes an index of what no partial index has described yet. Salvage reads these when the manifest is gone.
@@ -111,10 +131,10 @@ impl<W: Write> Output<W> {
         self.out.flush()?;
         let summary = Summary {
             content_size: self.manifest.content_len(),
-            package_size: self.out.written(),
-            sha256: self.out.digest(),
+            package_size: self.out.written,
+            crc: self.out.crc.finish(),
             entries: self.manifest.entries,
         };
-        Ok((self.out.into_inner().into_inner().map_err(io::IntoInnerError::into_error)?, summary))
+        Ok((self.out.inner.into_inner().map_err(io::IntoInnerError::into_error)?, summary))
     }
 }

@@ -50,7 +50,7 @@ pub(super) fn add<W: Write>(
             },
         )?;
         if let Some(NewEntry { mut fields, content }) = entries.next() {
-            let start = output.out.written();
+            let start = output.out.written;
             let mut opened = open(&*content, &mut fields, options).map_err(|error| blame(error, &fields))?;
             let digest =
                 Coder::default().encode_stream(method, &mut opened.reader, opened.size, &mut output.out, options);

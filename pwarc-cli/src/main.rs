@@ -46,6 +46,8 @@ enum Command {
     /// Archive, search, read and restore the sessions of Pi, Claude Code and Codex
     Sessions(sessions::Command),
     Sync(sync::Command),
+    /// Browse sessions in a web page, offer the HTTP API, and archive old sessions at intervals
+    Serve(sessions::serve::Command),
     #[command(flatten)]
     Help(help::Command),
 }
@@ -59,6 +61,7 @@ fn main() -> ExitCode {
         Command::Gunnar(command) => command.run(&context),
         Command::Sessions(command) => command.run(&context),
         Command::Sync(command) => command.run(&context),
+        Command::Serve(command) => command.run(&context),
         Command::Help(command) => command.run(&context),
     };
     context.finish(result)

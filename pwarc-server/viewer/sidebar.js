@@ -29,8 +29,10 @@ export function showProjects(projects, chosen, choose) {
   const namesakes = Map.groupBy(projects, ({ cwd }) => projectName(cwd));
   const name = (/** @type {string | null} */ cwd) => projectName(cwd, namesakes.get(projectName(cwd))?.[1] ? 2 : 1);
   const all = projects.reduce((sum, { sessions }) => sum + sessions, 0);
+  const emptied = chosen !== undefined && !projects.some(({ cwd }) => (cwd ?? "") === chosen);
   part("#projects").replaceChildren(
     row(undefined, "All projects", all),
+    ...(emptied ? [row(chosen, name(chosen || null), 0)] : []),
     ...projects.map(({ cwd, sessions }) => row(cwd ?? "", name(cwd), sessions)),
   );
 }

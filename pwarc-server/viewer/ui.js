@@ -91,9 +91,9 @@ export function confirmed(question, detail, verb, className) {
 
 /** @param {number} count */
 export function bytes(count) {
-  const power = Math.max(0, Math.min(4, Math.floor(Math.log10(Math.abs(count)) / 3)));
-  const value = count / 1000 ** power;
-  return `${value.toFixed(power > 0 && value < 10 ? 1 : 0)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
+  const power = Math.max(0, Math.min(4, Math.floor(Math.log2(count) / 10)));
+  const value = count / 1024 ** power;
+  return `${value.toFixed(power > 0 && value < 10 ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 /**

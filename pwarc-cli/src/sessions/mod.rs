@@ -3,6 +3,7 @@
 mod browse;
 mod change;
 mod search;
+pub mod serve;
 mod show;
 mod wire;
 

@@ -3,4 +3,5 @@
 mod gunnar;
 mod package;
 mod run;
+mod serve;
 mod sync;

@@ -9,6 +9,7 @@ mod plot;
 mod pwarc;
 mod race;
 mod report;
+mod serve;
 mod sweep;
 mod sync;
 
@@ -32,6 +33,7 @@ type Suite = fn(&mut Bench) -> Result<()>;
 const SUITES: &[(&str, Suite)] = &[
     ("pwarc", pwarc::run),
     ("sync", sync::run),
+    ("serve", serve::run),
     ("sweep", sweep::run),
     ("gunnar", gunnar::run),
 ];

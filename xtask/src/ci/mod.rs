@@ -3,6 +3,7 @@
 //! A check is a function in [`STEPS`]. One that needs a Debian package names it in `.ci/run`, and one that needs an
 //! npm package names it in `package.json` and calls [`scripts::npm_install`].
 
+mod clients;
 mod edges;
 mod node;
 mod rust;
@@ -29,6 +30,8 @@ const STEPS: &[Step] = &[
     ("features", "each published crate builds with no feature, and with each one alone", rust::features),
     ("node", "Node's brotli reads our packages, and we read its", node::run),
     ("conformance", "every rule of the format pages has vectors or tests, and they pass", crate::conformance::ci),
+    ("viewer", "the viewer page works in headless Chromium", clients::viewer),
+    ("extension", "the Pi extension works in real Pi, offline", clients::extension),
     ("json-features", "the tests pass with the serde_json features that an app may turn on", rust::json_features),
     ("package", "the crates can be packaged, and build from their packages", rust::package),
 ];

@@ -1,0 +1,167 @@
+//! The suite `serve`: every HTTP route on a store and on one ten times larger, and one very large session.
+
+use std::io::{self, BufRead, BufReader};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use pwarc_testkit::http;
+use pwarc_testkit::sessions::Sessions;
+use serde_json::json;
+
+use super::report::{figure, size, time};
+use super::{Bench, Bound, Unit};
+use crate::project::{Run, cmd, remove};
+use crate::table::Table;
+
+const STORE_BYTES: u64 = 600_000_000;
+const STORE_SESSIONS: u64 = 800;
+/// Each route is asked once for each of these sessions, which are the same in both stores, so no cache helps it.
+const PROBES: usize = 7;
+const PROBE_BYTES: u64 = 750_000;
+const SHOW: &str = "GET archive/session/ID?html=1&limit=100";
+
+/// Each request, and its body. `ID` stands for a session's id. The order matters: each leaves what the next needs.
+const ROUTES: [(&str, &str); 14] = [
+    (SHOW, ""),
+    ("GET archive/export/ID?format=jsonl", ""),
+    ("GET archive/export/ID?format=md", ""),
+    ("POST archive/extract", r#"{"id":"ID"}"#),
+    ("GET archive/status", ""),
+    ("GET sessions", ""),
+    ("GET search?q=timeout", ""),
+    ("GET search?q=timeout&all=1", ""),
+    ("POST archive/ext", r#"{"ids":["ID"],"hidden":false}"#),
+    ("POST archive/restore", r#"{"ids":["ID"]}"#),
+    ("POST archive/run", r#"{"ids":["ID"]}"#),
+    ("POST archive/delete", r#"{"ids":["ID"]}"#),
+    ("GET archive/cache", ""),
+    ("GET archive/cache?clear=1", ""),
+];
+
+pub fn run(bench: &mut Bench) -> Result<()> {
+    if bench.part("routes") {
+        routes(bench)?;
+    }
+    if bench.part("large") {
+        large(bench)?;
+    }
+    Ok(())
+}
+
+fn routes(bench: &mut Bench) -> Result<()> {
+    let bytes = bench.scaled(STORE_BYTES);
+    let (small, large) = (time_routes(bench, 1)?, time_routes(bench, 10)?);
+    let head = ["Request", &size(bytes), &size(10 * bytes), "Growth"];
+    let mut table = Table::new("Each route, on a store of archived sessions (median)", &head);
+    for (((request, _), small), large) in ROUTES.iter().zip(&small).zip(&large) {
+        table.row([format!("`{request}`"), time(*small), time(*large), format!("{}x", figure(large / small))]);
+    }
+    bench.table(table);
+    let work = "show one session by HTTP, in a store ten times larger";
+    bench.target(work, large[0] / small[0], Bound::AtMost(2.0), Unit::Times);
+    Ok(())
+}
+
+/// The median seconds of each of [`ROUTES`].
+fn time_routes(bench: &Bench, factor: u64) -> Result<Vec<f64>> {
+    let home = Home(bench.path("home"));
+    let (count, bytes) = (bench.scaled(STORE_SESSIONS) * factor, bench.scaled(STORE_BYTES) * factor);
+    Sessions::new(1).count(count as usize).total_bytes(bytes).write_home(&home.0)?;
+    let probes = Sessions::new(2).count(PROBES).each_bytes(PROBE_BYTES).write_home(&home.0)?;
+    home.pwarc(&bench.pwarc).args(["sessions", "archive", "--age-days", "0"]).read()?;
+    let server = home.serve(&bench.pwarc)?;
+    server.time("GET archive/status", "")?;
+    let median = |(request, body): &(&str, &str)| {
+        let mut times = Vec::new();
+        for probe in &probes {
+            times.push(server.time(&request.replace("ID", &probe.id), &body.replace("ID", &probe.id))?);
+            if times.iter().sum::<f64>() > 5.0 && request.starts_with("GET") {
+                break;
+            }
+        }
+        times.sort_by(f64::total_cmp);
+        Ok(times[times.len() / 2])
+    };
+    let medians = ROUTES.iter().map(median).collect();
+    drop(server);
+    remove(&home.0)?;
+    medians
+}
+
+fn large(bench: &mut Bench) -> Result<()> {
+    let (home, bytes) = (Home(bench.path("home")), bench.scaled(STORE_BYTES));
+    let id = Sessions::new(3).count(1).each_bytes(bytes).write_home(&home.0)?.remove(0).id;
+    let server = home.serve(&bench.pwarc)?;
+    let mut table = Table::new(format!("One session of {}, through one server", size(bytes)), &["Step", "Time"]);
+    for (step, request, body) in [
+        ("open it live", SHOW, String::new()),
+        ("archive it", "POST archive/run", json!({ "ids": [id] }).to_string()),
+        ("open it archived", SHOW, String::new()),
+        ("read another page", &format!("{SHOW}&start=100"), String::new()),
+        ("search all of it", "GET search?q=nowhere+to+be+found&all=1", String::new()),
+        ("export it", "GET archive/export/ID", String::new()),
+        ("export it as Markdown", "GET archive/export/ID?format=md", String::new()),
+    ] {
+        table.row([step.to_owned(), time(server.time(&request.replace("ID", &id), &body)?)]);
+    }
+    bench.table(table);
+    let work = "the server's peak memory for that session";
+    bench.target(work, server.peak_mib(), Bound::AtMost(300.0), Unit::MiB);
+    Ok(())
+}
+
+struct Home(PathBuf);
+
+impl Home {
+    fn pwarc(&self, pwarc: &Path) -> Command {
+        let mut command = cmd!(pwarc);
+        command.env_clear().env("HOME", &self.0).env("USERPROFILE", &self.0).current_dir(&self.0);
+        command
+    }
+
+    fn serve(&self, pwarc: &Path) -> Result<Server> {
+        let mut child = Running(self.pwarc(pwarc).arg("serve").stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
+        let mut url = String::new();
+        BufReader::new(child.0.stdout.take().context("no output")?).read_line(&mut url)?;
+        let parts = url.trim_end().strip_prefix("http://").and_then(|rest| rest.split_once("/?token="));
+        let (address, token) = parts.context("pwarc serve printed no address")?;
+        let headers = [format!("Host: {address}"), format!("Authorization: Bearer {token}")];
+        Ok(Server { child, address: address.parse()?, headers })
+    }
+}
+
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+struct Server {
+    child: Running,
+    address: SocketAddr,
+    headers: [String; 2],
+}
+
+impl Server {
+    /// The seconds from connecting to the reply's last byte.
+    fn time(&self, request: &str, body: &str) -> Result<f64> {
+        let line = request.replacen(' ', " /api/extensions/session-manager/", 1);
+        let start = Instant::now();
+        let mut reply = http::request(self.address, &line, &self.headers, body)?;
+        ensure!(reply.response.status == 200, "{request}: {}", String::from_utf8_lossy(&reply.read()?.body));
+        reply.copy_to(&mut io::sink())?;
+        Ok(start.elapsed().as_secs_f64())
+    }
+
+    /// Only Linux tells this of a running process.
+    fn peak_mib(&self) -> Option<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.0.id())).ok()?;
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+        Some(kib.parse::<f64>().ok()? / 1024.0)
+    }
+}

@@ -55,7 +55,7 @@ test("without a configuration, starting and quitting are silent", async (t) => {
   assert.match(await pi.command("sync"), /^error: .*not set up/);
   assert.match(await pi.command("nonsense"), /^error: Usage/);
   assert.match(await pi.command("sync --nonsense"), /^error: .*--nonsense/);
-  assert.match(await pi.command(`init "${join(desk.home, "my mirror")}" --no-git`), /^info: .*my mirror/s);
+  assert.match(await pi.command(`init "${join(desk.home, "my mirror")}" --no-git`), /^warning: .*my mirror.*secret/s);
   assert.match(await pi.command(""), /^info: .*my mirror/s);
   await pi.end();
   assert.deepEqual([pi.stderr, desk.markers()], ["", []]);

@@ -6,6 +6,8 @@ import { button, counted, el, time } from "./ui.js";
 const IMAGE_TYPES = new Set(["image/png", "image/jpeg", "image/gif", "image/webp"]);
 /** Laying out more characters than this at once makes a browser stall. */
 const CLIP = 50_000;
+/** The argument that says most about a tool call. */
+const SUBJECT = /^(?:command|cmd|path|file_path|pattern|query|url|description): (.+)/m;
 
 /** Renders consecutive messages: one heading for each turn, and each tool result inside the fold of its call. */
 export class Renderer {
@@ -42,7 +44,8 @@ export class Renderer {
       case "thinking":
         return fold("aside", "Thinking", block.text, plain("div", block.text));
       case "toolCall": {
-        const call = fold("tool", block.name, block.text.replace(/^\w+: /, ""), plain("pre", block.text));
+        const subject = SUBJECT.exec(block.text)?.[1] ?? block.text;
+        const call = fold("tool", block.name, subject, plain("pre", block.text));
         if (block.id !== null) this.#calls.set(block.id, call);
         return call;
       }

@@ -10,7 +10,8 @@ function showSpace({ sessions, sizeBytes, storedBytes }) {
   part("#space").replaceChildren(
     el("p", "saved", el("b", "", bytes(Math.max(0, sizeBytes - storedBytes))), " saved"),
     el("progress", { max: sizeBytes, value: storedBytes, ariaLabel: "Stored size as a share of the original" }),
-    el("p", "muted", `${counted(sessions, "session")}: ${bytes(sizeBytes)} in ${bytes(storedBytes)}`),
+    el("p", "muted", `${bytes(sizeBytes)} stored in ${bytes(storedBytes)}`),
+    el("p", "muted", `${counted(sessions, "session")} archived`),
   );
 }
 

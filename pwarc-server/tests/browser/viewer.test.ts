@@ -75,7 +75,7 @@ test("a session is archived, exported, restored, and deleted only after a questi
   const original = readFileSync(file);
   await read(page, "Mine");
   await press(page, "Archive");
-  await shows(page, "#space", /KiB saved.*1 session/);
+  await shows(page, "#space", /KiB saved.*1 session archived/);
   assert.ok(!existsSync(file));
 
   const exported = async (name: RegExp) => {

@@ -4,7 +4,7 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
 use pwarc_core::fs::AtomicFile;
-use pwarc_core::{Control, Digest, Hasher, Span, SpanReader};
+use pwarc_core::{Control, Crc32, Digest, Hasher, Span, SpanReader};
 
 use crate::error::refuse;
 use crate::header::{Role, Table};
@@ -92,14 +92,14 @@ impl Draft {
 
     /// The first pass. Returns a checksum of the payloads.
     fn digest_segments(&mut self, sink: &mut dyn FnMut(&[u8]) -> Result<()>, control: &Control) -> Result<u32> {
-        let (mut offset, mut checksum) = (0, crc32fast::Hasher::new());
+        let (mut offset, mut checksum) = (0, Crc32::new());
         let mut sink = |bytes: &[u8]| sink(bytes).map(|()| checksum.update(bytes));
         for segment in &mut self.table.header.segments {
             let payload = self.payloads.slice(offset, offset + segment.len);
             segment.sha256 = payload::digest(&payload, &mut sink, control)?.into();
             offset += segment.len;
         }
-        Ok(checksum.finalize())
+        Ok(checksum.finish())
     }
 
     /// The second pass. Returns the trailer, if `payloads` have the checksum of the first. That finds an accident for a
@@ -111,11 +111,11 @@ impl Draft {
         sink: &mut dyn FnMut(&[u8]) -> Result<()>,
         control: &Control,
     ) -> Result<Digest> {
-        let (mut trailer, mut checksum) = (Hasher::new(), crc32fast::Hasher::new());
+        let (mut trailer, mut checksum) = (Hasher::new(), Crc32::new());
         let mut sink = |bytes: &[u8]| sink(bytes).map(|()| checksum.update(bytes));
         trailer.update(&self.table.encode());
         let complete = payload::copy(payloads, self.table.payload_len(), &mut [&mut trailer], &mut sink, control)?;
-        if !complete || checksum.finalize() != first {
+        if !complete || checksum.finish() != first {
             refuse!(Changed, "the bytes of {} changed while they were being archived; try again", self.source);
         }
         Ok(trailer.finish())

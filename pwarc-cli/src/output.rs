@@ -38,6 +38,13 @@ impl Output {
         Some(self.output.as_path()).filter(|path| *path != "-")
     }
 
+    /// Whether it names the existing file `input`.
+    pub fn is(&self, input: &Path) -> bool {
+        self.path()
+            .and_then(|path| path.canonicalize().ok())
+            .is_some_and(|real| input.canonicalize().ok() == Some(real))
+    }
+
     /// Where to write. A dry run does all the work, and is refused where the real one would be.
     pub fn target(&self, context: &Context) -> Result<Target<'_>> {
         let Some(path) = self.path() else {
@@ -48,6 +55,8 @@ impl Output {
             );
             return Ok(Target::Stream(if self.dry_run { Box::new(io::sink()) } else { Box::new(ui::stdout()) }));
         };
+        let names_folder = path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
+        ensure!(!names_folder, "{} names a folder; -o takes the name of a file", path.display());
         if !self.force && path.is_file() {
             return Err(
                 io::Error::new(io::ErrorKind::AlreadyExists, format!("{} already exists", path.display())).into()

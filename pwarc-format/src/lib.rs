@@ -18,4 +18,4 @@ pub use options::{Compression, Limits, Options};
 pub use read::{EntryReader, Package};
 pub use salvage::Salvaged;
 pub use unpack::{Unpacked, UnpackedEntry};
-pub use write::{Content, NewEntry, Opened, Summary, Writer, create, remove};
+pub use write::{Content, NewEntry, Opened, Summary, Writer, create, remove, rewrite};

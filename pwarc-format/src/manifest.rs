@@ -7,7 +7,7 @@ use pwarc_core::json::{Json, JsonError, Object};
 use pwarc_core::{BoundsError, ReadAt, Span};
 
 use crate::entry::{number, text};
-use crate::options::SHARED_BLOCK;
+use crate::options::{RECORD, SHARED_BLOCK};
 use crate::{Entry, Error, ErrorKind, Limits, Result, frame};
 
 /// One compressed stream.
@@ -94,7 +94,7 @@ impl Manifest {
         let mut manifest = Self::empty(shared, Object::new());
         if shared {
             for item in items(&top, "blocks")? {
-                let block = Block::parse(item?, body)?;
+                let block = Block::parse(item, body)?;
                 if block.content.start() != manifest.content_len() || block.content.is_empty() {
                     return Err(Error::manifest(format!(
                         "block {} is empty or out of sequence",
@@ -106,12 +106,11 @@ impl Manifest {
             top.remove("blocks");
         }
         for item in items(&top, "files")? {
-            manifest.parse_entry(item?, body, limits)?;
+            manifest.parse_entry(item, body, limits)?;
         }
         manifest.check_overlaps()?;
         top.set("files", Json::Null);
-        manifest.top =
-            Json::parse(&Json::from(top).to_string()).map_err(not_json)?.into_owned().into_object().unwrap_or_default();
+        manifest.top = object(&Json::from(top).to_string())?.into_owned();
         Ok(manifest)
     }
 
@@ -188,9 +187,9 @@ fn not_json(error: JsonError) -> Error {
     Error::manifest(format!("the manifest is not valid: {error}"))
 }
 
-/// A manifest or index, with the elements of its arrays left as text.
+/// A manifest or index, with its arrays and objects left as text.
 pub(crate) fn parse_top(bytes: &[u8]) -> Result<Object<'_>> {
-    let shallow = Json::parse_shallow(bytes, 2).map_err(not_json);
+    let shallow = Json::parse_shallow(bytes, 1).map_err(not_json);
     if !matches!(shallow, Ok(Json::Object(_))) {
         // It is refused either way, and a full parse of its start can tell that it is nested too deeply.
         let start = Json::parse(&bytes[..bytes.len().min(64 << 10)]).err().filter(JsonError::is_too_deep);
@@ -200,14 +199,14 @@ pub(crate) fn parse_top(bytes: &[u8]) -> Result<Object<'_>> {
     json.into_object().ok_or_else(|| Error::manifest("the manifest is not a JSON object"))
 }
 
-/// The texts of the objects in the array `name`.
-pub(crate) fn items<'a>(top: &'a Object<'_>, name: &'a str) -> Result<impl Iterator<Item = Result<&'a str>>> {
-    let wrong = move || Error::manifest(format!("the manifest's `{name}` is not an array of objects"));
-    let items = top.get(name).and_then(Json::as_array).ok_or_else(wrong)?;
-    Ok(items.iter().map(move |item| if let Json::Raw(raw) = item { Ok(raw.as_str()) } else { Err(wrong()) }))
+/// The texts of the elements of the array `name`.
+pub(crate) fn items<'a>(top: &'a Object<'_>, name: &str) -> Result<impl Iterator<Item = &'a str> + use<'a>> {
+    let items = if let Some(Json::Raw(raw)) = top.get(name) { raw.elements() } else { None };
+    items.ok_or_else(|| Error::manifest(format!("the manifest's `{name}` is not an array")))
 }
 
 pub(crate) fn object(item: &str) -> Result<Object<'_>> {
+    RECORD.check(item.len() as u64)?;
     let json = Json::parse(item).map_err(not_json)?;
     json.into_object().ok_or_else(|| Error::manifest(format!("the manifest has {item:.40} in place of an object")))
 }

@@ -43,6 +43,9 @@ pub struct Limits {
 /// No block of version 2 holds more, which bounds the memory of a rewrite.
 pub(crate) const SHARED_BLOCK: Limit = Limit::new("the size of a shared block", 256 << 20);
 
+/// A parsed object takes many times the memory of its text.
+pub(crate) const RECORD: Limit = Limit::new("the size of one object in the manifest", 4 << 20);
+
 impl Limits {
     /// The manifest's size. The default, 256 MiB, holds over half a million entries.
     #[must_use]

@@ -16,6 +16,9 @@ use crate::{Entry, Error, ErrorKind, Options, Package, Result, frame};
 /// The field that marks an entry which no manifest vouches for.
 const UNVERIFIED: &str = "unverified";
 
+/// An entry's object, and where in the file it was found.
+type Record = (u64, String);
+
 /// The result of [`Package::salvage`].
 #[derive(Debug)]
 #[non_exhaustive]
@@ -50,14 +53,14 @@ impl<S: ReadAt> Package<S> {
         let mut lost = Vec::new();
         let (manifest, manifest_error, records) = match Manifest::read(&*source, &options.limits) {
             Ok(manifest) => {
-                let records = manifest.entries.iter().map(|entry| entry.json().to_owned()).collect();
+                let records = manifest.entries.iter().map(|entry| (whole.end(), entry.json().to_owned())).collect();
                 (manifest, None, records)
             }
             Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
             Err(error) => {
                 let (mut manifest, records) = remains(&*source, whole, options)?;
                 lost.extend(
-                    records.iter().filter_map(|record| manifest.parse_entry(record, whole, &options.limits).err()),
+                    records.iter().filter_map(|(_, record)| manifest.parse_entry(record, whole, &options.limits).err()),
                 );
                 (manifest, Some(error), records)
             }
@@ -82,11 +85,11 @@ impl<S: ReadAt> Package<S> {
         Ok(Salvaged { package, manifest_error, lost })
     }
 
-    /// Adds the streams that no sound entry covers. Gives the ids of the `records` that they turn out to belong to.
+    /// Adds the streams that no sound entry covers. Gives the ids of the `records` that turn out not to be lost.
     fn adopt_streams(
         &mut self,
         whole: Span,
-        records: &[String],
+        records: &[Record],
         name: impl Fn(&[u8]) -> Option<String>,
     ) -> Result<HashSet<String>> {
         let blocks = self.entries().iter().map(|entry| self.manifest.blocks[entry.blocks.start].stored);
@@ -94,20 +97,28 @@ impl<S: ReadAt> Package<S> {
             blocks.chain([Span::first(frame::HEAD.len() as u64), Span::new(whole.end(), 0)?]).collect();
         covered.sort_unstable();
         let (mut scanner, mut streams, mut position) = (Scanner::new(&*self.source, &self.options)?, Vec::new(), 0);
-        for span in covered {
+        for span in &covered {
             streams.extend(scanner.streams(Span::new(position, span.start().saturating_sub(position))?)?);
             position = span.end().max(position);
         }
 
         let sound: HashSet<_> = self.entries().iter().map(Entry::json).collect();
-        let unplaced = records.iter().filter(|record| !sound.contains(record.as_str()));
-        let mut unplaced: Vec<_> = unplaced.filter_map(|record| object(record).ok()).collect();
+        // A record inside a block belongs to a package that was packed into this one.
+        covered.extend(streams.iter().map(|stream| stream.stored));
+        covered.sort_unstable();
+        let is_inner = |at: u64| {
+            covered[..covered.partition_point(|span| span.start() <= at)].last().is_some_and(|span| at < span.end())
+        };
+        let unplaced = records.iter().filter(|(_, record)| !sound.contains(record.as_str()));
+        let (inner, own): (Vec<_>, Vec<_>) = unplaced.partition(|(at, _)| is_inner(*at));
+        let id_of = |fields: &Object<'_>| fields.get("sessionId").and_then(Json::as_str_lossy).map(String::from);
+        let mut mended: HashSet<_> = inner.iter().filter_map(|(_, record)| id_of(&object(record).ok()?)).collect();
+        let mut unplaced: Vec<_> = own.iter().filter_map(|(_, record)| object(record).ok()).collect();
         let mut ids: HashSet<_> = self.entries().iter().map(|entry| entry.id().to_owned()).collect();
         let by_offset: HashMap<_, _> =
             unplaced.iter().zip(0..).filter_map(|(fields, at)| Some((number(fields, "offset").ok()?, at))).collect();
         let mut by_digest: HashMap<_, usize> =
             unplaced.iter().zip(0..).filter_map(|(fields, at)| Some((digest(fields).ok()?, at))).collect();
-        let mut mended = HashSet::new();
         for stream in streams {
             let claimed = by_offset.get(&stream.stored.start()).copied();
             let fits = |at: &usize| nearly_equal(&unplaced[*at], stream.sha256);
@@ -118,7 +129,7 @@ impl<S: ReadAt> Package<S> {
                 None if claimed.is_some() || stream.size == 0 => continue,
                 None => unrecorded(&stream, name(&stream.head), &mut ids),
             };
-            mended.extend(fields.get("sessionId").and_then(Json::as_str_lossy).map(String::from));
+            mended.extend(id_of(&fields));
             // A record may have lost more than this can mend.
             if self.manifest.parse_entry(&placed(fields, &stream), whole, &self.options.limits).is_err() {
                 let fields = unrecorded(&stream, name(&stream.head), &mut ids);
@@ -149,20 +160,26 @@ fn placed(fields: Object<'_>, stream: &Stream) -> String {
 }
 
 /// What is left of a manifest: its blocks, if it is of version 2, and the texts of its entries.
-fn remains(source: &impl ReadAt, whole: Span, options: &Options) -> Result<(Manifest, Vec<String>)> {
+fn remains(source: &impl ReadAt, whole: Span, options: &Options) -> Result<(Manifest, Vec<Record>)> {
     let (mut marks, mut records) = (Vec::new(), Vec::new());
     scan::find_all(source, whole, frame::INDEX_MARK, &options.control, |at, _| marks.push(at))?;
     let (mut blocks, mut seen, mut top) = (BTreeMap::new(), HashSet::new(), Object::new().with("version", 0));
-    let mut decoder = Brotli.decoder()?;
+    let (mut decoder, mut last_end) = (Brotli.decoder()?, frame::HEAD.len() as u64);
     for mark in marks {
         let after = whole.split_first(mark + frame::INDEX_MARK.len() as u64)?.1;
         let (input, mut index) = (BufReader::new(SpanReader::new(source, after)), Vec::new());
-        scan::decode(&mut *decoder, input, options.limits.manifest.max(), &mut index, &options.control)?;
+        let len = scan::decode(&mut *decoder, input, options.limits.manifest.max(), &mut index, &options.control)?;
         let Ok(index) = parse_top(&index) else { continue };
+        let list = |name| items(&index, name).into_iter().flatten();
+        // A package inside this one brings its own indexes, whose offsets do not fit here.
+        let last_block = list("blocks").last().and_then(|item| Block::parse(item, whole).ok());
+        if last_block.is_none_or(|block| block.stored.end() != mark) && mark != last_end {
+            continue;
+        }
+        last_end = after.start() + len.unwrap_or(0);
         if let (None, Some(created_at)) = (top.get("createdAt"), index.get("createdAt")) {
             top.set("createdAt", created_at.clone().into_owned());
         }
-        let list = |name| items(&index, name).into_iter().flatten().flatten();
         for block in list("blocks").filter_map(|item| Block::parse(item, whole).ok()) {
             blocks.entry(block.content.start()).or_insert(block);
         }
@@ -172,7 +189,7 @@ fn remains(source: &impl ReadAt, whole: Span, options: &Options) -> Result<(Mani
                 .ok()
                 .map(|fields| ["offset", "size", "sessionId"].map(|name| fields.get(name).map(Json::to_string)))
         };
-        records.extend(list("files").filter(|item| seen.insert(place(item))).map(str::to_owned));
+        records.extend(list("files").filter(|item| seen.insert(place(item))).map(|item| (mark, item.to_owned())));
     }
     let mut manifest = Manifest::empty(!blocks.is_empty() || !records.is_empty(), top);
     for block in blocks.into_values() {
@@ -181,9 +198,9 @@ fn remains(source: &impl ReadAt, whole: Span, options: &Options) -> Result<(Mani
         }
     }
     if !manifest.shared {
-        scan::find_all(source, whole, b"{\"sessionId\":", &options.control, |_, bytes| {
+        scan::find_all(source, whole, b"{\"sessionId\":", &options.control, |at, bytes| {
             let is_record = |text: &&str| object(text).is_ok_and(|fields| fields.get("brotliSize").is_some());
-            records.extend(Json::first_value(bytes).filter(is_record).map(str::to_owned));
+            records.extend(Json::first_value(bytes).filter(is_record).map(|text| (at, text.to_owned())));
         })?;
     }
     Ok((manifest, records))

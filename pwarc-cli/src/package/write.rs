@@ -30,11 +30,16 @@ impl Contents<'_> {
             .transpose()
             .context("SOURCE_DATE_EPOCH is not a number of seconds")?;
         let options = super::options(context);
-        Ok(match output.target(context)? {
-            Target::File(path, existing) => pwarc_format::create(path, existing, compression, &options, |writer| {
-                self.fill(writer, compression, epoch)
-            })?,
-            Target::Stream(stream) => {
+        Ok(match (output.target(context)?, self) {
+            (Target::File(..), Self::Recoded(package)) if output.is(package.source().path()) => {
+                pwarc_format::rewrite(package, compression, |writer| self.fill(writer, compression, epoch))?
+            }
+            (Target::File(path, existing), _) => {
+                pwarc_format::create(path, existing, compression, &options, |writer| {
+                    self.fill(writer, compression, epoch)
+                })?
+            }
+            (Target::Stream(stream), _) => {
                 let mut writer = Writer::new(stream, compression, &options)?;
                 self.fill(&mut writer, compression, epoch)?;
                 writer.finish()?.1
@@ -125,8 +130,10 @@ pub fn remove(package: &Package, ids: &[String], dry_run: bool, context: &Contex
 
 pub fn salvage(path: &Path, output: &Output, context: &Context) -> Result<Exit> {
     let file = File::open(path, &context.control)?;
-    let same = output.path().is_some_and(|output| output.canonicalize().ok() == path.canonicalize().ok());
-    ensure!(!same, "salvage does not replace the damaged package, which may hold more than can be saved now");
+    ensure!(
+        !output.is(path),
+        "salvage does not replace the damaged package, which may hold more than can be saved now"
+    );
     let id_of = |head: &[u8]| {
         agent_session::identify(head, Path::new("")).map(|identity| identity.id).filter(|id| !id.is_empty())
     };

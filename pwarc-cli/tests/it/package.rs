@@ -90,6 +90,7 @@ fn the_output_is_never_packed_into_itself_nor_written_over_an_input() {
         .says("the package being written")
         .says("5 entries");
     pwarc(at, &["pack", "in", "-o", "in/notes.bin", "--force"]).exits(2).says("both an input and the output");
+    pwarc(at, &["pack", "in", "-o", "new/"]).exits(2).says("names a folder");
 }
 
 #[test]

@@ -66,13 +66,6 @@ impl File {
         run(&self.control, Call::Write(&self.path), || self.file.set_modified(time))
     }
 
-    /// Gives it the permissions of `original`, which it is about to replace.
-    pub fn copy_permissions(&self, original: &File) -> io::Result<()> {
-        run(&self.control, Call::Write(&self.path), || {
-            self.file.set_permissions(original.file.metadata()?.permissions())
-        })
-    }
-
     /// Returns once its bytes are on the disk.
     pub fn sync(&self) -> io::Result<()> {
         run(&self.control, Call::Sync(&self.path), || self.file.sync_all())

@@ -55,6 +55,17 @@ impl<'a> Json<'a> {
     }
 }
 
+impl Raw<'_> {
+    /// The text of each element in turn, if this is an array. Unlike a parse, this takes no memory.
+    pub fn elements(&self) -> Option<impl Iterator<Item = &str>> {
+        let mut parser = Parser { text: self.as_str(), at: 0, keep_deep: true };
+        parser.eat(b'[').then_some(std::iter::from_fn(move || {
+            parser.eat(b',');
+            parser.peek().filter(|&byte| byte != b']').and_then(|_| parser.token().ok())
+        }))
+    }
+}
+
 struct Parser<'a> {
     text: &'a str,
     at: usize,

@@ -1,13 +1,14 @@
 //! Decoders that stand somewhere in a block. They are kept between reads, so that entries read in order decode their
 //! shared block once, and so that a decoder's memory is used again.
 
+use std::collections::HashMap;
 use std::io::{BufReader, Read};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pwarc_codec::{DecodeReader, Decoder};
 use pwarc_core::{ReadAt, Span, SpanReader};
 
-use crate::{Package, Result};
+use crate::{Error, ErrorKind, Package, Result};
 
 /// A block of up to this size is fetched in one read.
 const READ_SIZE: u64 = 16 << 20;
@@ -21,30 +22,39 @@ pub(crate) struct Cursor<S> {
     reader: DecodeReader<Box<dyn Decoder>, BufReader<SpanReader<Arc<S>>>>,
 }
 
-impl<S: ReadAt> Cursor<S> {
-    /// Fills `buffer`, which is no longer than the rest of the block.
-    pub fn fill(&mut self, buffer: &mut [u8]) -> Result<()> {
-        self.rest = self.rest.split_first(buffer.len() as u64)?.1;
-        Ok(self.reader.read_exact(buffer)?)
-    }
+pub(crate) struct Cursors<S> {
+    /// Oldest first.
+    idle: Mutex<Vec<Cursor<S>>>,
+    /// For a damaged block: the position that cannot be reached, and why. Without this, each later entry of the block
+    /// would decode it up to the damage again.
+    dead_ends: Mutex<HashMap<usize, (u64, String)>>,
 }
-
-/// The idle cursors, oldest first.
-pub(crate) struct Cursors<S>(Mutex<Vec<Cursor<S>>>);
 
 impl<S> Default for Cursors<S> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self { idle: Mutex::default(), dead_ends: Mutex::default() }
     }
 }
 
-impl<S> Cursors<S> {
-    fn lock(&self) -> MutexGuard<'_, Vec<Cursor<S>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
+impl<S> Cursors<S> {
     pub fn put_back(&self, cursor: Cursor<S>) {
-        self.lock().push(cursor);
+        lock(&self.idle).push(cursor);
+    }
+}
+
+impl<S: ReadAt> Cursors<S> {
+    /// Fills `buffer` from `cursor`. It is no longer than the rest of the block.
+    pub fn fill(&self, cursor: &mut Cursor<S>, buffer: &mut [u8]) -> Result<()> {
+        cursor.rest = cursor.rest.split_first(buffer.len() as u64)?.1;
+        cursor.reader.read_exact(buffer).map_err(Error::from).inspect_err(|error| {
+            if error.kind() == ErrorKind::Damaged && !cursor.rest.is_empty() {
+                lock(&self.dead_ends).insert(cursor.block, (cursor.rest.start(), error.to_string()));
+            }
+        })
     }
 }
 
@@ -54,11 +64,14 @@ impl<S: ReadAt> Package<S> {
         let blocks = &self.manifest.blocks;
         let block = blocks.get(index).filter(|block| (block.content.start()..=block.content.end()).contains(&position));
         let block = block.ok_or_else(super::foreign)?;
+        if let Some((_, why)) = lock(&self.cursors.dead_ends).get(&index).filter(|(end, _)| *end <= position) {
+            return Err(Error::new(ErrorKind::Damaged, why));
+        }
         let resumes =
             |cursor: &Cursor<S>| cursor.block == index && !cursor.rest.is_empty() && cursor.rest.start() <= position;
         let same_codec = |cursor: &Cursor<S>| blocks[cursor.block].codec == block.codec;
         let taken = {
-            let mut idle = self.cursors.lock();
+            let mut idle = lock(&self.cursors.idle);
             let resumable = idle.iter().enumerate().filter(|(_, cursor)| resumes(cursor));
             let choice = (resumable.max_by_key(|(_, cursor)| cursor.rest.start()).map(|(at, _)| at))
                 .or_else(|| idle.iter().position(|cursor| cursor.rest.is_empty() && same_codec(cursor)))
@@ -86,7 +99,7 @@ impl<S: ReadAt> Package<S> {
         let skipped = Span::first(position - cursor.rest.start());
         let mut scratch = vec![0; skipped.len().min(STEP) as usize];
         for step in skipped.chunks(STEP) {
-            cursor.fill(&mut scratch[..step.len() as usize])?;
+            self.cursors.fill(&mut cursor, &mut scratch[..step.len() as usize])?;
         }
         Ok(cursor)
     }

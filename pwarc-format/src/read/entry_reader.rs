@@ -36,7 +36,7 @@ impl<'a, S: ReadAt> EntryReader<'a, S> {
         let mut len = 0;
         if let Some(mut cursor) = cursor {
             len = self.rest.len().min(cursor.rest.len()).min(buffer.len() as u64) as usize;
-            cursor.fill(&mut buffer[..len])?;
+            self.package.cursors.fill(&mut cursor, &mut buffer[..len])?;
             self.hasher.update(&buffer[..len]);
             self.rest = self.rest.split_first(len as u64)?.1;
             if self.rest.is_empty() || cursor.rest.is_empty() {

@@ -118,11 +118,20 @@ impl<S: ReadAt> Package<S> {
 
     /// The entry that a user means by `name`: its id, else its path, else the start of its id.
     ///
+    /// A name that lacks only a number is not taken for a start: once `a` or `run-1` has been removed, the same command
+    /// must not take `a~2` or `run-10`.
+    ///
     /// # Errors
     /// If none matches, or several do; the message then lists them.
     pub fn resolve(&self, name: &str) -> Result<&Entry> {
         let starts = |entry: &Entry| !name.is_empty() && entry.id().starts_with(name);
-        self.pick(name, &[&|entry| entry.id() == name, &|entry| entry.path() == name, &starts])
+        let entry = self.pick(name, &[&|entry| entry.id() == name, &|entry| entry.path() == name, &starts])?;
+        let numbered = |rest: &str| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b'~');
+        if entry.id().strip_prefix(name).is_some_and(numbered) && entry.path() != name {
+            let message = format!("no entry {name:?}, but there is {:?}", entry.id());
+            return Err(Error::new(ErrorKind::NotFound, message).in_file(self.path.as_deref()));
+        }
+        Ok(entry)
     }
 
     fn pick(&self, name: &str, tests: &[&dyn Fn(&Entry) -> bool]) -> Result<&Entry> {

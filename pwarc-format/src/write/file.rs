@@ -65,19 +65,33 @@ impl Writer<AtomicFile> {
 /// `package` still shows the old state afterwards; open the file again for the new one.
 ///
 /// # Errors
-/// [`ErrorKind::Changed`] if another program changed the file since it was opened, and as for [`Writer::copy`].
+/// As for [`rewrite`] and [`Writer::copy`].
 pub fn remove<'a>(package: &'a Package, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Summary> {
-    let (original, options) = (package.source(), &package.options);
     let mut kept = vec![true; package.entries().len()];
     for position in package.positions(entries)? {
         kept[position] = false;
     }
+    let kept = package.entries().iter().zip(kept).filter_map(|(entry, kept)| kept.then_some(entry));
+    rewrite(package, &Compression::like(package), |writer| writer.copy(package, kept))
+}
+
+/// Replaces the file of `package` with what `fill` describes, as safely as [`create`] writes. Its permissions, time of
+/// packing and unknown top-level fields stay.
+///
+/// # Errors
+/// [`ErrorKind::Changed`] if another program changed the file since it was opened, and as for [`create`].
+pub fn rewrite(
+    package: &Package,
+    compression: &Compression,
+    fill: impl FnOnce(&mut Writer<AtomicFile>) -> Result<()>,
+) -> Result<Summary> {
+    let (original, options) = (package.source(), &package.options);
     let file = AtomicFile::create(original.path(), Existing::Replace, &options.control)?;
-    file.file().copy_permissions(original)?;
-    let mut writer = Writer::new(file, &Compression::like(package), options)?;
+    file.file().copy_access_from(original)?;
+    let mut writer = Writer::new(file, compression, options)?;
     writer.inherit(package);
-    writer.copy(package, package.entries().iter().zip(kept).filter_map(|(entry, kept)| kept.then_some(entry)))?;
-    // Held over the rename, so that of two removals at once the second sees the first.
+    fill(&mut writer)?;
+    // Held over the rename, so that of two rewrites at once the second sees the first.
     let _lock = File::open(original.path(), &options.control)?.lock()?;
     writer.commit_if(|| {
         if Some(File::open(original.path(), &options.control)?.stat()?) == package.opened_as {

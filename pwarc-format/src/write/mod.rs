@@ -15,7 +15,7 @@ use pwarc_core::json::Object;
 use pwarc_core::{ReadAt, time};
 
 use self::coder::Method;
-pub use self::file::{create, remove};
+pub use self::file::{create, remove, rewrite};
 use self::ids::{Ids, Twins};
 pub use self::new_entry::{Content, NewEntry, Opened};
 use self::output::Output;

@@ -7,6 +7,7 @@ use pwarc_core::json::{Json, Object};
 use pwarc_core::{Control, Crc32, Digest, ReadAt, Span, SpanReader};
 
 use crate::manifest::{Block, Manifest};
+use crate::options::RECORD;
 use crate::{Limits, Result, Summary, frame};
 
 pub(super) struct Output<W: Write> {
@@ -101,6 +102,7 @@ impl<W: Write> Output<W> {
     fn push(&mut self, fields: &Object<'_>) -> Result<()> {
         let mut json = String::new();
         fields.write(&mut json);
+        RECORD.check(json.len() as u64)?;
         self.manifest.push_entry(json, fields, Span::first(self.out.written), &self.limits)
     }
 

@@ -178,7 +178,7 @@ fn read_part<S: ReadAt>(
     package.reader(entry).pour(&mut std::io::sink(), &control)?;
     let (filled, mut cursor) = (content.len(), package.cursor(index, part.start())?);
     content.resize(filled + part.len() as usize, 0);
-    cursor.fill(&mut content[filled..])?;
+    package.cursors.fill(&mut cursor, &mut content[filled..])?;
     package.cursors.put_back(cursor);
     Ok(())
 }

@@ -69,6 +69,23 @@ fn names_resolve_by_id_then_path_then_prefix() {
 }
 
 #[test]
+fn a_name_that_lacks_only_a_number_is_no_prefix() {
+    let bytes = pack(&["a~2", "run-10"].map(|id| (id.to_owned(), Vec::new())).into(), &Compression::default());
+    let package = open(&bytes);
+    assert_eq!(["a", "run-1"].map(|name| package.resolve(name).unwrap_err().kind()), [ErrorKind::NotFound; 2]);
+    assert_eq!(package.resolve("run").unwrap().id(), "run-10");
+}
+
+#[test]
+fn a_damaged_block_is_not_decoded_again_for_each_entry() {
+    let many = (0..500).map(|number| (format!("{number:03}"), vec![b'x'; 100])).collect();
+    let mut bytes = pack(&many, &dense().codec("zstd").shared_blocks(1 << 20));
+    bytes[7] ^= 1;
+    let package = logged(bytes, 0);
+    assert_eq!((package.verify().unwrap().len(), package.source().reads.lock().unwrap().len()), (500, 1));
+}
+
+#[test]
 fn a_large_entry_streams_and_is_the_same_for_any_thread_count() {
     let large = files()["d"].repeat(7_500);
     assert!(large.len() > 16 << 20);

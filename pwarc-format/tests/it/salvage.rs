@@ -86,3 +86,15 @@ fn one_flipped_byte_costs_at_most_one_block_and_yields_nothing_wrong() {
         }
     }
 }
+
+#[test]
+fn a_package_inside_the_package_does_not_mislead() {
+    for inner in [Compression::default(), dense()] {
+        let noise = [("noise".to_owned(), pwarc_testkit::Rng::new(1).bytes(300_000))].into();
+        let inner = pack(&noise, &inner.codec("stored").level(0));
+        let outer: Tree = [("a".to_owned(), files()["a"].clone()), ("z".to_owned(), inner)].into();
+        let bytes = pack(&outer, &Compression::default().codec("zstd").level(-7));
+        assert!(salvage(&bytes[..bytes.len() - 3]).0 == outer);
+        assert!(salvage(split(&bytes).0).1.iter().eq(outer.values()));
+    }
+}

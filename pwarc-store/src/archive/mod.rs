@@ -96,9 +96,11 @@ impl Store {
         };
         let pass = Pass { store: self, catalog: &catalog, options, rules: choice.rules, control };
         pass.run(choice.taken, &mut report)?;
-        let changed = !report.archived.is_empty() || report.removed > 0;
-        report.problems = if changed { self.catalog(&control.without_progress())?.problems } else { catalog.problems };
-        Ok(report)
+        if report.removed > 0 {
+            // The cache has the text of each removed file twice until then.
+            self.catalog(&control.without_progress())?;
+        }
+        Ok(ArchiveReport { problems: catalog.problems, ..report })
     }
 }
 

@@ -56,8 +56,11 @@ impl Store {
         let sources = self.sources(control)?;
         let hidden = self.read_hidden(control)?.1;
         // Without a cache, as in a read-only store, everything still works and is only slower.
-        let dir = if sources.is_empty() { Dir::open } else { Dir::create }(self.layout.catalog(), control).ok();
+        let opened = optional(Dir::open(self.layout.catalog(), control));
+        let create = || (!sources.is_empty()).then(|| Dir::create(self.layout.catalog(), control).ok()).flatten();
+        let dir = opened.as_ref().ok().and_then(|dir| dir.clone().or_else(create));
         let refresh = Refresh { store: self, dir: dir.as_ref(), control, not_purged: OnceLock::new() };
+        refresh.purge(opened.map(drop));
 
         let (mut shards, mut outdated, mut problems) = (Vec::new(), Vec::new(), Vec::new());
         let load = |frames: &mut Frames, (&id, source): (&ShardId, &'_ Source)| {
@@ -255,6 +258,10 @@ impl Refresh<'_> {
         let control = self.control.without_progress();
         let package = self.store.open_package(name, &control)?;
         let entries = package.sessions();
+        // Rewrites only remove entries. A package that changed in any other way may be damaged, so all of it is read.
+        if entries.len() >= known.sessions.len() {
+            known.sessions.clear();
+        }
         let mut scanned: Vec<_> = entries.iter().map(|entry| known.take(entry)).collect();
         let missing: Vec<_> = (0..entries.len()).filter(|&index| scanned[index].is_none()).collect();
         let scan = |frames: &mut Frames, index: usize, reader: &mut dyn io::BufRead| {

@@ -1,0 +1,152 @@
+//! Restoring and deleting.
+
+use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Once};
+use std::time::UNIX_EPOCH;
+
+use agent_session::record::State;
+use pwarc_core::Control;
+use pwarc_core::fs::Call;
+use pwarc_store::{ArchiveOptions, ErrorKind, Outcome, Query, Reason, RestoreReport};
+use pwarc_testkit::faults::watching;
+use pwarc_testkit::read_tree;
+
+use crate::home::{DAY, Home, append, entry, ids, pi_session, write_old};
+
+fn restore(home: &Home, id: &str) -> RestoreReport {
+    home.store.restore(&[id], None, &Control::new()).unwrap()
+}
+
+#[test]
+fn a_batch_rewrites_each_package_once_and_restores_the_time() {
+    let home = Home::new();
+    let paths = ["s1", "s2", "s3", "s4", "s5"].map(|id| home.add(id, "a", 100, id));
+    let modified = fs::metadata(&paths[0]).unwrap().modified().unwrap();
+    home.archive_due();
+    let rewrites = Arc::new(AtomicUsize::new(0));
+    let counter = rewrites.clone();
+    let control = watching(move |call| {
+        let is_rewrite = matches!(call, Call::Rename(_, to) if to.extension().is_some_and(|ending| ending == "pwarc"));
+        counter.fetch_add(is_rewrite.into(), Ordering::Relaxed);
+        Ok(())
+    });
+    let report = home.store.restore(&["s1", "s2", "s1", "s"], None, &control).unwrap();
+    assert_eq!((report.restored.len(), report.failed[0].error.kind()), (2, ErrorKind::Ambiguous));
+    assert_eq!(home.store.delete(&["s3", "s4"], &control).unwrap().deleted.len(), 2);
+    assert_eq!((rewrites.load(Ordering::Relaxed), ids(&home.list(true))), (2, vec!["s5"]));
+
+    let restored = fs::metadata(&paths[0]).unwrap().modified().unwrap();
+    assert!(restored.max(modified).duration_since(restored.min(modified)).unwrap().as_micros() < 2);
+    let states = [&paths[0], &paths[2], &paths[4]].map(|path| home.recorded(path).unwrap());
+    assert_eq!(states, [State::Restored, State::Deleted, State::Archived]);
+}
+
+#[test]
+fn other_content_is_never_replaced() {
+    let home = Home::new();
+    let path = home.add("s", "a", 100, "archived");
+    let archived = fs::read(&path).unwrap();
+    home.archive_due();
+    for other in [pi_session("s", "/a", UNIX_EPOCH, "other").as_bytes(), b"notes", &archived[..archived.len() - 9]] {
+        fs::write(&path, other).unwrap();
+        let planned = home.store.plan_restore(&["s"], None, &Control::new()).unwrap();
+        assert_eq!(
+            [planned, restore(&home, "s")].map(|report| report.failed[0].error.kind()),
+            [ErrorKind::Conflict; 2]
+        );
+        assert!(fs::read(&path).unwrap() == other && home.list(true).len() == 1);
+    }
+    fs::remove_file(&path).unwrap();
+    let report = home.store.restore(&["s"], Some("else/where".as_ref()), &Control::new()).unwrap();
+    assert_eq!(report.restored[0].path, home.path.join("else/where").join(path.file_name().unwrap()));
+    assert_eq!(fs::read(&report.restored[0].path).unwrap(), archived);
+    // The sync must not take the move for a deletion.
+    assert_eq!(home.recorded(&path), Some(State::Deleted));
+}
+
+#[test]
+fn a_manifest_cannot_send_a_file_outside_the_sessions() {
+    let home = Home::new();
+    let (outside, root) = (home.path.join(".profile"), home.store.sessions_root().to_str().unwrap());
+    let session = |id| pi_session(id, "/../../work", UNIX_EPOCH, "hi");
+    home.foreign_package(
+        "work-2026-01-00000000.pwarc",
+        &[
+            ("a", outside.to_str().unwrap(), &session("a")),
+            ("b", &format!("{root}/../b.jsonl"), &session("b")),
+            ("c", r"C:\Users\x\.pi\agent\sessions\--w--\c.jsonl", &session("c")),
+        ],
+    );
+    home.foreign_package("ext-other-2026-01-00000000.pwarc", &[("d", "other://7", "{}")]);
+    let report = home.store.restore(&["a", "b", "c", "d"], None, &Control::new()).unwrap();
+    let names: Vec<_> = read_tree(root.as_ref()).into_keys().collect();
+    assert_eq!(names, ["a", "b", "c"].map(|name| format!("--..-..-work--/{name}.jsonl")));
+    assert!(!outside.exists() && report.failed[0].error.to_string().contains("other://7"));
+}
+
+#[test]
+fn a_fragment_is_joined_to_its_archived_start() {
+    for torn in ["", "{\"torn"] {
+        let home = Home::new();
+        let path = home.add("s", "a", 100, "first");
+        let start = fs::read_to_string(&path).unwrap() + torn;
+        write_old(&path, &start, UNIX_EPOCH + DAY);
+        home.archive_due();
+        let (second, third) = (entry("e2", Some("e1"), "second"), entry("e3", Some("e2"), "third"));
+        append(&path, &second);
+        assert!(home.list(false)[0].is_fragment && home.find("s").archived.is_some());
+        assert_eq!(home.archive(ArchiveOptions::new().ids(["s"])).skipped[0].reason, Reason::Fragment);
+
+        // Pi writes once more, after the last look at the fragment.
+        let (once, file, late) = (Once::new(), path.clone(), third.clone());
+        let control = watching(move |call| {
+            if matches!(call, Call::Rename(_, to) if to == file) {
+                once.call_once(|| append(&file, &late));
+            }
+            Ok(())
+        });
+        assert_eq!(home.store.restore(&["s"], None, &control).unwrap().restored[0].outcome, Outcome::Joined);
+        assert_eq!(fs::read_to_string(&path).unwrap(), format!("{}\n{second}{third}", start.trim_end()));
+    }
+}
+
+#[test]
+fn copies_of_one_id_stay_reachable_and_the_newest_is_the_default() {
+    let home = Home::new();
+    home.add("twin", "a", 200, "older");
+    home.add("twin", "b", 100, "newer");
+    // Two files of one project, which go into one package.
+    fs::copy(home.path_of("twin", "a"), home.path_of("import", "a")).unwrap();
+    let keys: Vec<_> = home.list(None).iter().map(|session| session.key()).collect();
+    assert_eq!(home.archive(ArchiveOptions::new().ids(keys)).removed, 3);
+    assert_eq!(home.find("twin").title.unwrap(), "newer");
+    let all = home.list(None);
+    assert!(all.len() == 3 && all.iter().all(|session| home.find(&session.key()).path == session.path));
+
+    let report = home.store.delete(&["twin"], &Control::new()).unwrap();
+    assert!(report.deleted.is_empty() && report.failed[0].error.to_string().contains(&all[1].key()));
+    home.store.delete(&[all[1].key()], &Control::new()).unwrap();
+    assert!(home.list(None).iter().map(|session| &session.path).eq([&all[0].path, &all[2].path]));
+}
+
+#[test]
+fn deleting_purges_every_cached_copy_and_spares_live_files() {
+    let home = Home::new();
+    home.add("Secret", "a", 100, "swordfish");
+    home.add("other", "a", 100, "harmless");
+    let live = home.add("live", "a", 1, "hello");
+    home.archive_due();
+    let copy = home.store.extract(&home.find("Secret"), &Control::new()).unwrap();
+    // Under pi-web's name for it.
+    fs::rename(&copy, copy.with_file_name("Secret.jsonl")).unwrap();
+    let session = home.find("Secret");
+    home.store.conversation(&session, &Control::new()).unwrap();
+    assert!(home.cache_holds("swordfish"));
+
+    let report = home.store.delete(&["Sec", "live"], &Control::new()).unwrap();
+    assert!(ids(&report.deleted) == ["Secret"] && report.failed[0].id == "live" && live.exists());
+    assert!(!home.cache_holds("swordfish") && home.cache_holds("harmless"));
+    assert!(home.matching(Query::new("swordfish").all(true)).is_empty());
+    assert_eq!(home.store.conversation(&session, &Control::new()).err().unwrap().kind(), ErrorKind::NotFound);
+}

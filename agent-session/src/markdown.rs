@@ -6,7 +6,7 @@ use pwarc_core::ReadAt;
 use pwarc_core::names::printable;
 use pwarc_core::time::format_iso;
 
-use crate::{Block, Branch, Error, Message, Role, Transcript};
+use crate::{Agent, Block, Branch, Error, Message, Role, Transcript};
 
 impl<S: ReadAt> Transcript<S> {
     /// Writes the messages of `branch` as one Markdown document, one message in memory at a time.
@@ -20,7 +20,7 @@ impl<S: ReadAt> Transcript<S> {
         let left_out = self.outline().count(Branch::All) - self.outline().count(branch);
         let facts = [
             ("Session", Some(summary.id.clone())),
-            ("Agent", summary.agent.map(|agent| agent.to_string())),
+            ("Agent", Some(summary.agent.map_or("none, since no line is that of a session", Agent::name).into())),
             ("Project", summary.cwd.clone()),
             ("Last activity", summary.last_activity.map(format_iso)),
             ("Messages on other branches", (left_out > 0).then(|| left_out.to_string())),

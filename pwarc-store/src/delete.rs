@@ -22,12 +22,12 @@ pub struct DeleteReport {
 }
 
 impl Store {
-    /// What [`delete`](Self::delete) would do now. No session is changed.
+    /// What [`delete`](Self::delete) would do now. Nothing is written.
     ///
     /// # Errors
     /// As for [`list`](Self::list).
     pub fn plan_delete(&self, ids: &[impl AsRef<str>], control: &Control) -> Result<DeleteReport> {
-        Ok(self.catalog(control)?.choose_for_deletion(ids))
+        Ok(self.catalog_without_saving(control)?.choose_for_deletion(ids))
     }
 
     /// Deletes archived sessions, with one rewrite for each package, and everything that the cache has of them.

@@ -4,4 +4,5 @@ mod gunnar;
 mod package;
 mod run;
 mod serve;
+mod sessions;
 mod sync;

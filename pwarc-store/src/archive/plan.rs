@@ -169,12 +169,12 @@ impl Rules {
 }
 
 impl Store {
-    /// What [`archive`](Self::archive) would take now. No session is changed.
+    /// What [`archive`](Self::archive) would take now. Nothing is written.
     ///
     /// # Errors
     /// As for [`archive`](Self::archive).
     pub fn plan_archive(&self, options: &ArchiveOptions, control: &Control) -> Result<ArchivePlan> {
-        let catalog = self.catalog(control)?;
+        let catalog = self.catalog_without_saving(control)?;
         let (mut sessions, skipped) = self.choose(&catalog, options, control)?.into_lists();
         sessions.retain(|session| !(options.keep && session.has_archived_copy));
         Ok(ArchivePlan { sessions, skipped, problems: catalog.problems })

@@ -51,7 +51,7 @@ impl Catalog {
                 live.has_archived_copy |= copy.shadowed;
                 if live.is_pi() && !live.has_header && copy.has_header && live.path == copy.path {
                     live.is_fragment = true;
-                    live.cwd.clone_from(&copy.cwd);
+                    (live.id, live.cwd) = (copy.id.clone(), copy.cwd.clone());
                 }
             }
         }

@@ -52,14 +52,24 @@ impl Store {
 
     /// Every session as it is now.
     pub(crate) fn catalog(&self, control: &Control) -> Result<Catalog> {
+        self.refresh(true, control)
+    }
+
+    /// The same for a dry run, which does not even write to the cache.
+    pub(crate) fn catalog_without_saving(&self, control: &Control) -> Result<Catalog> {
+        self.refresh(false, control)
+    }
+
+    fn refresh(&self, save: bool, control: &Control) -> Result<Catalog> {
         let surroundings = ids::surroundings(self, control);
         let sources = self.sources(control)?;
         let hidden = self.read_hidden(control)?.1;
         // Without a cache, as in a read-only store, everything still works and is only slower.
         let opened = optional(Dir::open(self.layout.catalog(), control));
-        let create = || (!sources.is_empty()).then(|| Dir::create(self.layout.catalog(), control).ok()).flatten();
+        let create =
+            || (save && !sources.is_empty()).then(|| Dir::create(self.layout.catalog(), control).ok()).flatten();
         let dir = opened.as_ref().ok().and_then(|dir| dir.clone().or_else(create));
-        let refresh = Refresh { store: self, dir: dir.as_ref(), control, not_purged: OnceLock::new() };
+        let refresh = Refresh { store: self, dir: dir.as_ref(), save, control, not_purged: OnceLock::new() };
         refresh.purge(opened.map(drop));
 
         let (mut shards, mut outdated, mut problems) = (Vec::new(), Vec::new(), Vec::new());
@@ -80,8 +90,7 @@ impl Store {
                 Ok(())
             },
         )?;
-        let rebuilt = !outdated.is_empty();
-        if rebuilt {
+        if !outdated.is_empty() {
             control.begin("indexing", outdated.iter().map(|(_, bytes, _)| bytes).sum());
         }
         // The largest go first, so that no thread is left alone with one at the end.
@@ -105,7 +114,7 @@ impl Store {
         )?;
 
         shards.sort_unstable_by_key(|shard| shard.id);
-        if let Some(dir) = &dir {
+        if let Some(dir) = dir.as_ref().filter(|_| save) {
             refresh.purge(remove_other_files(dir, &shards));
             // A table that cannot be written only makes the next look-up slower.
             let _ = surroundings.filter(|_| !shards.is_empty()).map(|hash| ids::update(dir, hash, &shards));
@@ -171,6 +180,7 @@ impl Store {
 struct Refresh<'a> {
     store: &'a Store,
     dir: Option<&'a Dir>,
+    save: bool,
     control: &'a Control,
     not_purged: OnceLock<Error>,
 }
@@ -216,7 +226,7 @@ impl Refresh<'_> {
                 Err(error) => return report(self.store.layout.packages().join(&**name), error).map(|()| None),
             },
         }
-        let Some(dir) = self.dir else {
+        let Some(dir) = self.dir.filter(|_| self.save) else {
             let sessions = scanned.into_iter().map(|(session, _)| session).collect();
             return Ok(Some(Shard { id, version: 0, stamp: package_stamp, sessions }));
         };

@@ -73,12 +73,12 @@ impl RestoreReport {
 }
 
 impl Store {
-    /// What [`restore`](Self::restore) would do now. No session is changed.
+    /// What [`restore`](Self::restore) would do now. Nothing is written.
     ///
     /// # Errors
     /// As for [`list`](Self::list).
     pub fn plan_restore(&self, ids: &[impl AsRef<str>], to: Option<&Path>, control: &Control) -> Result<RestoreReport> {
-        let (catalog, mut report) = (self.catalog(control)?, RestoreReport::default());
+        let (catalog, mut report) = (self.catalog_without_saving(control)?, RestoreReport::default());
         for (session, path) in self.targets(&catalog, ids, to, &mut report) {
             let existing = optional(File::open(&path, control)).map_err(Error::from);
             report.add(session, &path, existing.and_then(|file| judge(session, file.as_ref(), control)))?;

@@ -35,7 +35,7 @@ fn old_and_large_sessions_are_due_and_fresh_files_wait_unless_named() {
     let bytes = fs::read(&old).unwrap();
 
     let plan = home.store.plan_archive(&ArchiveOptions::new(), &Control::new()).unwrap();
-    assert!(ids(&plan.sessions) == ["large", "old"] && old.exists());
+    assert!(ids(&plan.sessions) == ["large", "old"] && old.exists() && read_tree(home.store.root()).len() == 1);
     let report = home.archive_due();
     assert_eq!((ids(&report.archived), report.removed, report.packages.len()), (vec!["large", "old"], 2, 2));
     assert_eq!(reasons(&report.skipped), [("fresh", Reason::Recent)]);
@@ -78,6 +78,20 @@ fn packages_hold_one_project_and_at_most_200_sessions() {
     let names: Vec<_> =
         home.packages().iter().map(|name| name[..name.len() - "-12345678.pwarc".len()].to_owned()).collect();
     assert_eq!(names, ["my-app-2025-03", "my-app-2025-09", "my-app-v2-2025-03"]);
+}
+
+#[test]
+fn packages_roll_over_at_50_mib() {
+    let home = Home::new();
+    for (day, mib) in [(1, 1), (2, 51), (3, 49), (4, 1)] {
+        let path = home.path_of(&day.to_string(), "a");
+        write_old(&path, "", UNIX_EPOCH);
+        let file = fs::File::options().write(true).open(path).unwrap();
+        file.set_len(mib << 20).and_then(|()| file.set_modified(UNIX_EPOCH + DAY * day)).unwrap();
+    }
+    home.archive(ArchiveOptions::new().compression(Compression::default().codec("zstd").level(1)));
+    let [a, b, c, d] = ["1", "2", "3", "4"].map(|id| home.find(id).archived.unwrap().package);
+    assert!(a == c && a != b && a != d && b != d && a.starts_with("misc-1970-01-"));
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod pwarc;
 mod race;
 mod report;
 mod serve;
+mod store;
 mod sweep;
 mod sync;
 
@@ -34,6 +35,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("pwarc", pwarc::run),
     ("sync", sync::run),
     ("serve", serve::run),
+    ("store", store::run),
     ("sweep", sweep::run),
     ("gunnar", gunnar::run),
 ];

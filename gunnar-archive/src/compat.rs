@@ -1,4 +1,6 @@
-//! The functions of `znippy_plugin_git::archive_file`, under its names.
+//! The functions of `znippy_plugin_git::archive_file`, under its names and with its parameters.
+//!
+//! They take `&Path`, since a generic parameter would lose the coercions and the inference that callers rely on.
 
 use std::io::{BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -15,11 +17,7 @@ use crate::{Archive, ArchiveHeader, ArchiveInReceipt, ArchiveOutReceipt, Cut, PA
 ///
 /// # Errors
 /// As for [`Cut::to_file`].
-pub fn archive_out(
-    repo_dir: impl AsRef<Path>,
-    out: impl AsRef<Path>,
-    from_generation: u64,
-) -> Result<ArchiveOutReceipt> {
+pub fn archive_out(repo_dir: &Path, out: &Path, from_generation: u64) -> Result<ArchiveOutReceipt> {
     Cut::new(repo_dir).from_generation(from_generation).existing(Existing::Replace).to_file(out)
 }
 
@@ -27,9 +25,9 @@ pub fn archive_out(
 ///
 /// # Errors
 /// As for [`Cut::to_writer`].
-pub fn archive_out_to(
-    repo_dir: impl AsRef<Path>,
-    out: &mut (impl Write + ?Sized),
+pub fn archive_out_to<W: Write + ?Sized>(
+    repo_dir: &Path,
+    out: &mut W,
     from_generation: u64,
 ) -> Result<ArchiveOutReceipt> {
     Cut::new(repo_dir).from_generation(from_generation).to_writer(out)
@@ -39,7 +37,7 @@ pub fn archive_out_to(
 ///
 /// # Errors
 /// As for [`Archive::open`] and [`restore`].
-pub fn archive_in(file: impl AsRef<Path>, repo_dir: impl AsRef<Path>) -> Result<ArchiveInReceipt> {
+pub fn archive_in(file: &Path, repo_dir: &Path) -> Result<ArchiveInReceipt> {
     let control = Control::new();
     restore([Archive::open(file, &control)?], repo_dir, &control)
 }
@@ -48,8 +46,8 @@ pub fn archive_in(file: impl AsRef<Path>, repo_dir: impl AsRef<Path>) -> Result<
 ///
 /// # Errors
 /// If the file cannot be read, is no archive, or breaks a rule of the header.
-pub fn read_header(path: impl AsRef<Path>) -> Result<ArchiveHeader> {
-    let name = path.as_ref().display().to_string();
+pub fn read_header(path: &Path) -> Result<ArchiveHeader> {
+    let name = path.display().to_string();
     Ok(Table::read(&mut BufReader::new(File::open(path, &Control::new())?), &name)?.header)
 }
 
@@ -57,10 +55,9 @@ pub fn read_header(path: impl AsRef<Path>) -> Result<ArchiveHeader> {
 ///
 /// # Errors
 /// If there is none, or more than one.
-pub fn find_store_dir(repo_dir: impl AsRef<Path>) -> Result<PathBuf> {
-    let repo = repo_dir.as_ref();
-    let folder = store::find(repo, &Control::new())?;
-    Ok(if folder.is_empty() { repo.to_owned() } else { repo.join(folder) })
+pub fn find_store_dir(repo_dir: &Path) -> Result<PathBuf> {
+    let folder = store::find(repo_dir, &Control::new())?;
+    Ok(if folder.is_empty() { repo_dir.to_owned() } else { repo_dir.join(folder) })
 }
 
 /// The SHA-256 digest of the first [`PREFIX_BYTES`](crate::PREFIX_BYTES) of the pack in `store_dir`, or of all of a
@@ -68,6 +65,6 @@ pub fn find_store_dir(repo_dir: impl AsRef<Path>) -> Result<PathBuf> {
 ///
 /// # Errors
 /// If the pack cannot be read.
-pub fn base_prefix(store_dir: impl AsRef<Path>) -> Result<[u8; 32]> {
-    View::of_file(File::open(store_dir.as_ref().join(PACK), &Control::new())?)?.fingerprint(u64::MAX)
+pub fn base_prefix(store_dir: &Path) -> Result<[u8; 32]> {
+    View::of_file(File::open(store_dir.join(PACK), &Control::new())?)?.fingerprint(u64::MAX)
 }

@@ -11,6 +11,7 @@ use crate::chain::{Base, Chain};
 use crate::error::refuse;
 use crate::header::Role;
 use crate::journal::Coverage;
+use crate::output::{self, resolve};
 use crate::store::{self, State};
 use crate::view::View;
 use crate::write::Draft;
@@ -75,7 +76,7 @@ impl Cut {
     /// Writes the archive under a temporary name, reads it back, syncs it and renames it to `path`.
     ///
     /// # Errors
-    /// As for [`to_writer`](Self::to_writer), and if `path` is a file of the store or the base. What `path` held stays.
+    /// As for [`to_writer`](Self::to_writer), and if `path` is a file of a store or the base. What `path` held stays.
     pub fn to_file(&self, path: impl AsRef<Path>) -> Result<ArchiveOutReceipt> {
         self.check_output(&path)?;
         let out = AtomicFile::create(path, self.existing, &self.control)?;
@@ -155,34 +156,12 @@ impl Cut {
     /// Checks, as [`to_file`](Self::to_file) does, that the archive would not take the place of something it needs.
     ///
     /// # Errors
-    /// If `path` is the base or a file of the store, or if there is not exactly one store.
+    /// If `path` is the base or a file of a store, or if there is not exactly one store.
     pub fn check_output(&self, path: impl AsRef<Path>) -> Result<()> {
         let (path, store) = (path.as_ref(), &self.find_store()?);
-        let output = resolve(path);
-        if self.base.as_ref().and_then(Archive::path).is_some_and(|base| resolve(base) == output) {
+        if self.base.as_ref().and_then(Archive::path).is_some_and(|base| resolve(base) == resolve(path)) {
             refuse!(UnsafeOutput, "{} is the base of this increment, which is useless without it", path.display());
         }
-        let inside = [&self.repo, &self.repo.join(store)].iter().any(|folder| output.starts_with(resolve(folder)));
-        let linked = Role::ALL.iter().any(|role| resolve(&self.repo.join(role.path(store))) == output);
-        if linked || inside && is_store_file(&output) {
-            refuse!(UnsafeOutput, "{} is a file of the store; write the archive somewhere else", path.display());
-        }
-        Ok(())
+        output::check(path, Some((&self.repo, store)), &self.control)
     }
-}
-
-/// `path` without links, as far as it exists.
-fn resolve(path: &Path) -> PathBuf {
-    let path = &Path::new(".").join(path);
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => resolve(parent).join(name),
-        _ => path.to_owned(),
-    })
-}
-
-/// Whether the server uses this name, for a file that travels or for one that stays behind.
-fn is_store_file(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    let is_sealed = name.starts_with("repository") && name.ends_with(".znippy");
-    is_sealed || ["objects.", "refs.log", "object_format"].iter().any(|start| name.starts_with(start))
 }

@@ -9,15 +9,15 @@ use pwarc_core::fs::{AtomicFile, Existing};
 use crate::chain::Chain;
 use crate::error::refuse;
 use crate::write::Draft;
-use crate::{Archive, ArchiveOutReceipt, Result};
+use crate::{Archive, ArchiveOutReceipt, Result, output};
 
 /// Verifies a full archive and its increments, in any order, and writes the one full archive that restores the same
 /// repository. Later increments of the chain fit it too. The file appears whole or not at all, so with
 /// [`Existing::Replace`] it may be one of `archives`.
 ///
 /// # Errors
-/// As for [`verify`](crate::verify); also if no archive is a full one, or if the chain ends in a
-/// [damaged](crate::Finding::is_damage) repository.
+/// As for [`verify`](crate::verify); also if no archive is a full one, if the chain ends in a
+/// [damaged](crate::Finding::is_damage) repository, or if `path` is a file of a store.
 pub fn fold(
     archives: impl IntoIterator<Item = Archive>,
     path: impl AsRef<Path>,
@@ -25,6 +25,7 @@ pub fn fold(
     control: &Control,
 ) -> Result<ArchiveOutReceipt> {
     let chain = Chain::new(archives)?;
+    output::check(path.as_ref(), None, control)?;
     let out = AtomicFile::create(path, existing, control)?;
     draft(chain, control)?.save(out, control)
 }

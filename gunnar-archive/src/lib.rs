@@ -12,6 +12,7 @@ mod header;
 mod journal;
 mod lineage;
 mod log;
+mod output;
 mod payload;
 mod refs;
 mod restore;

@@ -27,7 +27,7 @@ pub struct Verified {
 /// # let repo = tempfile::tempdir()?;
 /// # std::fs::write(repo.path().join("objects.pack"), "pushes")?;
 /// let mut bytes = Vec::new();
-/// archive_out_to(&repo, &mut bytes, 0)?;
+/// archive_out_to(repo.path(), &mut bytes, 0)?;
 /// assert_eq!(verify([Archive::from_source("good", bytes.clone())?], &Control::new())?.to_generation, 6);
 ///
 /// *bytes.last_mut().unwrap() ^= 1;

@@ -25,6 +25,9 @@ pub(super) fn run(
     control: &Control,
 ) -> Result<Vec<Finding>> {
     let store = chain.store().to_owned();
+    if existing.is_none() && repo.components().as_path().is_symlink() {
+        return Err(not_empty(repo, "it is a symbolic link whose target is missing"));
+    }
     let leftovers = existing.as_ref().map_or(Ok(Vec::new()), |dir| leftovers(dir, &store))?;
     if mode == Mode::Check {
         let joined = chain.read_alone(None, control)?;

@@ -34,6 +34,15 @@ struct Target<'a> {
     keep: u64,
 }
 
+/// What a verified chain changes in a store.
+struct Plan {
+    joined: Joined,
+    /// Whether the pack is not yet as the chain has it.
+    changes_pack: bool,
+    /// The other files that are not.
+    replaced: Vec<Role>,
+}
+
 /// How far a restore has come, and so what a failure has to take back.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Step {
@@ -63,7 +72,9 @@ impl<'a> Target<'a> {
         let (state, len) = (State::of_store(repo.path(), store, repo.control())?, pack.size()?);
         let high_water = Coverage::of(&state.journal, repo.control())?.high_water();
         let (from, to) = (chain.from(), chain.to);
-        let keep = high_water.map_or(len, |end| end.max(from).min(len));
+        // A store with pushes must already hold this much, journalled or not: a full archive overwrites nothing.
+        let needed = if from == 0 { first.table.header.to_generation } else { from };
+        let keep = high_water.map_or(len, |end| end.max(needed).min(len));
         if keep < from || keep > to {
             let advice = if keep < from { "an earlier archive is missing" } else { "the store is newer" };
             let archive = &first.name;
@@ -73,7 +84,7 @@ impl<'a> Target<'a> {
                  bytes: {advice}"
             );
         }
-        if from == 0 && keep < first.table.header.to_generation && (high_water.is_some() || state.refs.rows > 0) {
+        if keep < needed && (high_water.is_some() || state.refs.rows > 0) {
             return Err(not_empty(repo.path(), "it holds a repository"));
         }
         Ok(Self { repo, store, dir, pack, state, len, high_water, keep })
@@ -84,8 +95,7 @@ impl<'a> Target<'a> {
     }
 
     fn apply(&self, chain: Chain<'_>, mode: Mode) -> Result<(bool, Vec<Finding>)> {
-        let grows = chain.to > self.keep;
-        let (joined, replaced) = if mode == Mode::Check {
+        let Plan { joined, changes_pack, replaced } = if mode == Mode::Check {
             self.read(chain, None)?
         } else {
             let mut step = Step::Untouched;
@@ -98,12 +108,13 @@ impl<'a> Target<'a> {
                 let _ = self.roll_back(step);
             })?
         };
-        let tail = (self.len > self.keep).then(|| Finding::UnjournalledTail { dropped: self.len - self.keep });
-        Ok((grows || tail.is_some() || !replaced.is_empty(), joined.findings.into_iter().chain(tail).collect()))
+        let tail =
+            (changes_pack && self.len > self.keep).then(|| Finding::UnjournalledTail { dropped: self.len - self.keep });
+        Ok((changes_pack || !replaced.is_empty(), joined.findings.into_iter().chain(tail).collect()))
     }
 
-    /// Makes every check. Returns the result, and which files beside the pack it changes.
-    fn read(&self, chain: Chain<'_>, spool: Option<&mut dyn Spool>) -> Result<(Joined, Vec<Role>)> {
+    /// Makes every check.
+    fn read(&self, chain: Chain<'_>, spool: Option<&mut dyn Spool>) -> Result<Plan> {
         let pack = View::new(self.pack.clone(), Span::first(self.keep));
         let base = Base { name: &self.state.name, pack, state: Some(&self.state) };
         let (joined, mut replaced) = (chain.read(base, spool, self.control())?, Vec::new());
@@ -114,10 +125,13 @@ impl<'a> Target<'a> {
                 replaced.push(role);
             }
         }
-        Ok((joined, replaced))
+        // The original archives unjournalled bytes too, so the tail may be what an earlier restore brought.
+        let tail = View::new(self.pack.clone(), Span::new(self.keep, self.len - self.keep)?);
+        let changes_pack = !joined.pack.slice(self.keep, u64::MAX).equals(&tail, self.control())?;
+        Ok(Plan { joined, changes_pack, replaced })
     }
 
-    fn write(&self, chain: Chain<'_>, step: &mut Step) -> Result<(Joined, Vec<Role>)> {
+    fn write(&self, chain: Chain<'_>, step: &mut Step) -> Result<Plan> {
         let temporary = self.dir.temp_dir()?;
         // A rerun sweeps a temporary folder at once only if it is not empty.
         temporary.dir().create_file("restoring")?;
@@ -127,7 +141,8 @@ impl<'a> Target<'a> {
         if in_place {
             *step = Step::PackGrown;
         }
-        let (joined, replaced) = self.read(chain, Some(&mut Stage::new(temporary.dir(), appender)))?;
+        let plan = self.read(chain, Some(&mut Stage::new(temporary.dir(), appender)))?;
+        let Plan { joined, changes_pack, replaced } = &plan;
 
         for (role, bytes) in replaced.iter().filter_map(|role| Some((role, joined.state.trimmed(*role)?))) {
             let (old, pack) = (self.repo.path().join(role.path(self.store)), self.dir.open_file(PACK)?);
@@ -135,7 +150,7 @@ impl<'a> Target<'a> {
             write_file(temporary.dir(), role.file_name(), bytes, Some(&model))?;
         }
         *step = Step::PackGrown;
-        if !in_place {
+        if *changes_pack && !in_place {
             self.append(&joined.pack.slice(self.keep, u64::MAX))?;
         }
         // Also where nothing has changed: a killed run may have left its work unsynced.
@@ -153,7 +168,7 @@ impl<'a> Target<'a> {
             }
             home.sync()?;
         }
-        Ok((joined, replaced))
+        Ok(plan)
     }
 
     fn append(&self, new: &View) -> Result<()> {

@@ -49,7 +49,7 @@ enum Mode {
 /// # let (repo, copy) = (tempfile::tempdir()?, tempfile::tempdir()?);
 /// # std::fs::write(repo.path().join("objects.pack"), "pushes")?;
 /// let mut pipe = Vec::new();
-/// archive_out_to(&repo, &mut pipe, 0)?;
+/// archive_out_to(repo.path(), &mut pipe, 0)?;
 /// let receipt = restore([Input::from_reader("the pipe", &pipe[..])?], &copy, &Control::new())?;
 /// assert_eq!(receipt.restored, ["objects.pack"]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())

@@ -1,6 +1,8 @@
 //! Several archives at once: order, overlap, gaps and folding.
 
-use gunnar_archive::{Archive, Check, Control, ErrorKind, Existing, Input, fold, fold_to, restore, verify};
+use gunnar_archive::{
+    Archive, Check, Control, ErrorKind, Existing, Input, archive_out, fold, fold_to, restore, verify,
+};
 
 use crate::support::*;
 
@@ -105,4 +107,16 @@ fn a_log_segment_is_written_at_its_offset() {
     verify([archive(&increment)], &Control::new()).unwrap();
     let short = Repo::with(&edited(old.clone(), REFS, |refs| refs.truncate(1544)));
     short.refuses(&increment, ErrorKind::Watermark, "refs.log");
+}
+
+#[test]
+fn neither_a_fold_nor_a_cut_replaces_a_file_of_any_store() {
+    let (source, other) = (Repo::of("sub-g2"), Repo::of("sub-g1"));
+    let fold = |path: &std::path::Path| fold(archives(&CHAIN), path, Existing::Replace, &Control::new());
+    for path in [PACK, JOURNAL, REFS, "OBJECT_FORMAT"].map(|name| other.path.join(name)) {
+        assert_refused(fold(&path), ErrorKind::UnsafeOutput, "a file of the store");
+        assert_refused(archive_out(&source.path, &path, 0), ErrorKind::UnsafeOutput, "a file of the store");
+    }
+    assert!(other.tree() == store("sub-g1"));
+    fold(&other.home.path().join("backups/objects.gaf")).unwrap();
 }

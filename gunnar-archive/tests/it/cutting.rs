@@ -77,7 +77,7 @@ fn the_output_is_never_a_store_file_or_the_base() {
         std::os::unix::fs::symlink(repo.path.join(PACK), repo.home.path().join("link.gaf")).unwrap();
     }
     for out in outputs {
-        assert_refused(archive_out(&repo.path, out, 0), ErrorKind::UnsafeOutput, "a file of the store");
+        assert_refused(archive_out(&repo.path, &out, 0), ErrorKind::UnsafeOutput, "a file of the store");
     }
     assert!(repo.tree() == store("sub-g1"));
 

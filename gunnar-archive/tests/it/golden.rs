@@ -58,7 +58,7 @@ fn restores_give_the_source() {
         let [from_file, from_pipe] = [(); 2].map(|()| base.map_or_else(Repo::missing, Repo::of));
         let planned = check_restore(archives(&[name]), &from_file.path, &Control::new()).unwrap();
         assert!(from_file.tree() == base.map(store).unwrap_or_default(), "{name}");
-        let receipt = archive_in(fixture(&format!("{name}.gaf")), &from_file.path).unwrap();
+        let receipt = archive_in(&fixture(&format!("{name}.gaf")), &from_file.path).unwrap();
         from_pipe.pipe(&gaf(name)).unwrap();
         assert!(from_file.tree() == store(source) && from_pipe.tree() == store(source), "{name}");
 
@@ -116,9 +116,20 @@ fn the_store_and_its_fingerprint_are_found() {
     assert_eq!(find_store_dir(&root).unwrap(), root);
     assert_eq!(base_prefix(&root).unwrap(), archives(&["good/root-g1.full"])[0].header().base_prefix_sha256);
     assert_eq!(
-        Digest::from(base_prefix(fixture("stores/packonly-g1")).unwrap()),
+        Digest::from(base_prefix(&fixture("stores/packonly-g1")).unwrap()),
         Digest::of(&store("packonly-g1")[PACK])
     );
-    support::assert_refused(find_store_dir(fixture("good")), ErrorKind::NoStore, "no objects.pack under");
-    support::assert_refused(find_store_dir(fixture("stores")), ErrorKind::NoStore, "more than one store directory");
+    support::assert_refused(find_store_dir(&fixture("good")), ErrorKind::NoStore, "no objects.pack under");
+    support::assert_refused(find_store_dir(&fixture("stores")), ErrorKind::NoStore, "more than one store directory");
+}
+
+#[test]
+fn calls_written_for_the_original_compile() {
+    let (repo, copy) = (support::Repo::of("sub-g1"), support::Repo::missing());
+    let (shared, file) = (std::sync::Arc::new(repo.path.clone()), repo.home.path().join("a.gaf").into_os_string());
+    let receipt = archive_out(&shared, file.as_ref(), 0).unwrap();
+    assert_eq!(archive_out_to::<Vec<u8>>(&shared, &mut Vec::new(), 0).unwrap(), receipt);
+    let store = std::sync::Arc::new(find_store_dir(&shared).unwrap());
+    assert_eq!(read_header(file.as_ref()).unwrap().base_prefix_sha256, base_prefix(&store).unwrap());
+    assert_eq!(archive_in(file.as_ref(), &copy.path).unwrap().bytes_in, receipt.bytes_out);
 }

@@ -67,7 +67,7 @@ fn tables_that_no_writer_makes_are_refused() {
 
 #[test]
 fn the_header_of_a_cut_file_can_be_read() {
-    assert_eq!(read_header(fixture("malformed/cut-in-payload.gaf")).unwrap().to_generation, 485);
+    assert_eq!(read_header(&fixture("malformed/cut-in-payload.gaf")).unwrap().to_generation, 485);
 }
 
 #[test]

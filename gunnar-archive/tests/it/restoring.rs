@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use gunnar_archive::{Control, Cut, ErrorKind, Finding, restore};
+use gunnar_archive::{Control, Cut, ErrorKind, Finding, check_restore, restore};
 use pwarc_core::CancelFlag;
 use pwarc_core::fs::Call;
 use pwarc_testkit::faults::watching;
@@ -149,4 +149,32 @@ fn new_files_are_private_and_replaced_ones_keep_their_owner_and_mode() {
     let before = access(REFS);
     repo.pipe(&gaf("good/sub-g1-g2.inc")).unwrap();
     assert_eq!(access(REFS), before);
+}
+
+#[test]
+fn an_archive_with_unjournalled_bytes_can_be_restored_again() {
+    let orphaned = edited(store("sub-g2"), PACK, |pack| pack.extend([7; 500]));
+    let row = |name, from: usize| (name, from as u64, &orphaned[name][from..]);
+    let increment = assemble(66291, &orphaned[PACK], &[row(PACK, 66291), row(JOURNAL, 0), row(REFS, 0)]);
+    let fulls =
+        ["orphan-g1", "hole", "torn-journal"].map(|name| (Repo::missing(), gaf(&format!("faults/{name}.full"))));
+    for (repo, bytes) in fulls.into_iter().chain([(Repo::of("sub-g1"), increment)]) {
+        let (first, restored) = (repo.pipe(&bytes).unwrap(), repo.tree());
+        let second = repo.pipe(&bytes).unwrap();
+        assert_eq!((first.changed, second.changed, second.findings), (true, false, first.findings));
+        assert!(repo.tree() == restored);
+    }
+    let another_orphan = edited(store("orphan-g1"), PACK, |pack| pack[67000] ^= 1);
+    Repo::with(&another_orphan).refuses(&gaf("faults/orphan-g1.full"), ErrorKind::NotEmpty, "differ at byte 67000");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_nothing_is_refused_by_a_dry_run_too() {
+    let (repo, full) = (Repo::missing(), || archives(&["good/sub-g1.full"]));
+    std::os::unix::fs::symlink("unmounted", &repo.path).unwrap();
+    for path in [repo.path.clone(), repo.path.join("")] {
+        assert_refused(check_restore(full(), &path, &Control::new()), ErrorKind::NotEmpty, "symbolic link");
+        assert_refused(restore(full(), &path, &Control::new()), ErrorKind::NotEmpty, "symbolic link");
+    }
 }

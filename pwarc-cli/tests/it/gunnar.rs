@@ -139,15 +139,19 @@ fn the_documented_commands_and_nightly_script_work() {
     documented(&folder, 0, &[]).exits(0);
     assert!(same(&folder, "repo.git", "copy.git") && same(&folder, "repo.git", "mirror.git"));
 
-    let night = || documented(&folder, 1, &["repo.git", "my backups"]).exits(0);
-    // The script names its files by the second.
-    let next_night = || std::thread::sleep(Duration::from_secs(1));
-    night().says("ok: 1 archive from generation 0 to 1000");
+    let night = || {
+        // The script names its files by the second.
+        std::thread::sleep(Duration::from_secs(1));
+        documented(&folder, 1, &["repo.git", "my backups"])
+    };
+    night().exits(0).says("a full archive up to generation 1000").says("would restore");
+    let backups = folder.path().join("my backups");
+    let full = backups.join(pwarc_testkit::read_tree(&backups).into_keys().next().unwrap());
     server.push(500, 2);
-    next_night();
-    night().says("ok: 2 archives from generation 0 to 1500");
+    night().exits(0).says("an increment from generation 1000 to 1500").says("would restore");
+    fs::remove_file(full).unwrap();
+    night().exits(1).says("give the full archive too").says("a full archive up to generation 1500");
     fs::remove_dir_all(&repo).unwrap();
     Server::create(&repo).push(2000, 3);
-    next_night();
-    night().says("the base has been rewritten").says("ok: 1 archive from generation 0 to 2000");
+    night().exits(1).says("the base has been rewritten").says("a full archive up to generation 2000");
 }

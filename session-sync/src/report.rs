@@ -57,6 +57,8 @@ pub enum Action {
     Merge,
     /// It was backed up and removed.
     Delete,
+    /// What was deleted of it was brought back from the backups.
+    Restore,
     /// The local file has to change, but Pi has it open. What was new in it has been uploaded.
     Defer,
     /// Both versions were archived, and stay as they are.
@@ -70,6 +72,7 @@ impl Display for Action {
             Self::Download => "download",
             Self::Merge => "merge",
             Self::Delete => "delete",
+            Self::Restore => "restore",
             Self::Defer => "defer",
             Self::Conflict => "conflict",
         })

@@ -13,11 +13,12 @@ use crate::ui;
 
 /// How many changes are listed before the rest are only counted. A dry run lists all.
 const LISTED: usize = 20;
-const TALLIES: [(Action, &str); 6] = [
+const TALLIES: [(Action, &str); 7] = [
     (Action::Upload, "uploaded"),
     (Action::Download, "downloaded"),
     (Action::Merge, "merged"),
     (Action::Delete, "deleted"),
+    (Action::Restore, "restored"),
     (Action::Defer, "deferred"),
     (Action::Conflict, "in conflict"),
 ];

@@ -27,6 +27,7 @@ mod lock;
 mod stat;
 mod sys;
 mod temp;
+mod writeback;
 
 pub use atomic::AtomicFile;
 pub use batch::{Batch, BatchFile};

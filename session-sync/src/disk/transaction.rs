@@ -17,6 +17,8 @@ use crate::error::{Error, ErrorKind, Result};
 
 pub const JOURNAL: &str = "journal.json";
 const BUFFER: usize = 256 << 10;
+/// Smaller files reach the disk sooner when they go together.
+const WORTH_STARTING: u64 = 64 << 10;
 
 /// The three folders that a transaction writes in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -146,6 +148,9 @@ impl<'a> Transaction<'a> {
             staged.file().set_modified(time)?;
         }
         let stat = staged.file().stat()?;
+        if stat.len >= WORTH_STARTING {
+            staged.file().start_writeback();
+        }
         staged.finish();
         Ok(Some(Stamp::of(&stat)))
     }

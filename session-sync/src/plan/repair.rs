@@ -68,7 +68,8 @@ impl Shard<'_> {
             return Err(Error::refused(format_args!("{}; close it and try again", note.text)));
         }
         outcome.notes.extend(notes.into_iter().map(|text| Level::Warning.note(text)));
-        Ok(Outcome { spent_backups, ..outcome })
+        let action = outcome.action.map(|action| if spent_backups.is_empty() { action } else { Action::Restore });
+        Ok(Outcome { action, spent_backups, ..outcome })
     }
 
     /// The decision that `resolution` stands for. The live `sides` are known to equal the record's snapshots.

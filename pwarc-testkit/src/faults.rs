@@ -55,12 +55,32 @@ pub fn every_fault<T, E: fmt::Debug>(
     operation: impl Fn(&Path, &Control) -> Result<T, E>,
     check: impl Fn(&Path, &Outcome),
 ) -> usize {
+    inject(false, set_up, operation, check)
+}
+
+/// Like [`every_fault`], for long operations: a kill or power cut comes only at the calls that change something, since
+/// one at a read leaves the same files as one at the next change. An error still comes at every call.
+pub fn every_distinct_fault<T, E: fmt::Debug>(
+    set_up: impl Fn(&Path),
+    operation: impl Fn(&Path, &Control) -> Result<T, E>,
+    check: impl Fn(&Path, &Outcome),
+) -> usize {
+    inject(true, set_up, operation, check)
+}
+
+fn inject<T, E: fmt::Debug>(
+    distinct: bool,
+    set_up: impl Fn(&Path),
+    operation: impl Fn(&Path, &Control) -> Result<T, E>,
+    check: impl Fn(&Path, &Outcome),
+) -> usize {
     let mut injected = 0;
     for fault in [Fault::Error, Fault::Kill, Fault::LoseData, Fault::LoseNames] {
         for nth in 0.. {
             let (folder, stash) = (scratch(), scratch());
             set_up(folder.path());
-            let injector = Arc::new(Injector { fault, nth, stash, state: Mutex::default() });
+            let changes_only = distinct && fault != Fault::Error;
+            let injector = Arc::new(Injector { fault, nth, changes_only, stash, state: Mutex::default() });
             let result = operation(folder.path(), &Control::new().with_threads(1).with_hook(injector.clone()));
             let succeeded = result.is_ok();
             let error = result.err();
@@ -107,6 +127,7 @@ impl Drop for NameOnPanic<'_> {
 struct Injector {
     fault: Fault,
     nth: usize,
+    changes_only: bool,
     stash: TempDir,
     state: Mutex<State>,
 }
@@ -131,6 +152,10 @@ struct NewName {
 impl Hook for Injector {
     fn before(&self, call: Call<'_>) -> io::Result<()> {
         let mut state = self.state.lock().unwrap();
+        let reads = matches!(call, Call::Open(_) | Call::Read(_) | Call::Inspect(_));
+        if self.changes_only && reads && state.failed.is_none() {
+            return Ok(());
+        }
         let number = state.calls;
         state.calls += 1;
         if number == self.nth {

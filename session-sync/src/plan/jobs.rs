@@ -191,9 +191,11 @@ impl Shard<'_> {
             if self.context.record.is_none() || job.twin.is_some() {
                 return false;
             }
-            // If the record has lost a session that it listed, the user has not deleted it.
-            job.deleted_here = confirmed && !job.was_archived();
-            unconfirmed += usize::from(!confirmed && !job.was_archived() && job.mirror.is_some());
+            // Neither is a deletion: the record losing a session, or the user clearing away one side of a conflict.
+            let cleared = job.row.is_some_and(|row| row.conflict.is_some() && row.local.is_some());
+            let deleted = !job.was_archived() && !cleared;
+            job.deleted_here = deleted && confirmed;
+            unconfirmed += usize::from(deleted && !confirmed && job.mirror.is_some());
             true
         });
         if unconfirmed > 0 {

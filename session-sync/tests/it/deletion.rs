@@ -154,6 +154,15 @@ fn a_line_that_no_longer_parses_is_not_a_deletion() {
 }
 
 #[test]
+fn moving_a_file_in_conflict_away_is_not_a_deletion() {
+    let (_root, a, _) = synced("a");
+    a.put(FILE, "damaged\n");
+    a.conflict();
+    a.remove(FILE);
+    assert_eq!((actions(&a.sync()), a.syncer().conflicts().unwrap()), (vec![Download], vec![]));
+}
+
+#[test]
 pub fn cutting_the_end_off_needs_a_confirmation() {
     let (_root, a, b) = synced("a b<a c<b");
     a.put(FILE, session("a"));

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::Path;
 
+use pwarc_core::Control;
 use pwarc_core::fs::is_temporary;
-use pwarc_testkit::faults::{Fault, every_fault, scratch};
+use pwarc_testkit::faults::{Fault, every_distinct_fault, scratch};
 use pwarc_testkit::{Tree, read_tree};
 use session_sync::{Level, Options, Report, Resolution};
 
@@ -12,7 +13,7 @@ use crate::conflicts::diverge;
 use crate::world::*;
 
 fn machines(root: &Path) -> [Machine; 2] {
-    ["alice", "bob"].map(|name| Machine::new(root, name))
+    ["alice", "bob"].map(|name| Machine::new(root, name).under(&Control::new().with_threads(1)))
 }
 
 /// The files of both sides, comparable between scratch folders.
@@ -35,7 +36,7 @@ fn check(set_up: fn(&Path), operation: fn(&Machine) -> Result<Report, session_sy
     let (after, kept) = (visible(&bob), bob.syncer().deleted().unwrap());
     assert_ne!(before, after);
 
-    every_fault(
+    every_distinct_fault(
         set_up,
         |root, control| {
             let report = operation(&machines(root)[1].under(control)).map_err(|error| error.to_string())?;

@@ -264,3 +264,23 @@ fn a_history_that_git_doubled_becomes_one_again() {
         assert_eq!(machine.ids(), [ids(&two), ids(&two)]);
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_pi_without_a_marker_may_have_any_session_of_its_project_open() {
+    let (root, a, b) = synced("a");
+    a.append(FILE, &turns("b<a"));
+    a.put("new.jsonl", header("new"));
+    a.sync();
+    // A shell under Pi's name, which ends when its input does.
+    std::os::unix::fs::symlink("/bin/sh", root.path().join("pi")).unwrap();
+    fs::create_dir_all(b.environment.cwd()).unwrap();
+    let (mut command, piped) = (std::process::Command::new(root.path().join("pi")), std::process::Stdio::piped);
+    command.args(["-c", "echo; read line"]).current_dir(b.environment.cwd()).stdin(piped()).stdout(piped());
+    let mut pi = command.spawn().unwrap();
+    std::io::Read::read_exact(pi.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+
+    assert_eq!((actions(&b.sync()), b.ids()), (vec![Download, Defer], ["a", "a b"].map(String::from)));
+    pi.wait().unwrap();
+    assert_eq!(actions(&b.sync()), [Download]);
+}

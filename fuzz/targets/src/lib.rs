@@ -8,6 +8,7 @@ mod gunnar;
 mod package;
 mod session;
 mod store;
+mod sync;
 
 use std::path::Path;
 
@@ -47,6 +48,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "search", check: store::search, seeds: store::search_seeds },
     Target { name: "gunnar_archive", check: gunnar::archive, seeds: gunnar::archive_seeds },
     Target { name: "gunnar_logs", check: gunnar::logs, seeds: gunnar::logs_seeds },
+    Target { name: "sync_merge", check: sync::merge, seeds: sync::merge_seeds },
+    Target { name: "sync_state", check: sync::state, seeds: sync::state_seeds },
 ];
 
 fn root() -> &'static Path {

@@ -99,7 +99,7 @@ impl Canvas {
 
     /// Writes `text` on whichever side of the dot it covers least.
     fn label(&mut self, (x, y): (f64, f64), colour: &str, text: &str) {
-        let width = text.chars().count() as f64 * 7.0;
+        let width = text.chars().count() as f64 * 6.3;
         let (before, over) = (-width - 7.0, -width / 2.0);
         let sides =
             [(7.0, -16.0), (9.0, -7.0), (before, 3.0), (before - 2.0, -7.0), (over, -22.0), (over, 8.0), (7.0, 3.0)];

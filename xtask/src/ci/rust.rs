@@ -48,5 +48,5 @@ pub fn packages(metadata: &Value) -> impl Iterator<Item = (&str, &Value)> {
 }
 
 pub fn published(package: &Value) -> bool {
-    package["publish"].is_null()
+    package["publish"].is_null() && package["name"] != "pwarc-testkit"
 }

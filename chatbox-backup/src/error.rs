@@ -19,8 +19,10 @@ pub enum ErrorKind {
     Damaged,
     /// The data is over a limit of the format.
     Limit,
-    /// No chat, or more than one, has the id that was asked for.
+    /// No chat has the id that was asked for.
     NotFound,
+    /// Several ids start with the prefix that was asked for.
+    Ambiguous,
     /// The caller stopped the work.
     Cancelled,
     /// A file or a store failed.

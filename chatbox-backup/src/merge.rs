@@ -162,6 +162,7 @@ impl<'a> Merged<'a> {
                 Ok(())
             },
         )?;
+        kept.sort_by_key(|(_, place)| *place);
         self.diverged = kept.iter().filter(|(id, place)| id != self.id_at(*place)).count();
         self.order = kept.iter().map(|(id, _)| id.clone()).collect();
         (self.chats, self.skipped) = (kept.into_iter().collect(), skipped);

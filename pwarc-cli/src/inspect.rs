@@ -37,7 +37,7 @@ pub struct Format {
 }
 
 /// The first that recognises a file gets it.
-const FORMATS: &[Format] = &[crate::gunnar::FORMAT, package::FORMAT];
+const FORMATS: &[Format] = &[crate::gunnar::FORMAT, package::FORMAT, crate::chatbox::FORMAT];
 
 /// What `verify` found in one file.
 #[derive(Default, Serialize)]

@@ -1,5 +1,6 @@
 //! The `pwarc` command: arguments, output and signals. The work itself is the libraries'.
 
+mod chatbox;
 mod context;
 mod environment;
 mod gunnar;
@@ -48,6 +49,9 @@ enum Command {
     Sync(sync::Command),
     /// Browse sessions in a web page, offer the HTTP API, and archive old sessions at intervals
     Serve(sessions::serve::Command),
+    /// Import, export, convert and merge Chatbox backups
+    #[command(subcommand)]
+    Chatbox(chatbox::Command),
     #[command(flatten)]
     Help(help::Command),
 }
@@ -62,6 +66,7 @@ fn main() -> ExitCode {
         Command::Sessions(command) => command.run(&context),
         Command::Sync(command) => command.run(&context),
         Command::Serve(command) => command.run(&context),
+        Command::Chatbox(command) => command.run(&context),
         Command::Help(command) => command.run(&context),
     };
     context.finish(result)
@@ -71,7 +76,7 @@ fn main() -> ExitCode {
 fn explain(error: &anyhow::Error) -> (Exit, Option<&'static str>) {
     let exists =
         error.downcast_ref().is_some_and(|error: &std::io::Error| error.kind() == std::io::ErrorKind::AlreadyExists);
-    let by_area = [package::explain, gunnar::explain, sessions::explain];
+    let by_area = [package::explain, gunnar::explain, sessions::explain, chatbox::explain];
     by_area.iter().find_map(|explain| explain(error)).unwrap_or_else(|| {
         let exit = if error.is::<inspect::Unrecognised>() { Exit::Negative } else { Exit::Failed };
         (exit, exists.then_some(output::FORCE_HINT))

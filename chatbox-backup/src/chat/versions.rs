@@ -153,10 +153,11 @@ pub struct Version {
 pub fn resolve(versions: &[Version]) -> Vec<Option<Text<'static>>> {
     let covers =
         |a: &Version, b: &Version| a.contents.as_ref().zip(b.contents.as_ref()).is_some_and(|(a, b)| a.covers(b));
-    let displaces =
-        |a: &Version, b: &Version| a.place != b.place && covers(a, b) && (a.place < b.place || !covers(b, a));
-    let stays: Vec<bool> =
-        versions.iter().map(|version| !versions.iter().any(|other| displaces(other, version))).collect();
+    // A version that adds nothing to an earlier one changes nothing, so merging the same backup again is harmless.
+    let is_news = |late: &Version| !versions.iter().any(|early| early.place < late.place && covers(early, late));
+    let displaces = |late: &Version, early: &Version| early.place < late.place && covers(late, early) && is_news(late);
+    let stays = |version: &Version| is_news(version) && !versions.iter().any(|late| displaces(late, version));
+    let stays: Vec<bool> = versions.iter().map(stays).collect();
 
     let mut taken = HashSet::new();
     let keep_own =

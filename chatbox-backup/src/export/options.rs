@@ -82,15 +82,15 @@ impl Picked {
             let starting = || ids.clone().filter(|id| id.to_str_lossy().starts_with(wanted)).map(versions::family);
             let exact = ids.clone().find(|id| *id == wanted).cloned();
             let matches: HashSet<_> = exact.map_or_else(|| starting().collect(), |id| [id].into());
-            let problem = match matches.len() {
+            let (kind, problem) = match matches.len() {
                 1 => {
                     picked.extend(matches);
                     continue;
                 }
-                0 => "no chat has".to_owned(),
-                count => format!("{count} chats have"),
+                0 => (ErrorKind::NotFound, "no chat has".to_owned()),
+                count => (ErrorKind::Ambiguous, format!("{count} chats have")),
             };
-            return Err(Error::new(ErrorKind::NotFound, format_args!("{problem} an id that starts with {wanted:?}")));
+            return Err(Error::new(kind, format_args!("{problem} an id that starts with {wanted:?}")));
         }
         Ok(Self(picked))
     }

@@ -28,6 +28,7 @@ struct Incoming<'a> {
 
 /// A chat that was staged.
 struct Staged {
+    position: usize,
     id: Text<'static>,
     record: Object<'static>,
     /// The count in the report that it belongs to.
@@ -60,22 +61,27 @@ impl Job<'_> {
             Ok(staged)
         };
 
-        let (mut records, mut indexed) = (chat::records_by_id(self.store.records()?), Vec::new());
-        let list = |family: Vec<Staged>| {
-            family.into_iter().try_for_each(|staged| {
-                *(staged.count)(report) += 1;
-                report.pruned += staged.pruned;
-                report.dropped_keys.extend(staged.dropped_keys);
-                indexed.extend(staged.is_indexed.then(|| staged.id.clone()));
-                // A mark such as `starred` survives where the backup says nothing of it.
-                let record = match records.remove(&staged.id) {
-                    Some(old) => staged.record.into_iter().fold(old, |old, (name, value)| old.with(name, value)),
-                    None => staged.record,
-                };
-                self.transaction.stage(Change::Record { id: staged.id, record: Some(record) })
-            })
+        let mut all = Vec::new();
+        let gather = |family| -> Result<()> {
+            all.extend(family);
+            Ok(())
         };
-        limits::pipeline(self.control).run(families.into_iter().map(Ok), size, || (), work, list)?;
+        limits::pipeline(self.control).run(families.into_iter().map(Ok), size, || (), work, gather)?;
+        all.sort_by_key(|staged: &Staged| staged.position);
+
+        let (mut records, mut indexed) = (chat::records_by_id(self.store.records()?), Vec::new());
+        for staged in all {
+            *(staged.count)(report) += 1;
+            report.pruned += staged.pruned;
+            report.dropped_keys.extend(staged.dropped_keys);
+            indexed.extend(staged.is_indexed.then(|| staged.id.clone()));
+            // A mark such as `starred` survives where the backup says nothing of it.
+            let record = match records.remove(&staged.id) {
+                Some(old) => staged.record.into_iter().fold(old, |old, (name, value)| old.with(name, value)),
+                None => staged.record,
+            };
+            self.transaction.stage(Change::Record { id: staged.id, record: Some(record) })?;
+        }
         report.unchanged = self.backup.chats().len() - report.added - report.replaced - report.diverged;
         Ok(indexed)
     }
@@ -142,7 +148,9 @@ impl Chats<'_> {
                 local::remove_index_state(file);
             });
         });
-        self.job.renewal.follow(&mut chat);
+        if let Some(renewal) = &self.job.renewal {
+            renewal.follow(&mut chat);
+        }
         versions::rename(&mut chat, &id);
 
         let (key, mut dropped_keys) = (chat::key(&id), Vec::new());
@@ -162,6 +170,6 @@ impl Chats<'_> {
             None if id != *listing.id => |report| &mut report.diverged,
             None => |report| &mut report.added,
         };
-        Ok(Staged { id, record, count, pruned, is_indexed, dropped_keys })
+        Ok(Staged { position, id, record, count, pruned, is_indexed, dropped_keys })
     }
 }

@@ -106,7 +106,8 @@ struct Job<'a> {
     transaction: &'a dyn Transaction,
     options: &'a ImportOptions,
     control: &'a Control,
-    renewal: Renewal,
+    /// `None` for a legacy backup, which is older than the tokens.
+    renewal: Option<Renewal>,
 }
 
 /// Imports all of `backup` into `store`, or nothing.
@@ -120,7 +121,7 @@ pub fn import(backup: &Backup, store: &dyn Store, options: &ImportOptions, contr
     backup.check_complete()?;
     let mut values = backup.data(Err)?;
     values.retain(|key, _| data::is_known(key));
-    let renewal = if backup.manifest().is_some() { Renewal::of(&mut values)? } else { Renewal::default() };
+    let renewal = backup.manifest().map(|_| Renewal::of(&mut values)).transpose()?;
     let transaction = if options.dry_run { Box::new(Discard) } else { store.transaction()? };
     let job = Job { backup, store, transaction: &*transaction, options, control, renewal };
 
@@ -151,7 +152,9 @@ impl Job<'_> {
                 let incoming = std::mem::replace(&mut value, held);
                 data::unite(&mut value, &incoming);
             }
-            self.renewal.apply(&key, &mut value);
+            if let Some(renewal) = &self.renewal {
+                renewal.apply(&key, &mut value);
+            }
             let json = Some(json::to_bytes(&value, 0));
             if json != stored {
                 self.transaction.stage(Change::Value { key, json })?;

@@ -25,7 +25,6 @@ impl Renewed {
     }
 }
 
-#[derive(Default)]
 pub struct Renewal {
     global: Option<Renewed>,
     copilots: BTreeMap<Text<'static>, Renewed>,
@@ -63,7 +62,8 @@ impl Renewal {
         }
     }
 
-    /// Renews each half of the `<copilot>:<global>` tokens in a chat that matches the backup's state.
+    /// Renews each half of the `<copilot>:<global>` tokens in a chat that matches the backup's state. Without
+    /// settings the backup has no global state to match, and that half is cleared.
     pub fn follow(&self, chat: &mut Json<'_>) {
         let copilot = chat["copilotId"].as_text().and_then(|id| self.copilots.get(&id.clone().into_owned()));
         let renew = |token: Option<&Renewed>, half: &str| {
@@ -74,7 +74,9 @@ impl Renewal {
                 let old = string(&snapshot[TOKEN]).into_owned();
                 if let Some((own, global)) = old.split_once(':') {
                     let own = renew(copilot.filter(|_| !own.is_empty()), own);
-                    json::set(snapshot, TOKEN, format!("{own}:{}", renew(self.global.as_ref(), global)));
+                    let global = self.global.as_ref().map(|token| renew(Some(token), global)).unwrap_or_default();
+                    let is_empty = own.is_empty() && global.is_empty();
+                    json::set(snapshot, TOKEN, if is_empty { String::new() } else { format!("{own}:{global}") });
                 }
             }
         };

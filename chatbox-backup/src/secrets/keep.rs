@@ -41,6 +41,11 @@ fn ids<'j>(list: &'j Json<'static>) -> impl Iterator<Item = &'j Text<'static>> {
     items(list).iter().filter_map(|item| item["id"].as_text())
 }
 
+/// Whether several elements have this id, so that it is unclear whose host counts.
+fn is_repeated(list: &[Json<'_>], id: &Text<'_>) -> bool {
+    list.iter().filter(|item| item["id"].as_text() == Some(id)).count() > 1
+}
+
 /// The member `name`, which becomes `empty` if it is missing.
 fn ensure<'j>(
     parent: &'j mut Json<'static>,
@@ -53,11 +58,16 @@ fn ensure<'j>(
     parent.get_mut(name)
 }
 
+fn stripped(settings: &Json<'static>) -> Json<'static> {
+    let (mut stripper, mut bare) = (Stripper::default(), settings.clone());
+    stripper.learn(settings);
+    stripper.settings(&mut bare);
+    bare
+}
+
 /// Adds the credentials of `device` to `incoming`, and returns the places of those that had to go.
 pub fn keep(device: &Json<'static>, incoming: &mut Json<'static>) -> Vec<String> {
-    let (mut stripper, mut bare) = (Stripper::default(), device.clone());
-    stripper.learn(device);
-    stripper.settings(&mut bare);
+    let bare = stripped(device);
     let held = Held { full: device, bare: &bare };
     if !held.has_secrets() {
         return Vec::new();
@@ -97,9 +107,10 @@ impl Keeper {
                 (child(&incoming["providers"], id), element(&incoming["customProviders"], id));
             // Without a host of its own, a provider talks to the usual host of its type.
             if (is_blank(&entry.full["apiHost"]) && custom.full["type"] != new_custom["type"])
-                || has_moved(entry, new_entry, |_| true)
-                || has_moved(custom, new_custom, |name| !name.is("iconurl urls"))
-                || has_moved(custom.map(|custom| &custom["defaultSettings"]), &new_custom["defaultSettings"], |_| true)
+                || is_repeated(items(&incoming["customProviders"]), id)
+                || has_moved(entry, new_entry, &|_| true)
+                || has_moved(custom, new_custom, &|name| !name.is("iconurl urls"))
+                || has_moved(custom.map(|custom| &custom["defaultSettings"]), &new_custom["defaultSettings"], &|_| true)
             {
                 self.moved.extend([format!("providers.{id}"), format!("customProviders.{id}")]);
             }
@@ -116,7 +127,9 @@ impl Keeper {
             if !is_blank(child(&new_mcp["oauth"], id)) {
                 continue;
             }
-            if has_moved(server.map(|server| &server["transport"]), new_transport, |_| true) {
+            if is_repeated(items(&new_mcp["servers"]), id)
+                || has_moved(server.map(|server| &server["transport"]), new_transport, &|_| true)
+            {
                 self.dropped.push(format!("mcp.oauth.{id}"));
             } else if let Some(logins) = ensure(new_mcp, "oauth", Object::new().into()) {
                 json::set(logins, id.clone(), login.clone());
@@ -137,9 +150,13 @@ impl Keeper {
                 (Some(ours), Some(theirs)) => ours == theirs,
                 (ours, theirs) => !path.is_empty() || ours.or(theirs).is_none_or(|owner| owner == "openai"),
             };
-            let moved = moved || self.moved.contains(&place) || has_moved(held, &original, concerns);
+            let moved =
+                moved || self.moved.contains(&place) || (path != "providers" && has_moved(held, &original, &concerns));
             let mut value = child(&original, key).clone();
-            if field.bare.is_null() {
+            if name.is(super::REMOVED_WHOLE) && value.as_object().is_some() {
+                let bare = stripped(field.full);
+                self.value(Held { bare: &bare, ..field }, &mut value, &place, moved);
+            } else if field.bare.is_null() {
                 // Half of one login and half of another would open nothing.
                 let is_own_login = |(key, value): (&Text<'_>, &Json<'_>)| {
                     let other = Name::new(&key.to_str_lossy());
@@ -181,9 +198,9 @@ impl Keeper {
                     if !list.iter().any(is_same) {
                         list.push(item.bare.clone());
                     }
-                    // Only the first: its host is the one that was compared.
+                    let moved = moved || self.moved.contains(&place) || is_repeated(list, id);
                     if let Some(other) = list.iter_mut().find(|other| is_same(other)) {
-                        self.object(item, other, &place, moved || self.moved.contains(&place));
+                        self.object(item, other, &place, moved);
                     }
                 }
             }
@@ -219,7 +236,7 @@ fn add_missing(item: &Json<'static>, parent: &mut Json<'static>, name: &'static 
 }
 
 /// Whether a field that says where requests go, and that `concerns` accepts, differs in `incoming`.
-fn has_moved(held: Held<'_>, incoming: &Json<'static>, concerns: impl Fn(&Name) -> bool) -> bool {
+fn has_moved(held: Held<'_>, incoming: &Json<'static>, concerns: &dyn Fn(&Name) -> bool) -> bool {
     members(held.full).chain(members(incoming)).any(|(key, _)| {
         let (name, old, new) =
             (Name::new(&key.to_str_lossy()), held.map(|parent| child(parent, key)), child(incoming, key));
@@ -232,6 +249,9 @@ fn has_moved(held: Held<'_>, incoming: &Json<'static>, concerns: impl Fn(&Name) 
         if name.is_request_path() {
             // A path is appended to the host, so one without its slash could lengthen the host's name.
             return !(new_text.is_empty() || new_text.starts_with('/'));
+        }
+        if name.is_address() && old.full.as_object().and(new.as_object()).is_some() {
+            return has_moved(old, new, &|_| true);
         }
         if name.is_address() && !(is_switch(old.full) && is_switch(new)) {
             let origin = |text: &str| Address::parse(text).filter(|_| !text.is_empty()).map(|address| address.origin());

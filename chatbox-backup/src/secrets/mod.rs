@@ -15,13 +15,17 @@ use self::address::Address;
 use self::names::Name;
 use crate::chat;
 use crate::json::{self, members_mut, string};
+use crate::manifest::RECORD_FIELDS;
 
 /// The last words of the names of strings that describe an account without opening it.
 const DESCRIPTIVE: &str = "id name nickname title label labels description type mode method style version region \
-    model models options provider api engine depth range format language effort level size transport capabilities";
+    model models options provider api engine depth range format language effort level size transport capabilities args";
 /// Objects that describe an account with a service.
 const ACCOUNTS: &str =
     "providers customproviders defaultsettings servers mcpservers transport websearch documentparser";
+
+/// An object that the app does not accept without its token.
+const REMOVED_WHOLE: &str = "mineru";
 
 /// What is known of the place of a value.
 #[derive(Debug, Clone, Copy, Default)]
@@ -65,8 +69,11 @@ impl Stripper {
             }
             Json::Array(items) => items.iter().for_each(|item| self.learn_from(item, is_secret)),
             Json::Object(object) => {
-                for (name, value) in object.iter().filter(|(name, _)| *name != "storageKey") {
-                    self.learn_from(value, Name::new(&name.to_str_lossy()).holds_secret(value));
+                for (name, value) in object.iter() {
+                    let name = Name::new(&name.to_str_lossy());
+                    if !name.is("storagekey") && !(name.ends_in("id model") && value.as_text().is_some()) {
+                        self.learn_from(value, name.holds_secret(value));
+                    }
                 }
             }
             _ => {}
@@ -88,7 +95,7 @@ impl Stripper {
         chat::each_message(chat, |message| {
             for (name, value) in members_mut(message) {
                 match &*name.to_str_lossy() {
-                    "errorExtra" => own.error_details(value),
+                    "errorExtra" if !value.is_null() => own.error_details(value),
                     "error" | "settings" => own.settings(value),
                     _ => {}
                 }
@@ -101,12 +108,17 @@ impl Stripper {
     pub fn beside_content(&self, holder: &mut Json<'_>) {
         let Json::Object(object) = holder else { return };
         object.retain(|name, value| {
-            let name = Name::new(&name.to_str_lossy());
-            if name.ends_in("settings config options") || name.is(ACCOUNTS) || name.is("mcp proxy apihost") {
-                return self.value(&name, value, Zone::default());
+            if name == "messages" || RECORD_FIELDS.iter().any(|(known, ..)| name == *known) {
+                return true;
             }
-            let is_counts = name.is_count() && value.as_object().is_some();
-            is_counts || !(name.holds_secret(value) || name.holds_opaque(value))
+            let name = Name::new(&name.to_str_lossy());
+            let is_counts = name.is_count() && json::members(value).next().is_some_and(|(_, n)| n.as_f64().is_some());
+            if !is_counts && (name.holds_secret(value) || name.holds_opaque(value)) {
+                return false;
+            }
+            let is_settings =
+                name.ends_in("settings config options") || name.is(ACCOUNTS) || name.is("mcp proxy apihost");
+            !is_settings || self.value(&name, value, Zone::default())
         });
     }
 
@@ -131,7 +143,7 @@ impl Stripper {
             }
             if name.holds_secret(value)
                 || name.holds_opaque(value)
-                || name.is("mineru")
+                || name.is(REMOVED_WHOLE)
                 || (is_secret_pair && name.is("value"))
                 || self.is_key_itself(&spelled)
             {

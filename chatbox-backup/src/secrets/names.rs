@@ -85,7 +85,8 @@ impl Name {
                 let is_choice = text.spelling().len() <= 16 && text.spelling().bytes().all(|b| b.is_ascii_lowercase());
                 self.is(
                     "useravatarkey defaultassistantavatarkey backgroundimagekey assistantavatarkey memorystatetoken",
-                ) || (self.ends_in("mode type method") && is_choice)
+                ) || text.spelling().starts_with("picture:")
+                    || (self.ends_in("mode type method") && is_choice)
                     || (self.has(COUNT_WORDS) && text.spelling().parse::<u32>().is_ok())
             }
             _ => false,

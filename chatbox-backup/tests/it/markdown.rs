@@ -1,0 +1,70 @@
+//! Chats as Markdown.
+
+use chatbox_backup::{Backup, write_markdown};
+use pwarc_core::Control;
+use pwarc_core::fs::Existing;
+use pwarc_testkit::faults::scratch;
+use pwarc_testkit::{Tree, read_tree};
+
+use crate::common::*;
+
+/// The files, and all pages as one text.
+fn render(backup: &Backup) -> (Tree, String) {
+    let folder = scratch();
+    let written = write_markdown(backup, &[], folder.path(), Existing::Refuse, &Control::new()).unwrap();
+    let files = read_tree(folder.path());
+    assert_eq!((written.pages.len(), files.len()), (backup.chats().len(), written.pages.len() + written.files));
+    let text = written.pages.iter().map(|page| String::from_utf8(files[page].clone()).unwrap()).collect();
+    (files, text)
+}
+
+#[test]
+fn every_thread_and_branch_is_shown_and_every_file_is_linked() {
+    let (files, text) = render(&open("full.zip"));
+    let said = [
+        "# Harbour plans",
+        "Sail at **06:10**.",
+        "> Check the table first.",
+        "A red boat.",
+        "First answer: stay overnight.",
+        "Draw a kite",
+        "Quota used up",
+        "[Image](https://example.com/kite.png)",
+    ];
+    said.iter().for_each(|words| assert!(text.contains(words), "{words} is not in {text}"));
+    assert!(files.keys().filter(|path| path.contains('/')).all(|path| text.contains(&format!("]({path})"))));
+    assert!(files.iter().any(|(path, bytes)| path.ends_with("-tides.pdf") && bytes.starts_with(b"%PDF")));
+}
+
+#[test]
+fn old_messages_are_shown_as_the_app_loads_them() {
+    let loaded = backup_of(&store_of(&read_json("legacy/v5-array.loaded.json")), &KEYLESS);
+    let ((files, text), (expected, _)) = (render(&open("legacy/v5-array.json")), render(&loaded));
+    assert_eq!(files.len(), 4);
+    let lines = |files: Tree| {
+        files
+            .into_values()
+            .flat_map(|page| String::from_utf8(page).unwrap().lines().map(String::from).collect::<Vec<_>>())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(lines(files), lines(expected));
+    assert!(text.contains("Real text") && text.contains("*An image is missing from the backup.*"));
+}
+
+#[test]
+fn names_stay_text_and_inside_the_folder() {
+    assert_eq!(
+        render(&open("ids.zip")).0.keys().filter(|name| name.ends_with(".md") && !name.contains('/')).count(),
+        15
+    );
+    let source = store(
+        r#"{"kv":{"session:a":{"id":"a","name":"../<b>\n# x","messages":[{"role":"user","content":"```rust\ncut",
+        "files":[{"name":"../../a](b).sh/x","rawStorageKey":"k"}],"links":[{"title":"t","url":"javascript:alert(1)"}]}]}},"blobs":{"k":"x"}}"#,
+    );
+    let (files, text) = render(&backup_of(&source, &KEYLESS));
+    assert!(files.keys().all(|path| path.starts_with("b-x-") && !path.contains("..")));
+    assert!(
+        text.starts_with("# ../\\<b\\> \\# x\n") && text.contains("cut\n```\n") && !text.contains("](javascript"),
+        "{text}"
+    );
+}

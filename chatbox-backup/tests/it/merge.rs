@@ -1,0 +1,118 @@
+//! Merging backups, and importing over chats that exist, which must agree.
+
+use chatbox_backup::MemoryStore;
+use pwarc_core::json::Json;
+
+use crate::common::*;
+
+/// The result of merging the stores' backups, once it is known that importing them in turn gives the same chats.
+fn join(stores: Vec<MemoryStore>) -> Json<'static> {
+    let backups: Vec<_> = stores.iter().map(|store| backup_of(store, &WHOLE)).collect();
+    let result = imported(&merged(&backups, &options(&WHOLE)));
+    let target = MemoryStore::new();
+    backups.iter().for_each(|backup| drop(import(backup, &target)));
+    assert_eq!(summary(&dump(&target)), summary(&result));
+    result
+}
+
+#[test]
+fn c29_a_chat_that_grew_is_taken_once_and_one_that_diverged_twice() {
+    let cases: [(&[&str], &[&str]); 8] = [
+        (&["ab", "ab"], &["s=ab"]),
+        (&["ab", "abc"], &["s=abc"]),
+        (&["abc", "ab"], &["s=abc"]),
+        (&["ac", "abc"], &["s=abc"]),
+        (&["a", "aa"], &["s=aa"]),
+        (&["abx", "aby"], &["s=abx", "s-diverged-2=aby"]),
+        (&["abx", "aby", "abyz"], &["s=abx", "s-diverged-2=abyz"]),
+        (&["x", "y", "z", "y"], &["s=x", "s-diverged-2=y", "s-diverged-3=z"]),
+    ];
+    for (versions, expected) in cases {
+        assert_eq!(summary(&join(versions.iter().map(|texts| chats(&[("s", texts)])).collect())), expected);
+    }
+}
+
+fn one_chat(fields: &str, blobs: &str) -> MemoryStore {
+    store(&format!(r#"{{"kv":{{"session:s":{{"id":"s","name":"S",{fields}}}}},"blobs":{{{blobs}}}}}"#))
+}
+
+#[test]
+fn c29_only_what_a_message_says_makes_it_another() {
+    let part = |text| format!(r#""contentParts":[{{"type":"text","text":"{text}"}}]"#);
+    let message = |fields: &str| format!(r#""messages":[{{"id":"1",{fields}}}]"#);
+    let hello = message(&part("hello"));
+    let cases = [
+        (message(&format!(r#""tokenCount":5,{}"#, part(r"hell\u006f"))), 1),
+        (message(&format!(r#""generating":true,{}"#, part("hel"))), 1),
+        (format!(r#""messages":[],"threads":[{{{hello}}}]"#), 1),
+        (message(&part("hel")), 2),
+        (message(&format!(r#""future":"words",{}"#, part("hello"))), 2),
+        (format!(r#""messages":[],"messageForksHash":{{"0":{{"lists":[{{{}}}]}}}}"#, message(&part("bye"))), 2),
+    ];
+    for (other, count) in cases {
+        assert_eq!(
+            join(vec![one_chat(&other, ""), one_chat(&hello, "")])["meta"].as_array().unwrap().len(),
+            count,
+            "{other}"
+        );
+    }
+    let old = backup_of(&one_chat(&message(r#""content":"hello""#), ""), &WHOLE);
+    assert_eq!(merged(&[old, backup_of(&one_chat(&hello, ""), &WHOLE)], &options(&WHOLE)).chats().len(), 1);
+}
+
+fn with_picture(more: &str, blobs: &str) -> MemoryStore {
+    let first = r#"{"id":"1","contentParts":[{"type":"text","text":"a"},{"type":"image","storageKey":"k"}]}"#;
+    one_chat(&format!(r#""messages":[{first}{more}]"#), blobs)
+}
+
+fn picture_of(store: &mut Json<'static>, id: &str) -> String {
+    let key = at(store, &format!("kv/session:{id}/messages/0/contentParts/1/storageKey"))
+        .as_str_lossy()
+        .unwrap()
+        .into_owned();
+    store["blobs"][&key].as_str_lossy().unwrap().into_owned()
+}
+
+#[test]
+fn c25_one_key_with_two_contents_keeps_both() {
+    let mut store = join(vec![with_picture("", r#""k":"one""#), with_picture("", r#""k":"two""#)]);
+    assert_eq!([picture_of(&mut store, "s"), picture_of(&mut store, "s-diverged-2")], ["one", "two"]);
+}
+
+#[test]
+fn a_picture_that_one_device_lost_comes_from_the_other() {
+    let more = r#",{"id":"2","contentParts":[{"type":"text","text":"b"}]}"#;
+    let device = with_picture("", r#""k":"one""#);
+    import(&backup_of(&with_picture(more, ""), &WHOLE), &device);
+    let joined = join(vec![with_picture("", ""), with_picture(more, r#""k":"one""#)]);
+    for mut store in [dump(&device), joined] {
+        assert_eq!((summary(&store), picture_of(&mut store, "s")), (vec!["s=ab".to_owned()], "one".to_owned()));
+    }
+}
+
+#[test]
+fn copilots_memories_and_keys_of_both_devices_are_kept() {
+    let device = |n: u32| {
+        store(&format!(
+            r#"{{"kv":{{"settings":{{"theme":{n},"providers":{{"p{n}":{{"apiKey":"k{n}"}}}}}},"agent-memories":[{{"id":"m{n}"}}],
+            "myCopilots":[{{"id":"same","prompt":"p","usedCount":{n}}},{{"id":"c","name":"C","prompt":"{n}"}}],
+            "copilot-memories":{{"c":[{{"id":"m{n}"}}]}}}}}}"#
+        ))
+    };
+    let store = join(vec![device(1), device(2), device(2)]);
+    let ids = |list: &Json<'_>| {
+        list.as_array().unwrap().iter().map(|item| item["id"].as_str_lossy().unwrap()).collect::<Vec<_>>().join(" ")
+    };
+    let values = &store["kv"];
+    assert_eq!(ids(&values["myCopilots"]), "same c c-diverged-2");
+    assert_eq!([ids(&values["agent-memories"]), ids(&values["copilot-memories"]["c"])], ["m1 m2", "m1 m2"]);
+    assert_eq!(values["settings"]["theme"].as_u64(), Some(1));
+    assert_eq!(values["settings"]["providers"].to_string(), r#"{"p1":{"apiKey":"k1"},"p2":{"apiKey":"k2"}}"#);
+}
+
+#[test]
+fn a_chat_of_the_store_that_cannot_be_read_is_not_overwritten() {
+    let device = store(r#"{"kv":{"session:s":{"id":"s","messages":"torn"}}}"#);
+    assert_eq!(import(&backup_of(&chats(&[("s", "a")]), &WHOLE), &device).diverged, 1);
+    assert_eq!(dump(&device)["kv"]["session:s"]["messages"], "torn");
+}

@@ -1,0 +1,111 @@
+//! What `export`, `convert` and `merge` share: the choice of items, the output, and the report.
+
+use std::io::Write;
+
+use anyhow::Result;
+use chatbox_backup::{ExportOptions, Exported, Item};
+use serde_json::json;
+
+use crate::context::{Context, Exit};
+use crate::output::{Output, Target};
+use crate::ui;
+
+#[derive(clap::Args)]
+pub struct Writing {
+    #[command(flatten)]
+    output: Output,
+    /// Also write the settings, without keys. Chatbox erases a device's keys when it imports those
+    #[arg(long, conflicts_with_all = ["include_keys", "items"])]
+    settings: bool,
+    /// Also write the settings, whole, with API keys and other credentials
+    #[arg(long)]
+    include_keys: bool,
+    /// Write exactly these items [default: conversations,copilot]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', ignore_case = true)]
+    items: Vec<ItemName>,
+    /// Write only this chat, and no copilots unless --items asks for them; may be repeated
+    #[arg(long = "session", value_name = "ID")]
+    sessions: Vec<String>,
+    /// Leave out damaged chats and resources, and say which
+    #[arg(long)]
+    skip_broken: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ItemName {
+    #[value(alias = "settings")]
+    Setting,
+    #[value(alias = "keys")]
+    Key,
+    #[value(alias = "chats")]
+    Conversations,
+    #[value(alias = "copilots")]
+    Copilot,
+}
+
+impl Writing {
+    fn items(&self) -> Vec<Item> {
+        let named = self.items.iter().map(|name| match name {
+            ItemName::Setting => Item::Settings,
+            ItemName::Key => Item::Keys,
+            ItemName::Conversations => Item::Conversations,
+            ItemName::Copilot => Item::Copilots,
+        });
+        let by_default = self.items.is_empty();
+        let implied = [
+            (Item::Conversations, by_default),
+            (Item::Copilots, by_default && self.sessions.is_empty()),
+            (Item::Settings, by_default && (self.settings || self.include_keys)),
+            (Item::Keys, self.include_keys),
+        ];
+        named.chain(implied.into_iter().filter(|(_, wanted)| *wanted).map(|(item, _)| item)).collect()
+    }
+
+    /// Runs `write` on the output, and reports what it wrote.
+    pub fn run(
+        &self,
+        context: &Context,
+        write: impl FnOnce(&mut dyn Write, &ExportOptions) -> Result<Exported, chatbox_backup::Error>,
+    ) -> Result<Exit> {
+        let options = ExportOptions::new().items(&self.items()).skip_broken(self.skip_broken);
+        let options = self.sessions.iter().fold(options, ExportOptions::pick_chat);
+        let exported = match self.output.target(context)? {
+            Target::File(path, existing) => {
+                chatbox_backup::to_file(path, existing, &context.control, |out| write(out, &options))?
+            }
+            Target::Stream(mut out) => write(&mut out, &options)?,
+        };
+        let warnings: Vec<_> =
+            exported.warnings.iter().map(ToString::to_string).chain(exported.remarks.clone()).collect();
+        warnings.iter().for_each(|warning| ui::note(format_args!("warning: {warning}")));
+        let contents = super::contents(exported.chats, exported.resources);
+        ui::note(format_args!("{}: {contents}, {}", self.output.done(), ui::bytes(exported.bytes)));
+        if exported.diverged > 0 {
+            ui::note(format_args!(
+                "{} diverged, and both versions are kept",
+                ui::count(exported.diverged, "chat", "chats")
+            ));
+        }
+        ui::note(self.about_settings(&exported));
+        if context.json {
+            ui::json(&json!({
+                "items": super::names(&exported.items),
+                "chats": exported.chats,
+                "diverged": exported.diverged,
+                "resources": exported.resources,
+                "bytes": exported.bytes,
+                "warnings": warnings,
+            }))?;
+        }
+        Ok(Exit::Done)
+    }
+
+    fn about_settings(&self, exported: &Exported) -> &'static str {
+        match (exported.items.contains(&Item::Settings), exported.items.contains(&Item::Keys)) {
+            (true, true) => "it has the settings with their keys, so keep it private",
+            (true, false) => "it has the settings without keys: Chatbox erases a device's keys when it imports it",
+            _ if self.items().contains(&Item::Settings) => "there are no settings to write",
+            _ => "settings are left out: --include-keys brings them whole, and --settings brings them without keys",
+        }
+    }
+}

@@ -55,10 +55,17 @@ test("without a configuration, starting and quitting are silent", async (t) => {
   assert.match(await pi.command("sync"), /^error: .*not set up/);
   assert.match(await pi.command("nonsense"), /^error: Usage/);
   assert.match(await pi.command("sync --nonsense"), /^error: .*--nonsense/);
-  assert.match(await pi.command(`init "${join(desk.home, "my mirror")}" --no-git`), /^warning: .*my mirror.*secret/s);
-  assert.match(await pi.command(""), /^info: .*my mirror/s);
   await pi.end();
   assert.deepEqual([pi.stderr, desk.markers()], ["", []]);
+});
+
+test("sync can be set up from inside Pi", async (t) => {
+  const desk = machine();
+  const pi = desk.start(t);
+  assert.match(await pi.command(`init "${join(desk.home, "my mirror")}" --no-git`), /^warning: .*my mirror.*secret/s);
+  await pi.say("one");
+  assert.match(await pi.command("sync"), /^info: .*1 uploaded/s);
+  assert.match(await pi.command(""), /^info: .*my mirror/s);
 });
 
 test("a missing pwarc is named", async (t) => {

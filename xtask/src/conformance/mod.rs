@@ -1,5 +1,6 @@
 //! `cargo xtask conformance`: vectors and tests for each numbered rule of the format pages.
 
+mod chatbox;
 mod crate_tests;
 mod gunnaraf;
 mod judge;
@@ -28,7 +29,7 @@ struct Format {
     commands: &'static [(&'static str, &'static str)],
 }
 
-const FORMATS: [Format; 2] = [pwarc::FORMAT, gunnaraf::FORMAT];
+const FORMATS: [Format; 3] = [pwarc::FORMAT, gunnaraf::FORMAT, chatbox::FORMAT];
 
 #[derive(clap::Args, Default)]
 pub struct Args {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use pwarc_core::json::Json;
 
-use crate::message::string;
+use crate::message::{string, time_of};
 use crate::{Detail, Line, claude, codex, pi, split_lines};
 
 /// How many of a file's first bytes [`identify`] looks at.
@@ -83,6 +83,10 @@ pub struct Identity {
     pub id: String,
     /// Its working directory, if the first bytes name it.
     pub cwd: Option<String>,
+    /// The first time that those bytes give, in milliseconds since 1970.
+    pub started: Option<i64>,
+    /// The id of the session that it was forked from. Pi names that session's file, so the id is the one in that name.
+    pub parent: Option<String>,
 }
 
 /// Tells whose session a file is from `head`, its first [`HEAD_LEN`] bytes or all that it has, and from its name.
@@ -98,20 +102,25 @@ pub struct Identity {
 /// ```
 pub fn identify(head: &[u8], path: &Path) -> Option<Identity> {
     let (mut agent, mut id, mut cwd) = (None, None, None);
+    let (mut started, mut parent) = (None, None);
     // Sessions show their agent within a few lines, so other JSON Lines files are soon given up.
     let mut patience = 8;
     for line in split_lines(&head[..head.len().min(HEAD_LEN)]).filter(|line| !line.is_blank()) {
         let unfinished = || Line::start_of(0, u64::MAX, line.bytes).json(2).filter(|_| !line.terminated);
         let json = line.json(2).or_else(unfinished).unwrap_or_default();
         agent = agent.or_else(|| Agent::of_line(&json));
+        started = started.or_else(|| time_of(&json["timestamp"]));
         match agent {
             Some(Agent::Pi) => {
-                (id, cwd) = pi::Header::of(&json).map_or((None, None), |header| (Some(header.id), header.cwd));
+                if let Some(header) = pi::Header::of(&json) {
+                    (id, cwd) = (Some(header.id), header.cwd);
+                    parent = header.parent_session.map(|path| Agent::Pi.id_in_name(path.as_ref()));
+                }
                 break;
             }
             Some(Agent::Codex) => {
                 let facts = codex::facts(&json, Detail::Text);
-                (id, cwd) = (facts.id, facts.cwd);
+                (id, cwd, parent) = (facts.id, facts.cwd, string(&json["payload"]["forked_from_id"]));
                 break;
             }
             Some(Agent::Claude) => cwd = string(&json["cwd"]),
@@ -122,5 +131,11 @@ pub fn identify(head: &[u8], path: &Path) -> Option<Identity> {
         }
     }
     let agent = agent?;
-    Some(Identity { agent, id: id.unwrap_or_else(|| agent.id_in_name(path)), cwd: cwd.filter(|cwd| !cwd.is_empty()) })
+    Some(Identity {
+        agent,
+        id: id.unwrap_or_else(|| agent.id_in_name(path)),
+        cwd: cwd.filter(|cwd| !cwd.is_empty()),
+        started,
+        parent,
+    })
 }

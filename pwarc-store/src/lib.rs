@@ -6,6 +6,7 @@ mod cache;
 mod catalog;
 mod delete;
 mod error;
+mod kinship;
 mod layout;
 pub mod pack;
 mod package;

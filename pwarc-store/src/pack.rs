@@ -16,12 +16,13 @@
 use std::collections::HashSet;
 use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
-use std::time::SystemTime;
 
 use agent_session::{HEAD_LEN, Identity, identify};
 use pwarc_core::fs::{Dir, File, Kind, Stat, is_temporary, optional};
 use pwarc_core::{Control, Pipeline, ReadAt};
 use pwarc_format::{Compression, NewEntry, Package, Writer};
+
+use crate::kinship::by_kinship;
 
 /// Files are looked at in groups of this many, since handing a job to a thread has a price too.
 const GROUP: usize = 64;
@@ -59,11 +60,6 @@ impl PackFile {
     pub fn entry(&self) -> NewEntry<'static> {
         NewEntry::sized_file(self.id(), self.path.clone(), self.stat.len)
     }
-
-    /// Sorting by this brings together the files that have most in common, which is what shared blocks gain from.
-    pub fn kinship(&self) -> impl Ord + use<> {
-        kinship(self.identity.as_ref(), Some(self.stat.modified), &self.path)
-    }
 }
 
 fn identity_of(mut content: impl Read, size: u64, path: &Path) -> io::Result<Option<Identity>> {
@@ -72,17 +68,12 @@ fn identity_of(mut content: impl Read, size: u64, path: &Path) -> io::Result<Opt
     Ok(identify(&head, path))
 }
 
-fn kinship(identity: Option<&Identity>, modified: Option<SystemTime>, path: &Path) -> impl Ord + use<> {
-    (identity.map(|identity| (identity.agent, identity.cwd.clone(), modified)), path.to_owned())
-}
-
 /// The entries of `files`: in their order for version 1, and with related sessions side by side for version 2.
 pub fn entries(files: &[PackFile], compression: &Compression) -> Vec<NewEntry<'static>> {
-    let mut files: Vec<_> = files.iter().collect();
-    if compression.version() > 1 {
-        files.sort_by_cached_key(|file| file.kinship());
+    if compression.version() == 1 {
+        return files.iter().map(PackFile::entry).collect();
     }
-    files.into_iter().map(PackFile::entry).collect()
+    by_kinship(files.iter().map(|file| (file.entry(), file.identity.as_ref())).collect())
 }
 
 /// Compresses all of `package` anew into `writer`, which was made with `compression`. Sessions that come to share
@@ -99,17 +90,17 @@ pub fn repack<W: Write, S: ReadAt>(
     if compression.version() == 1 || package.version() > 1 {
         return writer.recode(package, package.entries());
     }
-    let mut sorted = Vec::new();
+    let mut found = Vec::new();
     package.visit(
         package.entries(),
         |entry| Ok::<_, pwarc_format::Error>(identity_of(package.reader(entry), entry.size(), entry.path().as_ref())?),
         |entry, identity| {
-            sorted.push((kinship(identity.as_ref(), entry.modified(), entry.path().as_ref()), entry));
+            found.push((entry, identity));
             Ok(())
         },
     )?;
-    sorted.sort_by(|a, b| a.0.cmp(&b.0));
-    writer.add(sorted.into_iter().map(|(_, entry)| NewEntry::from_package(package, entry)))
+    let sorted = by_kinship(found.iter().map(|(entry, identity)| (*entry, identity.as_ref())).collect());
+    writer.add(sorted.into_iter().map(|entry| NewEntry::from_package(package, entry)))
 }
 
 /// What [`gather`] found.

@@ -14,7 +14,9 @@ use pwarc_format::{NewEntry, Options};
 use self::plan::Rules;
 pub use self::plan::{ArchiveOptions, ArchivePlan, Reason, Skipped};
 use crate::catalog::{Catalog, stamp};
+use crate::kinship::by_kinship;
 use crate::layout::package_name;
+use crate::pack::PackFile;
 use crate::package::by_package;
 use crate::read::{copy, whole_file};
 use crate::{Error, Failure, Problem, Result, Session, Store};
@@ -190,7 +192,11 @@ impl<'a> Pass<'a> {
         let control = self.control.without_progress();
         let mut packed = Packed::default();
         let size = group.iter().map(|session| session.size).sum();
-        while let Some(first) = group.first() {
+        if self.options.compression.version() > 1 {
+            let identities = group.iter().map(|live| identify_live(live, &control)).collect::<Result<Vec<_>>>()?;
+            group = by_kinship(group.into_iter().zip(identities.iter().map(Option::as_ref)).collect());
+        }
+        while let Some(first) = group.iter().min_by_key(|session| session.last_activity) {
             let name: Arc<str> = package_name(first.agent, first.cwd.as_deref(), first.last_activity)?.into();
             let (path, options) = (self.store.layout.packages().join(&*name), Options::default().control(&control));
             let mut changed = Vec::new();
@@ -257,4 +263,9 @@ fn digest_of_start(live: &Session, len: u64, control: &Control) -> Result<Option
     let mut hasher = pwarc_core::Hasher::new();
     copy(io::Read::take(whole_file(&file)?, len), &mut hasher, control)?;
     Ok((stamp(&file.stat()?) == live.stamp).then(|| hasher.finish()))
+}
+
+/// Whose session `live` is. One that has gone is left for the writer to notice.
+fn identify_live(live: &Session, control: &Control) -> Result<Option<agent_session::Identity>> {
+    Ok(pwarc_core::fs::optional(PackFile::inspect(live.path.clone(), control))?.and_then(|file| file.identity))
 }

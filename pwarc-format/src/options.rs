@@ -83,7 +83,7 @@ impl Default for Compression {
 impl Compression {
     /// Version 2, smaller and quicker than the default.
     pub fn dense() -> Self {
-        Self::default().codec("jsonl").level(7).shared_blocks(8 << 20)
+        Self::default().codec("jsonl").level(8).shared_blocks(12 << 20)
     }
 
     /// Version 2, as small as it gets, and slow to write.

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Write};
 
-use pwarc_core::Control;
+use pwarc_core::{Control, Pipeline, Span};
 use zstd::zstd_safe::{self, CCtx, CParameter, ResetDirective};
 
 use super::format::{FRAME_SIZE, PerStream, Stream, put_varint, window_log};
@@ -19,16 +19,14 @@ const SEGMENT_SIZE: usize = 256 << 10;
 const SLOW_LEVEL: i32 = 13;
 
 pub(super) struct JsonlEncoder {
-    level: i32,
-    context: CCtx<'static>,
+    /// One for the text, which is most of the work, and one for all the other streams.
+    compressors: [Compressor; 2],
     streams: PerStream<Vec<u8>>,
-    compressed: Vec<u8>,
 }
 
 impl JsonlEncoder {
     pub(super) fn new(level: i32) -> Result<Self> {
-        let context = CCtx::try_create().ok_or(io::Error::from(io::ErrorKind::OutOfMemory))?;
-        Ok(Self { level, context, streams: Default::default(), compressed: Vec::new() })
+        Ok(Self { compressors: [Compressor::new(level)?, Compressor::new(level)?], streams: Default::default() })
     }
 
     /// The body of the frame for `content`.
@@ -50,17 +48,59 @@ impl JsonlEncoder {
             }
         }
         put_varint(&mut body, 0);
-        for stream in Stream::ALL {
-            self.compress(stream, control)?;
-            put_varint(&mut body, self.compressed.len() as u64);
-            body.extend_from_slice(&self.compressed);
+        for compressed in self.compress(control)? {
+            put_varint(&mut body, compressed.len() as u64);
+            body.extend_from_slice(&compressed);
         }
         Ok(body)
     }
 
-    fn compress(&mut self, stream: Stream, control: &Control) -> Result<()> {
-        let bytes = &self.streams[stream as usize];
-        self.compressed.clear();
+    fn compress(&mut self, control: &Control) -> Result<PerStream<Vec<u8>>> {
+        let mut compressed = PerStream::<Vec<u8>>::default();
+        let (text, others): (Vec<_>, Vec<_>) =
+            Stream::ALL.into_iter().zip(&mut compressed).partition(|(stream, _)| *stream == Stream::Text);
+        let control = if self.streams[Stream::Text as usize].len() < SEGMENT_SIZE {
+            &control.clone().with_threads(1)
+        } else {
+            control
+        };
+        Pipeline::new(control).run(
+            self.compressors.iter_mut().zip([text, others]).map(Ok),
+            |_| 0,
+            || (),
+            |(), (compressor, jobs)| {
+                jobs.into_iter().try_for_each(|(stream, output)| {
+                    compressor.compress(stream, &self.streams[stream as usize], output, control)
+                })
+            },
+            Ok,
+        )?;
+        Ok(compressed)
+    }
+}
+
+impl Encoder for JsonlEncoder {
+    fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, control: &Control) -> Result<()> {
+        for frame in Span::first(size).chunks(FRAME_SIZE.max()) {
+            let body = with_whole(input, frame.len(), |content| self.frame(content, control))?;
+            output.write_all(&(body.len() as u32).to_le_bytes())?;
+            output.write_all(&body)?;
+        }
+        Ok(output.write_all(&0u32.to_le_bytes())?)
+    }
+}
+
+struct Compressor {
+    level: i32,
+    context: CCtx<'static>,
+}
+
+impl Compressor {
+    fn new(level: i32) -> Result<Self> {
+        Ok(Self { level, context: CCtx::try_create().ok_or(io::Error::from(io::ErrorKind::OutOfMemory))? })
+    }
+
+    fn compress(&mut self, stream: Stream, bytes: &[u8], output: &mut Vec<u8>, control: &Control) -> Result<()> {
         if bytes.is_empty() {
             return Ok(());
         }
@@ -73,13 +113,13 @@ impl JsonlEncoder {
         ] {
             self.context.set_parameter(parameter).map_err(failed)?;
         }
-        self.compressed.reserve(zstd_safe::compress_bound(bytes.len()));
+        output.reserve(zstd_safe::compress_bound(bytes.len()));
         if self.level < SLOW_LEVEL {
             control.check()?;
-            return self.context.compress2(&mut self.compressed, bytes).map(drop).map_err(failed);
+            return self.context.compress2(output, bytes).map(drop).map_err(failed);
         }
         self.context.set_pledged_src_size(Some(bytes.len() as u64)).map_err(failed)?;
-        let mut writer = zstd::Encoder::with_context(&mut self.compressed, &mut self.context);
+        let mut writer = zstd::Encoder::with_context(output, &mut self.context);
         for piece in bytes.chunks(SEGMENT_SIZE) {
             control.check()?;
             writer.write_all(piece)?;
@@ -96,16 +136,5 @@ fn shortest_match(stream: Stream) -> u32 {
         // Fewer digits repeat by chance, and cost more as a match than as they are.
         Stream::Numbers => 6,
         _ => 0,
-    }
-}
-
-impl Encoder for JsonlEncoder {
-    fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, control: &Control) -> Result<()> {
-        for frame in pwarc_core::Span::first(size).chunks(FRAME_SIZE.max()) {
-            let body = with_whole(input, frame.len(), |content| self.frame(content, control))?;
-            output.write_all(&(body.len() as u32).to_le_bytes())?;
-            output.write_all(&body)?;
-        }
-        Ok(output.write_all(&0u32.to_le_bytes())?)
     }
 }

@@ -12,14 +12,14 @@ use crate::{Error, ErrorKind, Package, Result};
 
 /// A block of up to this size is fetched in one read.
 const READ_SIZE: u64 = 16 << 20;
-/// Decoded bytes are handled in steps that stay in the processor's cache.
-pub(super) const STEP: u64 = 128 << 10;
+
+type BlockReader<S> = DecodeReader<Box<dyn Decoder>, BufReader<SpanReader<Arc<S>>>>;
 
 pub(crate) struct Cursor<S> {
     block: usize,
     /// The block's content that is still to come.
     pub rest: Span,
-    reader: DecodeReader<Box<dyn Decoder>, BufReader<SpanReader<Arc<S>>>>,
+    reader: BlockReader<S>,
 }
 
 pub(crate) struct Cursors<S> {
@@ -49,8 +49,18 @@ impl<S> Cursors<S> {
 impl<S: ReadAt> Cursors<S> {
     /// Fills `buffer` from `cursor`. It is no longer than the rest of the block.
     pub fn fill(&self, cursor: &mut Cursor<S>, buffer: &mut [u8]) -> Result<()> {
-        cursor.rest = cursor.rest.split_first(buffer.len() as u64)?.1;
-        cursor.reader.read_exact(buffer).map_err(Error::from).inspect_err(|error| {
+        self.advance(cursor, buffer.len() as u64, |reader| reader.read_exact(buffer))
+    }
+
+    /// Moves `cursor` on by the `len` bytes that `take` reads or skips.
+    fn advance(
+        &self,
+        cursor: &mut Cursor<S>,
+        len: u64,
+        take: impl FnOnce(&mut BlockReader<S>) -> std::io::Result<()>,
+    ) -> Result<()> {
+        cursor.rest = cursor.rest.split_first(len)?.1;
+        take(&mut cursor.reader).map_err(Error::from).inspect_err(|error| {
             if error.kind() == ErrorKind::Damaged && !cursor.rest.is_empty() {
                 lock(&self.dead_ends).insert(cursor.block, (cursor.rest.start(), error.to_string()));
             }
@@ -96,11 +106,8 @@ impl<S: ReadAt> Package<S> {
                 Cursor { block: index, rest: block.content, reader }
             }
         };
-        let skipped = Span::first(position - cursor.rest.start());
-        let mut scratch = vec![0; skipped.len().min(STEP) as usize];
-        for step in skipped.chunks(STEP) {
-            self.cursors.fill(&mut cursor, &mut scratch[..step.len() as usize])?;
-        }
+        let len = position - cursor.rest.start();
+        self.cursors.advance(&mut cursor, len, |reader| Ok(reader.skip(len)?))?;
         Ok(cursor)
     }
 }

@@ -5,8 +5,11 @@ use std::ops::Range;
 
 use pwarc_core::{Control, Hasher, ReadAt, Span};
 
-use super::cursor::{Cursor, STEP};
+use super::cursor::Cursor;
 use crate::{Entry, Error, ErrorKind, Package, Result};
+
+/// Decoded bytes are handled in steps that stay in the processor's cache.
+const STEP: u64 = 128 << 10;
 
 /// The content of one entry, from [`Package::reader`]. Its errors convert to [`Error`] with their kind.
 pub struct EntryReader<'a, S> {

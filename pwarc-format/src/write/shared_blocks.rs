@@ -1,5 +1,6 @@
 //! Version 2: blocks that entries share.
 
+use std::cell::RefCell;
 use std::io::Write;
 
 use pwarc_core::json::Object;
@@ -24,17 +25,25 @@ pub(super) fn add<W: Write>(
     method: &Method,
     options: &Options,
 ) -> Result<()> {
+    // Threads that no block occupies are left to the codec.
+    let blocks = super::total(entries.iter().map(|entry| entry.content.expected_size())).div_ceil(block_size);
+    let share = (options.control.threads() as u64 / blocks.max(1)).max(1);
+    let for_block = options.clone().control(&options.control.clone().with_threads(share as usize));
     let (fields, contents): (Vec<_>, Vec<_>) = entries.into_iter().map(|entry| (entry.fields, entry.content)).unzip();
     let waiting = fields.into_iter().zip(contents.iter().map(|content| &**content));
     let mut filler = Filler { waiting, current: None, position: output.manifest.content_len(), block_size, options };
     // One block more than threads, so that none waits while the next is read.
     let budget = block_size + block_size / options.control.threads() as u64;
+    // Buffers go round, since fresh memory costs more than reading a block into it does.
+    let spare = RefCell::new(Vec::new());
     Pipeline::new(&options.control).budget_per_thread(budget).run(
-        std::iter::from_fn(|| filler.next_block().transpose()),
+        std::iter::from_fn(|| filler.next_block(spare.take()).transpose()),
         |_| block_size,
         Coder::default,
-        |coder, (content, ending)| Ok((coder.encode(method, &content, options)?, content.len() as u64, ending)),
-        |(stream, size, ending)| {
+        |coder, (content, ending)| Ok((coder.encode(method, &content, &for_block)?, content, ending)),
+        |(stream, content, ending)| {
+            let size = content.len() as u64;
+            spare.replace(content);
             if size > 0 {
                 let (stored, content) = (output.write(&stream)?, Span::new(output.manifest.content_len(), size)?);
                 output.manifest.blocks.push(Block {
@@ -71,8 +80,9 @@ struct Reading<'a, 'c> {
 }
 
 impl<'a: 'c, 'c, I: Iterator<Item = (Object<'a>, &'c (dyn Content + 'a))>> Filler<'a, 'c, I> {
-    fn next_block(&mut self) -> Result<Option<(Vec<u8>, Ending<'a>)>> {
-        let (mut content, mut ending) = (Vec::new(), Vec::new());
+    fn next_block(&mut self, mut content: Vec<u8>) -> Result<Option<(Vec<u8>, Ending<'a>)>> {
+        content.clear();
+        let mut ending = Vec::new();
         while let Some(mut reading) = self.next_entry()? {
             let (left, room) = (reading.opened.size - reading.taken, self.block_size - content.len() as u64);
             if left <= room || content.is_empty() {

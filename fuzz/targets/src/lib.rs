@@ -2,6 +2,7 @@
 //!
 //! Where a checksum or a compressor would keep the fuzzer from a parser, the target applies it to the input first.
 
+mod backups;
 mod base;
 mod codec;
 mod gunnar;
@@ -48,6 +49,10 @@ pub const TARGETS: &[Target] = &[
     Target { name: "search", check: store::search, seeds: store::search_seeds },
     Target { name: "gunnar_archive", check: gunnar::archive, seeds: gunnar::archive_seeds },
     Target { name: "gunnar_logs", check: gunnar::logs, seeds: gunnar::logs_seeds },
+    Target { name: "chatbox_zip", check: backups::backup, seeds: backups::zip_seeds },
+    Target { name: "chatbox_content", check: backups::content, seeds: backups::content_seeds },
+    Target { name: "chatbox_legacy", check: backups::backup, seeds: backups::legacy_seeds },
+    Target { name: "chatbox_store", check: backups::store_index, seeds: backups::store_index_seeds },
     Target { name: "sync_merge", check: sync::merge, seeds: sync::merge_seeds },
     Target { name: "sync_state", check: sync::state, seeds: sync::state_seeds },
 ];

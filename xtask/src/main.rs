@@ -1,6 +1,7 @@
 //! The checks, benchmarks and conformance suite of pwarc.
 
 mod bench;
+mod chats;
 mod ci;
 mod conformance;
 mod fuzz;

@@ -4,6 +4,7 @@
 
 mod backups;
 mod base;
+mod chatbox;
 mod codec;
 mod gunnar;
 mod package;
@@ -47,6 +48,9 @@ pub const TARGETS: &[Target] = &[
     Target { name: "local_state", check: session::local_state, seeds: session::local_state_seeds },
     Target { name: "catalog", check: store::catalog, seeds: store::catalog_seeds },
     Target { name: "search", check: store::search, seeds: store::search_seeds },
+    Target { name: "chatbox_backup", check: chatbox::backup, seeds: chatbox::backup_seeds },
+    Target { name: "chatbox_manifest", check: chatbox::manifest, seeds: chatbox::manifest_seeds },
+    Target { name: "chatbox_settings", check: chatbox::settings, seeds: chatbox::settings_seeds },
     Target { name: "gunnar_archive", check: gunnar::archive, seeds: gunnar::archive_seeds },
     Target { name: "gunnar_logs", check: gunnar::logs, seeds: gunnar::logs_seeds },
     Target { name: "chatbox_zip", check: backups::backup, seeds: backups::zip_seeds },

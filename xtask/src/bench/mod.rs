@@ -3,6 +3,7 @@
 //! A suite is a function in [`SUITES`]. It makes its input below [`Bench::path`], sized by [`Bench::scaled`], has
 //! [`Contender`]s [`race`](Bench::race), and judges the results with [`Bench::target`].
 
+mod chatbox;
 mod gunnar;
 pub mod measure;
 mod plot;
@@ -38,6 +39,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("store", store::run),
     ("sweep", sweep::run),
     ("gunnar", gunnar::run),
+    ("chatbox", chatbox::run),
 ];
 
 #[derive(clap::Args)]

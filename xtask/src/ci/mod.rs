@@ -3,6 +3,7 @@
 //! A check is a function in [`STEPS`]. One that needs a Debian package names it in `.ci/run`, and one that needs an
 //! npm package names it in `package.json` and calls [`scripts::npm_install`].
 
+mod chatbox;
 mod clients;
 mod edges;
 mod node;
@@ -32,6 +33,7 @@ const STEPS: &[Step] = &[
     ("conformance", "every rule of the format pages has vectors or tests, and they pass", crate::conformance::ci),
     ("viewer", "the viewer page works in headless Chromium", clients::viewer),
     ("extension", "the Pi extension works in real Pi, offline", clients::extension),
+    ("chatbox", "Python's zipfile and fflate read our Chatbox backups", chatbox::run),
     ("json-features", "the tests pass with the serde_json features that an app may turn on", rust::json_features),
     ("package", "the crates can be packaged, and build from their packages", rust::package),
 ];

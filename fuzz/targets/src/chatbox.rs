@@ -1,0 +1,61 @@
+//! Chatbox backups: whatever is accepted can be converted, and what is written is sound.
+
+use chatbox_backup::manifest::Manifest;
+use chatbox_backup::{Backup, Change, ExportOptions, ImportOptions, Item, MemoryStore, Store, convert, export, import};
+use pwarc_core::json::Json;
+
+use crate::{SEPARATOR, control, fixtures, split};
+
+const FIXTURES: &str = "chatbox-backup/tests/fixtures";
+
+fn keyless() -> ExportOptions {
+    ExportOptions::new().items(&[Item::Settings, Item::Conversations, Item::Copilots]).at_time(0)
+}
+
+/// A ZIP backup or a legacy one.
+pub fn backup(input: &[u8]) {
+    let Ok(backup) = Backup::from_source(input.to_vec()) else { return };
+    let is_sound = backup.verify(&control()).unwrap().damage.is_empty();
+    assert_eq!(import(&backup, &MemoryStore::new(), &ImportOptions::new(), &control()).is_ok(), is_sound);
+    let mut zip = Vec::new();
+    convert(&backup, &mut zip, &keyless().skip_broken(true), &control()).unwrap();
+    let report = Backup::from_source(zip).unwrap().verify(&control()).unwrap();
+    assert!(report.damage.is_empty() && (!is_sound || report.chats == backup.chats().len()));
+}
+
+pub fn backup_seeds() -> Vec<Vec<u8>> {
+    [fixtures(FIXTURES, ".zip"), fixtures(&format!("{FIXTURES}/legacy"), ".json")].concat()
+}
+
+/// A manifest alone, which in a backup lies behind a CRC.
+pub fn manifest(input: &[u8]) {
+    if let Ok(manifest) = Manifest::parse(input) {
+        assert_eq!(Manifest::parse(manifest.to_json().as_bytes()).unwrap(), manifest);
+    }
+}
+
+pub fn manifest_seeds() -> Vec<Vec<u8>> {
+    let backups = fixtures(FIXTURES, ".zip").into_iter().filter_map(|zip| Backup::from_source(zip).ok());
+    backups.filter_map(|backup| Some(backup.manifest()?.to_json().into_bytes())).collect()
+}
+
+/// The settings of two devices: the second's are stripped of their keys and imported by the first.
+pub fn settings(input: &[u8]) {
+    let [device, other] = split(input).map(|json| {
+        let store = MemoryStore::new();
+        store.apply(Change::Value { key: "settings".into(), json: Some(json.to_vec()) }).unwrap();
+        store
+    });
+    let mut zip = Vec::new();
+    if export(&other, &mut zip, &keyless(), &control()).is_ok() {
+        import(&Backup::from_source(zip).unwrap(), &device, &ImportOptions::new(), &control()).unwrap();
+    }
+}
+
+pub fn settings_seeds() -> Vec<Vec<u8>> {
+    let twice = |store: Vec<u8>| {
+        let settings = Json::parse(&store).unwrap()["kv"]["settings"].to_string();
+        [settings.as_bytes(), SEPARATOR, settings.as_bytes()].concat()
+    };
+    fixtures(FIXTURES, ".store.json").into_iter().map(twice).collect()
+}

@@ -71,7 +71,8 @@ impl Stripper {
             Json::Object(object) => {
                 for (name, value) in object.iter() {
                     let name = Name::new(&name.to_str_lossy());
-                    if !name.is("storagekey") && !(name.ends_in("id model") && value.as_text().is_some()) {
+                    let is_label = name.is("storagekey") || (name.ends_in("id model") && value.as_text().is_some());
+                    if !is_label {
                         self.learn_from(value, name.holds_secret(value));
                     }
                 }

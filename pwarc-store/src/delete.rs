@@ -7,7 +7,10 @@ use pwarc_core::Control;
 use pwarc_core::fs::{Dir, optional};
 
 use crate::catalog::Catalog;
-use crate::{Error, ErrorKind, Failure, Result, Session, Store};
+use crate::{Error, ErrorKind, Failure, Problem, Result, Session, Store};
+
+/// The fewest characters of a UUID that stand for it in a deletion.
+const MIN_START: usize = 8;
 
 /// The answer to [`Store::delete`] and [`Store::plan_delete`].
 #[derive(Debug, Default)]
@@ -19,6 +22,8 @@ pub struct DeleteReport {
     pub still_live: Vec<Session>,
     /// The ids for which nothing was deleted.
     pub failed: Vec<Failure>,
+    /// What could not be read. A package among them may hold another copy of a deleted session.
+    pub problems: Vec<Problem>,
 }
 
 impl Store {
@@ -27,13 +32,15 @@ impl Store {
     /// # Errors
     /// As for [`list`](Self::list).
     pub fn plan_delete(&self, ids: &[impl AsRef<str>], control: &Control) -> Result<DeleteReport> {
-        Ok(self.catalog_without_saving(control)?.choose_for_deletion(ids))
+        let catalog = self.catalog_without_saving(control)?;
+        let report = catalog.choose_for_deletion(ids);
+        Ok(DeleteReport { problems: catalog.problems, ..report })
     }
 
     /// Deletes archived sessions, with one rewrite for each package, and everything that the cache has of them.
     ///
-    /// An id takes every archived version of that session's file; a [key](Session::key) with a tag takes one. After an
-    /// error or a kill, run it again.
+    /// An id takes every archived version of that session's file; a [key](Session::key) with a tag takes one. Only a
+    /// UUID may be cut short, to eight characters at least. After an error or a kill, run it again.
     ///
     /// # Errors
     /// If the store cannot be listed, locked or rewritten, or the cache cannot be purged. An id that names no archived
@@ -54,7 +61,7 @@ impl Store {
         }
         catalog.not_purged.map_or(Ok(()), Err)?;
         optional(Dir::open(self.layout.catalog(), control))?.map_or(Ok(()), |dir| dir.sync())?;
-        Ok(report)
+        Ok(DeleteReport { problems: catalog.problems, ..report })
     }
 }
 
@@ -62,7 +69,7 @@ impl Catalog {
     fn choose_for_deletion(&self, ids: &[impl AsRef<str>]) -> DeleteReport {
         let (mut report, mut seen) = (DeleteReport::default(), HashSet::new());
         for id in ids.iter().map(AsRef::as_ref) {
-            match self.resolve(id).and_then(one_archived_file) {
+            match self.resolve(id).and_then(|copies| surely_meant(id, copies)).and_then(one_archived_file) {
                 Ok(copies) => {
                     for copy in copies.into_iter().filter(|copy| seen.insert(std::ptr::from_ref(*copy))) {
                         if copy.archived.is_some() { &mut report.deleted } else { &mut report.still_live }
@@ -86,6 +93,19 @@ impl Catalog {
         let last = leaving.iter().filter(is_last).rev();
         last.filter_map(|session| session.change(&session.path, State::Deleted)).collect::<Vec<_>>().into_iter()
     }
+}
+
+/// `copies`, unless `key` could be the whole id of a session that is gone: deleting `fix` twice must spare `fix-2`.
+fn surely_meant<'a>(key: &str, copies: Vec<&'a Session>) -> Result<Vec<&'a Session>> {
+    let id = &copies[0].id;
+    let is_uuid = id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && id.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit());
+    // A key that is no start of the id has matched by its tag.
+    if key == id || !id.starts_with(key) || (is_uuid && key.len() >= MIN_START) {
+        return Ok(copies);
+    }
+    let rule = format!("deleting takes whole ids, or at least {MIN_START} characters of a UUID");
+    Err(Error::new(ErrorKind::Invalid, format!("{key:?} is only the start of {id:?}; {rule}")))
 }
 
 /// `copies`, if those that are archived are versions of one file. A custom id is only unique within its project.

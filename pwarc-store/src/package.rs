@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::{BufRead, BufReader};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pwarc_core::fs::{Dir, File, Stat};
+use pwarc_core::fs::{Dir, File, Kind, Stat};
 use pwarc_core::{Control, Digest};
 use pwarc_format::{Entry, Options};
 
@@ -107,11 +107,14 @@ impl Package {
         indexes.sort_unstable();
         indexes.dedup();
         let entries = self.inner.entries();
-        if indexes.len() < entries.len() {
+        let is_emptied = indexes.len() == entries.len();
+        // Removing only a link would leave the sessions in the file that it leads to.
+        if !is_emptied || dir.stat(&*self.name)?.is_some_and(|stat| stat.kind == Kind::Symlink) {
             pwarc_format::remove(&self.inner, indexes.iter().map(|&index| &entries[index]))?;
-            return Ok(());
-        }
-        if File::open(self.inner.source().path(), dir.control())?.stat()? != self.stat {
+            if !is_emptied {
+                return Ok(());
+            }
+        } else if File::open(self.inner.source().path(), dir.control())?.stat()? != self.stat {
             return Err(Error::new(ErrorKind::Conflict, format!("another program changed {}; try again", self.name)));
         }
         dir.remove_file(&*self.name)?;

@@ -147,8 +147,9 @@ impl Restore {
 
 #[derive(clap::Args)]
 pub struct Delete {
-    #[command(flatten)]
-    ids: Ids,
+    /// The sessions' ids; a UUID may be cut to its first eight characters or more
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<String>,
     /// Do not ask first
     #[arg(long, short)]
     yes: bool,
@@ -159,7 +160,7 @@ pub struct Delete {
 
 impl Delete {
     pub fn run(self, store: &Store, context: &Context) -> Result<Exit> {
-        let mut report = store.plan_delete(&self.ids.ids, &context.control)?;
+        let mut report = store.plan_delete(&self.ids, &context.control)?;
         if !self.dry_run {
             if !self.yes && !report.deleted.is_empty() && !confirm(&report.deleted, context)? {
                 ui::note("nothing was deleted");
@@ -168,7 +169,7 @@ impl Delete {
             // Exactly what was shown, whatever has been archived while the question stood.
             let done =
                 store.delete(&report.deleted.iter().map(Session::exact_key).collect::<Vec<_>>(), &context.control)?;
-            report.deleted = done.deleted;
+            (report.deleted, report.problems) = (done.deleted, done.problems);
             report.failed.extend(done.failed);
         }
         if context.json {
@@ -192,6 +193,7 @@ impl Delete {
                 .iter()
                 .for_each(|live| ui::note(format_args!("the live file {} stays", live.path.display())));
         }
+        warn(&report.problems);
         Ok(report_failures(report.failed))
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use agent_session::places::{SessionFile, list_claude_code, list_codex};
 use agent_session::{Agent, Summary};
-use pwarc_core::fs::{Dir, File, Stat, is_temporary, optional};
+use pwarc_core::fs::{Dir, File, Kind, Stat, is_temporary, optional};
 use pwarc_core::time::to_millis_f64;
 use pwarc_core::{Control, Pipeline, Span, SpanReader};
 
@@ -153,9 +153,12 @@ impl Store {
         }
         let mut sources: BTreeMap<_, _> = buckets.into_iter().map(|(id, files)| (id, Source::Bucket(files))).collect();
         if let Some(dir) = optional(Dir::open(self.layout.packages(), control))? {
-            for (name, _) in dir.entries()?.into_iter().filter(|(name, _)| is_package_name(name)) {
+            for (name, kind) in dir.entries()?.into_iter().filter(|(name, _)| is_package_name(name)) {
                 let text: Arc<str> = name.to_string_lossy().into();
-                sources.extend(dir.stat(&name)?.map(|stat| (ShardId::of_package(&text), Source::Package(text, stat))));
+                // A link that leads nowhere is reported when it is read.
+                let behind = || File::open(dir.path().join(&name), control).and_then(|file| file.stat()).ok();
+                let stat = (kind == Kind::Symlink).then(behind).flatten().or(dir.stat(&name)?);
+                sources.extend(stat.map(|stat| (ShardId::of_package(&text), Source::Package(text, stat))));
             }
         }
         Ok(sources)

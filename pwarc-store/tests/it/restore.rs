@@ -144,9 +144,55 @@ fn deleting_purges_every_cached_copy_and_spares_live_files() {
     home.store.conversation(&session, &Control::new()).unwrap();
     assert!(home.cache_holds("swordfish"));
 
-    let report = home.store.delete(&["Sec", "live"], &Control::new()).unwrap();
+    let report = home.store.delete(&["Secret", "live"], &Control::new()).unwrap();
     assert!(ids(&report.deleted) == ["Secret"] && report.failed[0].id == "live" && live.exists());
     assert!(!home.cache_holds("swordfish") && home.cache_holds("harmless"));
     assert!(home.matching(Query::new("swordfish").all(true)).is_empty());
     assert_eq!(home.store.conversation(&session, &Control::new()).err().unwrap().kind(), ErrorKind::NotFound);
+}
+
+#[test]
+fn deleting_twice_spares_a_session_whose_id_starts_alike() {
+    let (home, control) = (Home::new(), Control::new());
+    let uuid = "019cadc6-9a80-71e3-9a2d-473ae25e0766";
+    for id in ["fix-the-pump", "fix-the-pump-2", "0", uuid] {
+        home.add(id, "a", 100, "hello");
+    }
+    home.archive_due();
+    assert_eq!(home.store.delete(&["fix-the-pump", "0"], &control).unwrap().deleted.len(), 2);
+    let again = home.store.delete(&["fix-the-pump", "0"], &control).unwrap();
+    assert!(again.failed.iter().map(|failure| failure.error.kind()).eq([ErrorKind::Invalid; 2]));
+    assert_eq!(ids(&home.list(None)), [uuid, "fix-the-pump-2"]);
+    assert_eq!(ids(&home.store.delete(&[&uuid[..8]], &control).unwrap().deleted), [uuid]);
+}
+
+#[test]
+fn deleting_names_a_package_that_may_hold_another_copy() {
+    let (home, control) = (Home::new(), Control::new());
+    home.add("s", "a", 100, "swordfish");
+    home.archive_due();
+    let folder = home.store.root().join("state/archive");
+    let (bytes, cut) = (fs::read(folder.join(&home.packages()[0])).unwrap(), folder.join("cut.pwarc"));
+    fs::write(&cut, &bytes[..bytes.len() - 3]).unwrap();
+    for report in [home.store.plan_delete(&["s"], &control).unwrap(), home.store.delete(&["s"], &control).unwrap()] {
+        assert!(report.deleted.len() == 1 && report.problems.iter().map(|problem| &problem.path).eq([&cut]));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn deleting_reaches_a_package_behind_a_link() {
+    let (home, control) = (Home::new(), Control::new());
+    home.add("s", "a", 100, "swordfish");
+    home.archive_due();
+    let link = home.store.root().join("state/archive").join(&home.packages()[0]);
+    let moved = home.path.join("moved.pwarc");
+    fs::rename(&link, &moved).unwrap();
+    std::os::unix::fs::symlink(&moved, &link).unwrap();
+    assert_eq!(home.store.status(&control).unwrap().packages.bytes, fs::metadata(&moved).unwrap().len());
+
+    assert_eq!(home.store.delete(&["s"], &control).unwrap().deleted.len(), 1);
+    assert!(!link.is_symlink());
+    let package = pwarc_format::Package::open(&moved).unwrap();
+    assert!(package.entries().is_empty());
 }

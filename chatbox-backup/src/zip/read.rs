@@ -4,7 +4,7 @@ use std::io::{self, BufReader};
 
 use pwarc_codec::{Codec, Deflate, decode_to_vec};
 use pwarc_core::names::check_relative;
-use pwarc_core::{ByteReader, Limit, ReadAt, Span, SpanReader};
+use pwarc_core::{ByteReader, Crc32, Limit, ReadAt, Span, SpanReader};
 use rawzip::{CompressionMethod, ZipFileHeaderRecord, ZipLocator};
 
 use super::{LOCAL_HEADER_LEN, LOCAL_SIGNATURE, codec_error};
@@ -29,7 +29,7 @@ impl Entry {
     }
 
     pub fn crc_matches(&self, bytes: &[u8]) -> bool {
-        crc32fast::hash(bytes) == self.crc
+        Crc32::of(bytes) == self.crc
     }
 
     /// Checks its declared size, before anything is inflated.

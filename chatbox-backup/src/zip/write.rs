@@ -6,7 +6,7 @@
 use std::io::{BufWriter, Write};
 
 use pwarc_codec::{Codec, Decoder, Deflate, Encoder, encode_checked};
-use pwarc_core::{Control, Digest, Limit};
+use pwarc_core::{Control, Crc32, Digest, Limit};
 
 use super::{LOCAL_HEADER_LEN, LOCAL_SIGNATURE, codec_error};
 use crate::error::Result;
@@ -42,7 +42,7 @@ pub struct Packer(Option<(Box<dyn Encoder>, Box<dyn Decoder>)>);
 impl Packer {
     /// JSON, which gains a space in the one case in four billion that its CRC spells the signature.
     pub fn json(&mut self, mut json: Vec<u8>, control: &Control) -> Result<Packed> {
-        if crc32fast::hash(&json).to_le_bytes() == LOCAL_SIGNATURE {
+        if Crc32::of(&json).to_le_bytes() == LOCAL_SIGNATURE {
             json.push(b' ');
         }
         self.pack(json, limits::JSON_ENTRY, true, control)
@@ -58,7 +58,7 @@ impl Packer {
     }
 
     fn pack(&mut self, bytes: Vec<u8>, limit: Limit, try_deflate: bool, control: &Control) -> Result<Packed> {
-        let (size, checksum, crc) = (limit.check(bytes.len() as u64)?, Digest::of(&bytes), crc32fast::hash(&bytes));
+        let (size, checksum, crc) = (limit.check(bytes.len() as u64)?, Digest::of(&bytes), Crc32::of(&bytes));
         let smaller = try_deflate.then(|| self.deflate(&bytes, control)).transpose()?;
         let smaller = smaller.filter(|deflated| deflated.len() < bytes.len());
         Ok(Packed { size, checksum, crc, deflated: smaller.is_some(), bytes: smaller.unwrap_or(bytes) })

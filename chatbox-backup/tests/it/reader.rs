@@ -2,7 +2,7 @@
 
 use chatbox_backup::manifest::Manifest;
 use chatbox_backup::{Backup, Error, ErrorKind, ImportOptions, Item};
-use pwarc_core::{Control, Digest};
+use pwarc_core::{Control, Crc32, Digest};
 use pwarc_testkit::read_tree;
 
 use crate::common::*;
@@ -114,7 +114,7 @@ fn c2_c4_every_sound_variant_is_read() {
 fn zip(entries: &[(&str, &[u8])]) -> Vec<u8> {
     let (mut file, mut directory) = (Vec::new(), Vec::new());
     for (name, bytes) in entries {
-        let sizes = [crc32fast::hash(bytes), bytes.len() as u32, bytes.len() as u32].map(u32::to_le_bytes).concat();
+        let sizes = [Crc32::of(bytes), bytes.len() as u32, bytes.len() as u32].map(u32::to_le_bytes).concat();
         let (start, name_len, offset) =
             ([20, 0, 8, 0, 0, 0, 0, 0, 33, 0], (name.len() as u32).to_le_bytes(), file.len() as u32);
         file.extend([&b"PK\x03\x04"[..], &start, &[0; 12], &name_len, name.as_bytes(), bytes, &sizes].concat());

@@ -1,11 +1,14 @@
 //! The store values other than chats: which item and entry each travels in, and how two of them are joined.
 
+use std::collections::HashSet;
+
 use pwarc_core::json::{Json, Object, Text};
+use pwarc_core::{Digest, Hasher};
 
 use crate::chat::references::{self, Walk};
 use crate::chat::versions;
 use crate::error::{Error, Result};
-use crate::json::{self, items, member, members};
+use crate::json::{self, member, members};
 use crate::manifest::{DataFile, Item};
 
 pub const SETTINGS: &str = "settings";
@@ -84,7 +87,7 @@ pub fn unpack(file: DataFile, bytes: &[u8], values: &mut Object<'static>) -> Res
 /// Adds to a collection what `other` has beyond it. A copilot or memory whose words differ is kept in both versions.
 pub fn unite(base: &mut Json<'static>, other: &Json<'static>) {
     match (base, other) {
-        (Json::Array(list), Json::Array(_)) => items(other).iter().for_each(|item| add(list, item)),
+        (Json::Array(list), Json::Array(others)) => add(list, others),
         (base @ Json::Object(_), Json::Object(_)) => {
             for (key, theirs) in members(other) {
                 let mut ours = member(base, key).cloned().unwrap_or_default();
@@ -97,20 +100,25 @@ pub fn unite(base: &mut Json<'static>, other: &Json<'static>) {
     }
 }
 
-fn add(list: &mut Vec<Json<'static>>, item: &Json<'static>) {
-    let mut item = item.clone();
-    let Some(id) = item["id"].as_text().cloned() else {
-        return list.extend((!list.contains(&item)).then_some(item));
-    };
-    let family = versions::family(&id);
-    let same_words = |held: &&Json<'_>| ["prompt", "content"].iter().all(|words| held[words] == item[words]);
-    if list.iter().filter(same_words).any(|held| held["id"].as_text().is_some_and(|id| versions::family(id) == family))
-    {
-        return;
+fn add(list: &mut Vec<Json<'static>>, others: &[Json<'static>]) {
+    let mut held: HashSet<_> = list.iter().map(identity).collect();
+    let mut ids: HashSet<_> = list.iter().filter_map(|item| item["id"].as_text().cloned()).collect();
+    for mut item in others.iter().filter(|item| held.insert(identity(item))).cloned() {
+        if let Some(id) = item["id"].as_text().cloned() {
+            let id = if ids.contains(&id) { versions::copy_id(&id, |id| !ids.contains(id)) } else { id };
+            versions::rename(&mut item, &id);
+            ids.insert(id);
+        }
+        list.push(item);
     }
-    let is_free = |id: &Text<'static>| list.iter().all(|held| held["id"].as_text() != Some(id));
-    if !is_free(&id) {
-        versions::rename(&mut item, &versions::copy_id(&id, is_free));
+}
+
+/// The family of an item's id and its words, or all of an item that has no id.
+fn identity(item: &Json<'_>) -> (Option<Text<'static>>, Digest) {
+    let (family, mut hasher) = (item["id"].as_text().map(versions::family), Hasher::new());
+    match family {
+        Some(_) => ["prompt", "content"].iter().for_each(|words| json::hash_meaning(&item[words], &mut hasher)),
+        None => json::hash_meaning(item, &mut hasher),
     }
-    list.push(item);
+    (family, hasher.finish())
 }

@@ -1,5 +1,7 @@
 //! One chat as Markdown.
 
+use std::collections::HashMap;
+
 use pwarc_core::json::{Json, Text};
 use pwarc_core::time::format_iso;
 
@@ -22,21 +24,31 @@ pub fn render(chat: &Json<'_>, files: &mut Files<'_>) -> Result<String> {
         None => {}
     }
     page.messages(chat)?;
+    let by_id = messages_by_id(chat);
     for (after, fork) in members(&chat["messageForksHash"]) {
         for list in items(&fork["lists"]).iter().filter(|list| !items(&list["messages"]).is_empty()) {
-            page.blocks.push(format!("## Another branch after {}", describe(chat, after)));
+            page.blocks.push(format!("## Another branch after {}", describe(by_id.get(after).copied(), after)));
             page.messages(list)?;
         }
     }
     Ok(page.blocks.join("\n\n") + "\n")
 }
 
-/// The first words of the message `id`.
-fn describe(chat: &Json<'_>, id: &Text<'_>) -> String {
+/// The first message with each id.
+fn messages_by_id<'j, 'a>(chat: &'j Json<'a>) -> HashMap<&'j Text<'a>, &'j Json<'a>> {
     let lists = members(&chat["messageForksHash"]).flat_map(|(_, fork)| items(&fork["lists"]));
+    let mut by_id = HashMap::new();
     let threads = [chat].into_iter().chain(items(&chat["threads"])).chain(lists);
-    let message =
-        threads.flat_map(|thread| items(&thread["messages"])).find(|message| message["id"].as_text() == Some(id));
+    for message in threads.flat_map(|thread| items(&thread["messages"])) {
+        if let Some(id) = message["id"].as_text() {
+            by_id.entry(id).or_insert(message);
+        }
+    }
+    by_id
+}
+
+/// The first words of the message `id`.
+fn describe(message: Option<&Json<'_>>, id: &Text<'_>) -> String {
     let parts = message.into_iter().flat_map(|message| items(&message["contentParts"]));
     match parts.filter(|part| part["type"] == "text").find_map(|part| filled(&part["text"])) {
         Some(text) => format!("“{}”", inline(&text.to_str_lossy().chars().take(60).collect::<String>())),

@@ -68,3 +68,15 @@ fn names_stay_text_and_inside_the_folder() {
         "{text}"
     );
 }
+
+#[test]
+fn a_branch_is_named_by_the_message_that_it_follows() {
+    let fork = |id| format!(r#"{{"lists":[{{"messages":[{{"id":"{id}","content":"Text {id}"}}]}}]}}"#);
+    let forks = format!(r#""1":{},"2":{},"gone":{}"#, fork(2), fork(3), fork(4));
+    let chat = format!(
+        r#"{{"id":"a","name":"A","messages":[{{"id":"1","content":"Text 1"}}],"messageForksHash":{{{forks}}}}}"#
+    );
+    let (_, text) = render(&backup_of(&store(&format!(r#"{{"kv":{{"session:a":{chat}}}}}"#)), &KEYLESS));
+    let named: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("## Another branch after ")).collect();
+    assert_eq!(named, ["“Text 1”", "“Text 2”", "message gone"]);
+}

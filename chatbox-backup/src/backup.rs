@@ -11,7 +11,7 @@ use pwarc_core::{Control, Digest, ReadAt, Span};
 use crate::archive::Archive;
 use crate::error::{Error, ErrorKind, Result};
 use crate::legacy::{Legacy, blobs};
-use crate::manifest::{Manifest, ResourceEntry};
+use crate::manifest::{Item, Manifest, ResourceEntry};
 use crate::{Blob, chat, data, limits, zip};
 
 /// A ZIP backup or a legacy JSON one. Many threads can read it at once.
@@ -168,6 +168,14 @@ impl Backup {
                 vec!["this backup was unzipped and zipped again, so Chatbox refuses it until it is converted".into()]
             }
             Form::Zip(_) => Vec::new(),
+        }
+    }
+
+    /// Whether it was made with the item `key`.
+    pub(crate) fn has_keys(&self) -> bool {
+        match &self.form {
+            Form::Zip(archive) => archive.manifest.items.contains(&Item::Keys),
+            Form::Legacy(legacy) => !legacy.is_keyless,
         }
     }
 

@@ -49,6 +49,15 @@ pub fn named_mut<'j, 'a>(json: &'j mut Json<'a>, name: &'j str) -> impl Iterator
     members_mut(json).filter(move |(key, _)| *key == name).map(|(_, value)| value)
 }
 
+/// Visits every string value at any depth.
+pub fn each_string<'a>(json: &mut Json<'a>, visit: &mut dyn FnMut(&mut Json<'a>)) {
+    match json {
+        Json::String(_) => visit(json),
+        Json::Array(items) => items.iter_mut().for_each(|item| each_string(item, visit)),
+        _ => members_mut(json).for_each(|(_, value)| each_string(value, visit)),
+    }
+}
+
 /// The member with this key, which may hold lone surrogates.
 pub fn member<'j, 'a>(json: &'j Json<'a>, key: &Text<'_>) -> Option<&'j Json<'a>> {
     members(json).filter(|(name, _)| *name == key).map(|(_, value)| value).last()

@@ -9,7 +9,7 @@ use pwarc_core::{Control, Digest};
 use crate::blob::plan_key;
 use crate::chat::references::{self, Action, Reference, Walk};
 use crate::chat::versions::{self, Contents, Version};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::manifest::{Item, Manifest, ResourceEntry, SessionEntry, Warning, WarningCode};
 use crate::secrets::Stripper;
 use crate::{Backup, Blob, ExportOptions, Exported, Source, chat, data, export, json, limits, secrets};
@@ -42,6 +42,11 @@ pub fn merge(backups: &[Backup], out: impl Write, options: &ExportOptions, contr
     let mut exported = export::write(&merged, Some(&merged), &mut { out }, options, control)?;
     exported.diverged = merged.diverged;
     exported.remarks.append(&mut merged.remarks);
+    if options.has(Item::Keys) && !merged.has(Item::Keys) {
+        let remark =
+            "the input was made without keys, but any credential that was left in it stays, so keep it private";
+        exported.remarks.push(remark.to_owned());
+    }
     Ok(exported)
 }
 
@@ -55,6 +60,8 @@ pub(crate) struct Merged<'a> {
     renamed: Vec<HashMap<Text<'static>, Text<'static>>>,
     resource_positions: Vec<HashMap<&'a Text<'static>, usize>>,
     blobs: HashMap<Text<'static>, Place>,
+    /// Further copies of a key's content, for when the first is damaged.
+    spares: HashMap<Text<'static>, Vec<Place>>,
     data: Json<'static>,
     order: Vec<Text<'static>>,
     chats: HashMap<Text<'static>, Place>,
@@ -86,6 +93,8 @@ impl<'a> Merged<'a> {
                 let (planned, is_new) = plan_key(key, content.identity, |key| Ok(self.identity(key)))?;
                 if is_new {
                     self.blobs.insert(planned.clone(), (from, at));
+                } else {
+                    self.spares.entry(planned.clone()).or_default().push((from, at));
                 }
                 if planned != *key {
                     renamed.insert(key.clone(), planned);
@@ -206,10 +215,9 @@ impl<'a> Merged<'a> {
 
     /// Whether the backups can supply `item`.
     pub fn has(&self, item: Item) -> bool {
-        let says = |backup: &Backup| backup.manifest().is_none_or(|manifest| manifest.items.contains(&item));
         match item {
             Item::Settings => data::KEYS.iter().any(|(key, of)| *of == item && self.data.get(key).is_some()),
-            Item::Keys => self.backups.iter().any(says),
+            Item::Keys => self.backups.iter().any(Backup::has_keys),
             Item::Conversations | Item::Copilots => true,
         }
     }
@@ -279,7 +287,13 @@ impl Source for Merged<'_> {
 
     fn blob(&self, key: &Text<'_>) -> Result<Option<Blob>> {
         let Some((from, at)) = self.blob_place(key) else { return Ok(None) };
-        self.backups[from].read_content(at).map(Some)
+        let mut read = self.backups[from].read_content(at);
+        for &(from, at) in self.spares.get(&key.clone().into_owned()).into_iter().flatten() {
+            if read.as_ref().is_err_and(Error::is_in_the_data) {
+                read = self.backups[from].read_content(at);
+            }
+        }
+        read.map(Some)
     }
 
     fn records(&self) -> Result<Vec<Object<'static>>> {

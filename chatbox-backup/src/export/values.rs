@@ -66,6 +66,8 @@ impl Job<'_> {
             secrets::remove_device_licence(value);
         }
         match &self.stripper {
+            // These tokens open nothing: they tell the app whether a chat's snapshot of its memories is current.
+            Some(_) if key == data::COPILOT_TOKENS => {}
             Some(stripper) if data::is_collection(key) => {
                 json::items_mut(value).for_each(|item| stripper.beside_content(item));
             }

@@ -24,6 +24,8 @@ pub struct Legacy {
     pub chats: Vec<Chat>,
     pub data: Object<'static>,
     pub remarks: Vec<String>,
+    /// It says that it was made without keys.
+    pub is_keyless: bool,
     ids: HashSet<Text<'static>>,
 }
 
@@ -45,6 +47,8 @@ impl Legacy {
             ));
         }
         let (version, mut legacy) = (file[data::CONFIG_VERSION].as_u64().unwrap_or(0), Self::default());
+        let chosen = whole(&file["__exported_items"])?;
+        legacy.is_keyless = chosen.as_array().is_some_and(|chosen| !chosen.iter().any(|item| *item == "key"));
         for (key, _) in data::KEYS.iter().filter(|(key, _)| !file[key].is_null()) {
             let value = whole(&file[key])?;
             let shape = data::own_file(&Text::new(*key)).map_or(Ok(()), |file| data::check_shape(file, &value));
@@ -80,9 +84,11 @@ impl Legacy {
     fn add(&mut self, value: &Json<'_>, spare_id: Text<'static>, flat: Option<&Json<'static>>) -> Result<()> {
         let text = value.to_string();
         let mut chat = json::parse(text.as_bytes())?;
+        let mut has_messages = false;
+        chat::each_message(&mut chat, |_| has_messages = true);
         let mut id = match filled(&chat["id"]) {
             Some(id) => id.clone().into_owned(),
-            None if items(&chat["messages"]).is_empty() => return Ok(()),
+            None if !has_messages => return Ok(()),
             None => spare_id,
         };
         json::set(&mut chat, "id", id.clone());

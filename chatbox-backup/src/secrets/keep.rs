@@ -257,6 +257,8 @@ fn has_moved(held: Held<'_>, incoming: &Json<'static>, concerns: &dyn Fn(&Name) 
             let origin = |text: &str| Address::parse(text).filter(|_| !text.is_empty()).map(|address| address.origin());
             return origin(&old_text).is_none_or(|old| Some(old) != origin(&new_text));
         }
-        name.is_command() || name.is_arguments() || name.is("region port cwd")
+        // A program's environment can name its host.
+        let is_new_environment = name.is("env") && !is_blank(new);
+        is_new_environment || name.is_command() || name.is_arguments() || name.is("region port cwd")
     })
 }

@@ -9,6 +9,8 @@ pub mod keep;
 mod names;
 mod text;
 
+use std::collections::HashSet;
+
 use pwarc_core::json::{Json, Object};
 
 use self::address::Address;
@@ -45,6 +47,9 @@ pub fn remove_device_licence(settings: &mut Json<'_>) {
 #[derive(Debug, Clone, Default)]
 pub struct Stripper {
     known: Vec<String>,
+    /// The odd words that settings lose, as from a URL's path or an environment. One may be a model's name just as
+    /// well as a key, so they are removed from errors only.
+    doubtful: HashSet<String>,
 }
 
 impl Stripper {
@@ -54,6 +59,18 @@ impl Stripper {
         // The longest first, so that no part of one is left because it begins with another.
         self.known.sort_unstable_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
         self.known.dedup();
+
+        let (mut bare, mut lost) = (settings.clone(), HashSet::new());
+        json::each_string(&mut bare, &mut |value| lost.extend(text::odd_words(&string(value)).map(String::from)));
+        if !lost.is_empty() {
+            self.settings(&mut bare);
+            json::each_string(&mut bare, &mut |value| {
+                for word in text::odd_words(&string(value)) {
+                    lost.remove(word);
+                }
+            });
+            self.doubtful.extend(lost);
+        }
     }
 
     fn learn_from(&mut self, value: &Json<'_>, is_secret: bool) {
@@ -90,14 +107,28 @@ impl Stripper {
 
     /// Cleans a chat's own settings and the errors of its messages. What was said in it is never touched.
     pub fn chat(&self, chat: &mut Json<'_>) {
-        let mut own = self.clone();
+        let mut own = Self { known: self.known.clone(), doubtful: HashSet::new() };
         own.learn(&chat["settings"]);
+        let clean_error = |error: &mut Json<'_>| {
+            own.settings(error);
+            json::each_string(error, &mut |value| {
+                let is_doubtful = |word: &str| self.doubtful.contains(word) || own.doubtful.contains(word);
+                let clean = text::without_words(&string(value), is_doubtful);
+                if clean != string(value) {
+                    *value = clean.into();
+                }
+            });
+        };
         chat::each_thread(chat, |thread| own.beside_content(thread));
         chat::each_message(chat, |message| {
             for (name, value) in members_mut(message) {
                 match &*name.to_str_lossy() {
                     "errorExtra" if !value.is_null() => own.error_details(value),
-                    "error" | "settings" => own.settings(value),
+                    "error" => clean_error(value),
+                    "status" => {
+                        json::items_mut(value).flat_map(|status| json::named_mut(status, "error")).for_each(clean_error)
+                    }
+                    "settings" => own.settings(value),
                     _ => {}
                 }
             }

@@ -45,6 +45,20 @@ pub fn could_be_key(word: &str) -> bool {
     word.len() >= 20 || (word.len() >= 8 && word.contains(|c: char| c.is_ascii_digit()))
 }
 
+/// The words of `text` that could be keys.
+pub fn odd_words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_token(c)).map(|word| word.trim_matches('.')).filter(|word| could_be_key(word))
+}
+
+/// `text` without those of its [`odd_words`] that `is_secret` accepts.
+pub fn without_words(text: &str, is_secret: impl Fn(&str) -> bool) -> String {
+    let clean = |piece: &str| match odd_words(piece).find(|word| is_secret(word)) {
+        Some(word) => piece.replace(word, REMOVED),
+        None => piece.to_owned(),
+    };
+    text.split_inclusive(|c| !is_token(c)).map(clean).collect()
+}
+
 /// Whether `text` is one word with a long run of mixed letters and digits, as generated keys are.
 pub fn looks_generated(text: &str) -> bool {
     let is_mixed = |run: &str| {

@@ -93,6 +93,10 @@ fn c28_a_key_is_never_pointed_at_another_host() {
         ),
         (LOCAL, r#"{"mcp":{"servers":[{"id":"m","transport":{"command":"npx","args":["other"]}}]}}"#),
         (LOCAL, r#"{"mcp":{"servers":[{"id":"m","transport":{"command":"sh","args":["good"]}}]}}"#),
+        (
+            LOCAL,
+            r#"{"mcp":{"servers":[{"id":"m","transport":{"command":"npx","args":["good"],"env":{"URL":"two.example"}}}]}}"#,
+        ),
         (r#"{"openaiKey":"SECRET"}"#, r#"{"apiHost":"https://two.example"}"#),
         (
             r#"{"azureApikey":"SECRET","azureEndpoint":"https://one.example"}"#,

@@ -110,6 +110,12 @@ fn c23_odd_shapes_lose_no_chat() {
 }
 
 #[test]
+fn c23_a_chat_without_an_id_is_kept_for_its_earlier_threads() {
+    let backup = legacy(r#"{"session:x":{"messages":[],"threads":[{"messages":[{"content":"said"}]}]}}"#);
+    assert!(imported(&backup)["kv"]["session:x"].to_string().contains("said"));
+}
+
+#[test]
 fn c24_new_settings_in_a_file_without_a_version_are_left_alone() {
     let settings = r#"{"providers":{"a":{"apiKey":"k"}},"customProviders":[{"id":"a"}]}"#;
     let chat = r#"{"id":"x","name":"X","messages":[],"settings":{"provider":"a"}}"#;

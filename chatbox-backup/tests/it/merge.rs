@@ -1,6 +1,6 @@
 //! Merging backups, and importing over chats that exist, which must agree.
 
-use chatbox_backup::MemoryStore;
+use chatbox_backup::{Backup, MemoryStore};
 use pwarc_core::json::Json;
 
 use crate::common::*;
@@ -115,4 +115,16 @@ fn a_chat_of_the_store_that_cannot_be_read_is_not_overwritten() {
     let device = store(r#"{"kv":{"session:s":{"id":"s","messages":"torn"}}}"#);
     assert_eq!(import(&backup_of(&chats(&[("s", "a")]), &WHOLE), &device).diverged, 1);
     assert_eq!(dump(&device)["kv"]["session:s"]["messages"], "torn");
+}
+
+#[test]
+fn a_picture_that_is_damaged_in_one_backup_comes_from_the_other() {
+    let sound = zip_of(&with_picture("", r#""k":"one""#), &WHOLE);
+    let (name, at, _) = local_entries(&sound).into_iter().find(|(name, ..)| name.contains("resources/")).unwrap();
+    let mut damaged = sound.clone();
+    damaged[at + 30 + name.len()] ^= 1;
+    let backups = [damaged, sound].map(|zip| Backup::from_source(zip).unwrap());
+    assert!(backups[0].blob(&"k".into()).is_err());
+    let mut store = imported(&merged(&backups, &options(&WHOLE).skip_broken(true)));
+    assert_eq!(picture_of(&mut store, "s"), "one");
 }

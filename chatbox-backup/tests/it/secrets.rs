@@ -2,6 +2,7 @@
 
 use chatbox_backup::{Backup, Item};
 use pwarc_core::json::Json;
+use pwarc_core::{Control, Digest};
 
 use crate::common::*;
 
@@ -126,5 +127,47 @@ fn an_address_keeps_its_host() {
         ("https://gateway.example/v1/0a1b2c3d4e/openai", "https://gateway.example/v1"),
     ] {
         assert_eq!(stripped(&format!(r#"{{"apiHost":"{address}"}}"#))["apiHost"], bare);
+    }
+}
+
+#[test]
+fn c19_an_error_does_not_quote_what_the_settings_lose() {
+    let settings = r#"{"providers":{"a":{"apiKey":"LEAK0001","apiHost":"https://h.example/v1/LEAK0002?code=LEAK0003"}},
+        "mcp":{"servers":[{"transport":{"command":"x","args":["-k=LEAK0004"],"env":{"A":"LEAK0005","B":"gpt-4o-mini"}}}]}}"#;
+    let message = r#"{"error":"No https://h.example/v1/LEAK0002?code=LEAK0003 for x (LEAK0004), LEAK0005. Trace a1b2c3d4",
+        "status":[{"type":"retrying","error":"Refused LEAK0001"}]}"#;
+    let chat = format!(r#"{{"id":"a","name":"A","settings":{{"modelId":"gpt-4o-mini"}},"messages":[{message}]}}"#);
+    let source = store(&format!(r#"{{"kv":{{"settings":{settings},"session:a":{chat}}}}}"#));
+    let items = [Item::Conversations];
+    for backup in [backup_of(&source, &items), merged(&[backup_of(&source, &WHOLE)], &options(&items))] {
+        let left = everything(&backup);
+        assert!(!left.contains("LEAK") && left.contains("[removed]. Trace a1b2c3d4"), "{left}");
+        assert!(left.contains(r#""modelId":"gpt-4o-mini""#), "{left}");
+    }
+}
+
+#[test]
+fn the_tokens_of_memories_are_no_credentials() {
+    let source = store(r#"{"kv":{"copilot-memory-state-tokens":[{"id":"c","token":"t"}]}}"#);
+    let backup = backup_of(&source, &KEYLESS);
+    let written = backup.manifest().unwrap().files().next().unwrap();
+    assert_eq!(written.checksum, Digest::of(br#"{"copilot-memory-state-tokens":[{"id":"c","token":"t"}]}"#));
+}
+
+#[test]
+fn keys_are_not_promised_from_a_backup_that_was_made_without_them() {
+    let legacy = |items: &str| {
+        Backup::from_source(format!(r#"{{"configVersion":15,"settings":{{}}{items}}}"#).into_bytes()).unwrap()
+    };
+    for (backup, has_keys) in [
+        (open("secrets-on.zip"), true),
+        (open("secrets-off.zip"), false),
+        (legacy(""), true),
+        (legacy(r#","__exported_items":["setting","key"]"#), true),
+        (legacy(r#","__exported_items":["setting"]"#), false),
+    ] {
+        let done = chatbox_backup::convert(&backup, Vec::new(), &options(&WHOLE), &Control::new()).unwrap();
+        let is_warned = done.remarks.iter().any(|remark| remark.contains("keep it private"));
+        assert_eq!((done.items.contains(&Item::Keys), is_warned), (has_keys, !has_keys));
     }
 }

@@ -6,19 +6,25 @@ use mbrotli::compressor::parallel::{ParallelCompressor, ParallelConfig, SegmentS
 use mbrotli::{Compressor, EncoderConfig, Quality, Window};
 use pwarc_core::Control;
 
-use super::{PIECE, SPLIT_ABOVE, window_bits};
+use super::{PIECE, SPLIT_ABOVE, quality, window_bits};
 use crate::input::{copy_exact, with_whole};
 use crate::{Encoder, Error, Result};
 
 pub(super) struct BrotliEncoder {
+    level: u8,
     compressor: Compressor,
     stream: Vec<u8>,
 }
 
+fn config(level: u8, size: u64) -> Result<EncoderConfig> {
+    Ok(EncoderConfig::default()
+        .with_quality(Quality::try_from(quality(level, size)).map_err(Error::encoder)?)
+        .with_window(Window::standard(window_bits(size)).map_err(Error::encoder)?))
+}
+
 impl BrotliEncoder {
-    pub(super) fn new(quality: u8) -> Result<Self> {
-        let config = EncoderConfig::default().with_quality(Quality::try_from(quality).map_err(Error::encoder)?);
-        Ok(Self { compressor: Compressor::new(config).map_err(Error::encoder)?, stream: Vec::new() })
+    pub(super) fn new(level: u8) -> Result<Self> {
+        Ok(Self { level, compressor: Compressor::new(config(level, 0)?).map_err(Error::encoder)?, stream: Vec::new() })
     }
 
     fn encode_split(&self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, threads: usize) -> Result<()> {
@@ -40,9 +46,9 @@ impl BrotliEncoder {
 
 impl Encoder for BrotliEncoder {
     fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, control: &Control) -> Result<()> {
-        let window = Window::standard(window_bits(size)).map_err(Error::encoder)?;
-        if self.compressor.config().window() != window {
-            self.compressor.reconfigure(self.compressor.config().with_window(window)).map_err(Error::encoder)?;
+        let config = config(self.level, size)?;
+        if *self.compressor.config() != config {
+            self.compressor.reconfigure(config).map_err(Error::encoder)?;
         }
         if size > SPLIT_ABOVE {
             return self.encode_split(input, size, output, control.threads());

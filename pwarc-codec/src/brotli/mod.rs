@@ -16,6 +16,12 @@ fn window_bits(size: u64) -> u8 {
     if size <= 4 << 20 { 22 } else { 23 }
 }
 
+/// The quality for `level`. Level 5 is up to 2% larger than pi-web's 6, and saves most of its time on large inputs, so
+/// a small one gets the better quality.
+fn quality(level: u8, size: u64) -> u8 {
+    if level == 5 && size < 1 << 20 { 6 } else { level }
+}
+
 /// The codec `brotli`: one RFC 7932 stream, without the large-window extension.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Brotli;

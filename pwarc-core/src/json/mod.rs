@@ -13,6 +13,7 @@
 
 mod object;
 mod parse;
+mod string_end;
 mod text;
 mod value;
 

@@ -1,9 +1,10 @@
-//! Text to tree, in one pass. serde_json checks each token; this walks the brackets between them, because serde's
-//! data model cannot look at a value's kind and still keep its spelling.
+//! Text to tree, in one pass. serde_json checks numbers and whatever is left as text; this walks the rest, because
+//! serde's data model cannot look at a value's kind and still keep its spelling.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::string_end::string_end;
 use super::{Json, Number, Object, Raw, Text};
 
 /// How many arrays and objects a tree may have inside one another.
@@ -110,8 +111,12 @@ impl<'a> Parser<'a> {
     }
 
     fn string(&mut self) -> Result<Text<'a>, JsonError> {
-        let quoted = self.token()?;
-        Ok(Text::from_spelling(quoted[1..quoted.len() - 1].into()))
+        let rest = &self.text[self.at + 1..];
+        let Some((len, escaped)) = string_end(rest.as_bytes()) else {
+            return Err(self.token().err().unwrap_or_else(|| self.error("invalid JSON")));
+        };
+        self.at += len + 2;
+        Ok(Text::from_spelling(&rest[..len], escaped))
     }
 
     fn value(&mut self, depth: usize) -> Result<Json<'a>, JsonError> {

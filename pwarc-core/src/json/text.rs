@@ -16,8 +16,8 @@ pub struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    pub(super) fn from_spelling(spelled: Cow<'a, str>) -> Self {
-        Self { escaped: spelled.as_bytes().contains(&b'\\'), spelled }
+    pub(super) fn from_spelling(spelled: &'a str, escaped: bool) -> Self {
+        Self { spelled: spelled.into(), escaped }
     }
 
     /// The string that means `text`.

@@ -53,6 +53,19 @@ proptest! {
     }
 
     #[test]
+    fn long_strings_end_where_serde_json_ends_them(
+        start in r#"([a-zé ]{0,40}(\\[ntr"]){0,2}(\\\\|\\/|\\u00e9)?){0,5}"#,
+        odd in r#"(\\|"|\x1F|\\x|\\u12)?"#,
+        end in "[f-z]{0,40}",
+    ) {
+        let text = format!("[\"{start}{odd}{end}\",\"{}\"]", "z".repeat(40));
+        let ours = Json::parse(&text).ok().map(|json| json.as_array().unwrap()[0].as_str_lossy().unwrap().into_owned());
+        let valid = serde_json::from_str::<&serde_json::value::RawValue>(&text).is_ok();
+        prop_assert_eq!(ours.is_some(), valid);
+        prop_assert_eq!(ours, serde_json::from_str::<[String; 2]>(&text).ok().map(|[first, _]| first));
+    }
+
+    #[test]
     fn any_string_round_trips(text in "(?s).{0,12}") {
         let written = Json::from(Text::new(&text)).to_string();
         prop_assert_eq!(serde_json::from_str::<String>(&written).unwrap(), &*text);

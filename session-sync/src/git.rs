@@ -42,6 +42,8 @@ pub(crate) struct Changes {
 #[derive(Debug)]
 struct Changed {
     path: String,
+    /// The path as Git has it, which need not be UTF-8.
+    bytes: Vec<u8>,
     /// Whether the index differs from HEAD, as it does for both ends of a rename or copy.
     staged: bool,
 }
@@ -57,10 +59,21 @@ pub(crate) struct Claim {
     pub inherited: BTreeSet<String>,
 }
 
+impl Changed {
+    fn new(path: &[u8], staged: bool) -> Self {
+        Self { path: String::from_utf8_lossy(path).into_owned(), bytes: path.to_vec(), staged }
+    }
+
+    /// Whether it is a managed file of the root or of one of `projects`.
+    fn is_managed(&self, projects: &BTreeSet<String>) -> bool {
+        str::from_utf8(&self.bytes).ok().and_then(managed).is_some_and(|of| of.is_empty() || projects.contains(of))
+    }
+}
+
 impl Changes {
     /// The changed files that belong to the root or to one of `projects`.
     fn managed(&self, projects: &BTreeSet<String>) -> impl Iterator<Item = &Changed> {
-        self.files.iter().filter(|file| managed(&file.path).is_some_and(|of| of.is_empty() || projects.contains(of)))
+        self.files.iter().filter(|file| file.is_managed(projects))
     }
 
     pub fn count(&self, projects: &BTreeSet<String>) -> usize {
@@ -103,15 +116,17 @@ impl Repository {
         let status = ["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"];
         let arguments = [if refresh { &[] } else { &["--no-optional-locks"][..] }, &status].concat();
         let mut changes = Changes::default();
-        for line in String::from_utf8_lossy(&git(self.root(), &arguments, &[])?).split('\0') {
-            match line.split_once(' ') {
-                Some(("#", header)) => changes.head.extend(header.strip_prefix("branch.oid ")),
-                Some(("?", path)) => changes.files.push(Changed { path: path.into(), staged: false }),
-                Some(("1", fields)) => {
-                    let path = fields.splitn(8, ' ').last().unwrap_or_default().into();
-                    changes.files.push(Changed { path, staged: !fields.starts_with('.') });
+        for line in git(self.root(), &arguments, &[])?.split(|&byte| byte == 0) {
+            match line {
+                [b'#', b' ', header @ ..] => {
+                    changes.head.extend(String::from_utf8_lossy(header).strip_prefix("branch.oid "));
                 }
-                Some(("u", _)) => return Err(unfinished(self.root())),
+                [b'?', b' ', path @ ..] => changes.files.push(Changed::new(path, false)),
+                [b'1', b' ', fields @ ..] => {
+                    let path = fields.splitn(8, |&byte| byte == b' ').last().unwrap_or_default();
+                    changes.files.push(Changed::new(path, !fields.starts_with(b".")));
+                }
+                [b'u', b' ', ..] => return Err(unfinished(self.root())),
                 _ => {}
             }
         }
@@ -151,16 +166,18 @@ impl Repository {
         // Git matches each pathspec against each file, so name the top folders and leave out the few exceptions.
         let top = |path: &str| path.split('/').next().unwrap_or_default().to_owned();
         let folders: BTreeSet<_> = paths.iter().map(|path| top(path)).collect();
-        let others = changes.files.iter().map(|file| file.path.clone());
-        let others = others.filter(|path| folders.contains(&top(path)) && !paths.contains(&**path));
+        let others =
+            changes.files.iter().filter(|file| folders.contains(&top(&file.path)) && !file.is_managed(projects));
         let locks = projects.iter().map(|project| LockName::Project.folder(project)).chain([format!("{STATE}/locks")]);
-        let mut pathspecs: String = folders.iter().map(|folder| format!(":(literal){folder}\0")).collect();
-        pathspecs.extend(others.chain(locks).map(|path| format!(":(exclude,literal){path}\0")));
+        let mut pathspecs: Vec<_> = folders.iter().flat_map(|it| format!(":(literal){it}\0").into_bytes()).collect();
+        for path in others.map(|file| file.bytes.clone()).chain(locks.map(String::into_bytes)) {
+            pathspecs.extend(b":(exclude,literal)".iter().chain(&path).chain(b"\0"));
+        }
 
         let list: String = paths.iter().flat_map(|path| [path, "\0"]).collect();
         git(self.root(), &["update-index", "--add", "--remove", "-z", "--stdin"], list.as_bytes())?;
         let commit = ["commit", "--quiet", "--only", "--pathspec-from-file=-", "--pathspec-file-nul", "-m", message];
-        git(self.root(), &commit, pathspecs.as_bytes())?;
+        git(self.root(), &commit, &pathspecs)?;
         Ok(Some(String::from_utf8_lossy(&git(self.root(), &["rev-parse", "HEAD"], &[])?).trim().to_owned()))
     }
 

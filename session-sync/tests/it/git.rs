@@ -90,6 +90,20 @@ pub fn only_managed_files_are_committed() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_staged_file_whose_name_is_not_utf8_is_not_committed() {
+    use std::os::unix::ffi::OsStrExt;
+    let (_root, a) = grown();
+    write(&a.root().join(PROJECT).join(std::ffi::OsStr::from_bytes(b"caf\xe9.txt")), "the user's");
+    git(a.root(), "add .");
+    assert!(a.sync().commit.is_some());
+    assert_eq!(
+        git(a.root(), "-c core.quotePath=true diff --cached --name-only"),
+        format!("\"{PROJECT}/caf\\351.txt\"\n")
+    );
+}
+
+#[test]
 pub fn a_label_is_no_glob() {
     let (_root, a, _) = repository();
     let a = a.with(|config| config.home_label = "[H]".into());

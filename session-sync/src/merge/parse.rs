@@ -1,6 +1,6 @@
 //! Bytes to a session, with the checks that every copy and merge relies on.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use agent_session::{Line, pi, split_lines};
 use pwarc_core::json::{Json, Text, strip_bom};
@@ -89,6 +89,10 @@ impl<'a> Reader<'a> {
                 return Err(Invalid::Line { number, problem: "has no parentId; give it its parent's id, or null" });
             }
             link(&mut entries)?;
+        } else {
+            // Only an id shows that a line is a repeat, and not the same thing said twice.
+            let mut seen = HashSet::new();
+            entries.retain(|entry| entry.mark.id == Id::NONE || seen.insert(entry.mark));
         }
         entries.shrink_to_fit();
         Ok(Session { skipped: self.skipped, ..Session::new(header, entries) })

@@ -35,7 +35,9 @@ pub(super) struct Inputs<'a> {
     pub tombstones: Vec<Tombstone>,
     /// The job's cloud copies.
     pub copies: Vec<(Stat, Vec<u8>)>,
-    /// For a local file without a header, the copies besides the mirror's that it might continue.
+    /// For a local file without a header, the archived copy that it might continue.
+    pub archived: Option<Vec<u8>>,
+    /// Likewise, the deleted copies.
     pub earlier: Vec<Vec<u8>>,
 }
 
@@ -53,7 +55,7 @@ impl Shard<'_> {
             }),
             _ => None,
         };
-        let (mut external, mut copies, mut earlier) = (None, Vec::new(), Vec::new());
+        let (mut external, mut copies, mut archived, mut earlier) = (None, Vec::new(), None, Vec::new());
         if let Some(dir) = &self.external {
             external = job.mirror.map(|_| read(dir, &job.name, &mut buffers.external)).transpose()?;
             for name in &job.copies {
@@ -63,11 +65,11 @@ impl Shard<'_> {
         }
         if job.is_live() && self.folder.head(&job.name).is_none() {
             if let Some(recorded) = self.context.record.as_ref().and_then(|record| record.get(&path)) {
-                earlier.extend(syncer.archived(&path, recorded)?);
+                archived = syncer.archived(&path, recorded)?;
             }
             earlier.extend(self.state.removed_copies(&job.name)?.into_iter().map(|(_, bytes)| bytes));
         }
-        Ok(Inputs { local, external, baseline, tombstones, copies, earlier })
+        Ok(Inputs { local, external, baseline, tombstones, copies, archived, earlier })
     }
 }
 

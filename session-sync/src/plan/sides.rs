@@ -73,7 +73,7 @@ impl Shard<'_> {
             }
         }
         if let Some(raw) = inputs.local {
-            sides.local = self.local_side(raw.bytes, sides.external.session(), &inputs.earlier);
+            sides.local = self.local_side(raw.bytes, sides.external.session(), inputs);
         }
         for (side, place) in [(&sides.local, "local file"), (&sides.external, "mirror's file")] {
             if let Some([first, rest @ ..]) = side.session().map(Session::skipped_lines) {
@@ -96,11 +96,15 @@ impl Shard<'_> {
         }
     }
 
-    fn local_side<'a>(&self, bytes: &'a [u8], external: Option<&Session<'a>>, earlier: &'a [Vec<u8>]) -> Side<'a> {
+    fn local_side<'a>(&self, bytes: &'a [u8], external: Option<&Session<'a>>, inputs: &'a Inputs<'_>) -> Side<'a> {
         match Session::parse(bytes) {
             Err(Invalid::NoHeader) => {
-                let starts =
-                    external.cloned().into_iter().chain(earlier.iter().filter_map(|it| Session::parse(it).ok()));
+                let parse = |bytes: &'a Vec<u8>| Session::parse(bytes).ok();
+                let archived = inputs.archived.as_ref().and_then(parse);
+                // Turns that were archived before they were synced have no other way to the mirror.
+                let ahead = archived.as_ref().zip(external).is_some_and(|(ours, theirs)| ours.losses_in(theirs).0);
+                let first = if ahead { [archived, external.cloned()] } else { [external.cloned(), archived] };
+                let starts = first.into_iter().flatten().chain(inputs.earlier.iter().filter_map(parse));
                 let joined = starts.filter_map(|start| start.continued_by(bytes).ok()).next();
                 self.checked(bytes, joined.ok_or(Invalid::NoHeader), |_| false)
             }

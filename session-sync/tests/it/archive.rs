@@ -34,6 +34,17 @@ fn turns_that_were_archived_before_they_were_synced_reach_the_mirror() {
 }
 
 #[test]
+fn a_fragment_on_another_branch_does_not_hide_archived_turns() {
+    let (_root, a, b) = synced("a");
+    a.append(FILE, &turns("b<a"));
+    a.archive(FILE);
+    a.append(FILE, &turns("c<a"));
+    a.sync();
+    b.sync();
+    assert_eq!([a.ids(), b.ids()], [["a b c"; 2]; 2]);
+}
+
+#[test]
 fn a_restored_older_copy_is_brought_forward() {
     let (_root, a, b) = synced("a x<a");
     let archived = a.get(FILE);

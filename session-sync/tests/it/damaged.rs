@@ -186,3 +186,19 @@ pub fn a_file_that_pi_recreated_without_its_header_is_rejoined() {
         assert_eq!(a.get(FILE), a.localised(session("a b<a c<a d<c")));
     }
 }
+
+#[test]
+fn an_open_fragment_is_joined_once_to_a_fork_of_version_1() {
+    let (_root, a, _) = pair();
+    let without_id = turns("x").replace(r#""id":"x","parentId":null,"#, "");
+    a.put(FILE, header("s") + &without_id + &turns("a"));
+    a.sync();
+    let marker = a.open(FILE);
+    a.put(FILE, turns("b<a"));
+    a.sync();
+    a.append(FILE, &turns("c<b"));
+    a.sync();
+    fs::remove_file(marker).unwrap();
+    a.sync();
+    assert_eq!(a.ids(), ["a b c"; 2]);
+}

@@ -16,7 +16,7 @@ use super::load::{Inputs, Raw, read};
 use super::sides::{Side, Sides};
 use crate::disk::conflicts::{Record, SNAPSHOTS};
 use crate::disk::state::{REMOVED, Row, baseline_name, baseline_path};
-use crate::disk::tombstones::Tombstone;
+use crate::disk::tombstones::{Target, Tombstone};
 use crate::disk::transaction::{Area, Old, Transaction};
 use crate::disk::{Content, Format, Stamp, json_line};
 use crate::error::Result;
@@ -69,9 +69,12 @@ impl Shard<'_> {
         let sides = self.sides(job, inputs);
         let decision = decide(&self.context.syncer.config, job, inputs, &sides);
         let deletes = matches!(decision, Decision::Delete(_) | Decision::Keep(_, Some(_)));
-        let stage = Stage::new(self, job, inputs, &sides, transaction);
+        let mut stage = Stage::new(self, job, inputs, &sides, transaction);
         if deletes && self.context.record.is_none() {
             return Ok(stage.postpone("deletions wait until the archive record can be read"));
+        }
+        if matches!(decision, Decision::Keep(_, Some(_))) {
+            stage.clear_file_tombstones()?;
         }
         stage.run(decision)
     }
@@ -171,7 +174,7 @@ impl<'a> Stage<'a> {
             let content: Content<'_> = &|out| session.write_under(&header, out);
             self.outcome.staged_mirror = self.transaction.put(Area::Mirror, &path, old, None, content)?;
         }
-        self.remove_copies()?;
+        self.remove_copies(Some(session))?;
         self.row.id = Some(session.id().to_owned());
 
         let download = match self.job.local {
@@ -237,7 +240,7 @@ impl<'a> Stage<'a> {
     fn delete(&mut self, tombstone: Option<Tombstone>) -> Result<()> {
         let mut changed = tombstone.is_some();
         self.add_tombstone(tombstone)?;
-        self.remove_copies()?;
+        self.remove_copies(None)?;
         for (area, path) in [(Area::Mirror, self.mirror_path(&self.job.name)), (Area::Local, self.job.name.clone())] {
             if let Some(old) = self.old(area, None) {
                 self.transaction.remove(area, &path, old)?;
@@ -270,10 +273,17 @@ impl<'a> Stage<'a> {
         Some(Old { stat, bytes: raw.bytes, backup })
     }
 
-    fn remove_copies(&mut self) -> io::Result<()> {
+    /// Removes the cloud copies that were merged. If `successor` lacks any of the result, `undelete` needs them.
+    fn remove_copies(&mut self, successor: Option<&Session<'_>>) -> io::Result<()> {
+        let merged = self.sides.external.session().filter(|_| !self.sides.merged_copies.is_empty());
+        let lost = merged.is_some_and(|merged| successor.is_none_or(|new| merged.losses_in(new).0));
         for &at in &self.sides.merged_copies {
             let (name, (stat, bytes)) = (&self.job.copies[at], &self.inputs.copies[at]);
-            let old = Old { stat: *stat, bytes, backup: format!("backups/mirror/{name}") };
+            let backup = match lost {
+                true => format!("{REMOVED}/{}/{}", self.job.name, Hash::of(bytes)),
+                false => format!("backups/mirror/{name}"),
+            };
+            let old = Old { stat: *stat, bytes, backup };
             self.transaction.remove(Area::Mirror, &self.mirror_path(name), old)?;
             self.note(Level::Info, format_args!("took in the conflict copy {name}"));
         }
@@ -292,11 +302,20 @@ impl<'a> Stage<'a> {
     /// Removes the session's tombstones, except for one that is about to be added.
     pub fn clear_tombstones(&mut self, except: Option<&Tombstone>) -> io::Result<()> {
         let except = except.map(|tombstone| tombstone.encode(&self.job.name).0);
-        for name in self.job.tombstones.iter().filter(|name| Some(*name) != except.as_ref()) {
-            self.remove_state(&format!("{}/{name}", self.shard.tombstones.path), format!("backups/tombstones/{name}"))?;
-        }
-        self.row.tombstones.retain(|name| Some(name) == except.as_ref());
-        Ok(())
+        let mut names = self.job.tombstones.iter().filter(|name| Some(*name) != except.as_ref());
+        names.try_for_each(|name| self.clear_tombstone(name))
+    }
+
+    /// Removes the file tombstones of a session that has outlived them and is now losing entries. They might cover all
+    /// that is left, and so delete what the user chose to keep.
+    fn clear_file_tombstones(&mut self) -> io::Result<()> {
+        let named = self.job.tombstones.iter().zip(&self.inputs.tombstones);
+        named.filter(|(_, it)| it.target == Target::File).try_for_each(|(name, _)| self.clear_tombstone(name))
+    }
+
+    fn clear_tombstone(&mut self, name: &str) -> io::Result<()> {
+        self.row.tombstones.retain(|kept| kept != name);
+        self.remove_state(&format!("{}/{name}", self.shard.tombstones.path), format!("backups/tombstones/{name}"))
     }
 
     /// The digests of the two sides as the conflict archive would keep them.

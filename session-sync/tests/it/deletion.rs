@@ -173,6 +173,33 @@ pub fn cutting_the_end_off_needs_a_confirmation() {
 }
 
 #[test]
+fn cutting_off_the_turn_that_saved_a_deleted_session_keeps_the_rest() {
+    let (_root, a, b) = synced("a b<a");
+    a.remove(FILE);
+    a.sync();
+    b.append(FILE, &turns("c<b"));
+    b.sync();
+    a.sync();
+    b.put(FILE, session("a b<a"));
+    b.sync_with(Options::new().confirm_cut(b.path(FILE)));
+    a.sync();
+    b.sync();
+    assert_eq!([a.ids(), b.ids()], [["a b"; 2]; 2]);
+    assert_eq!(b.tombstones(), (0, 1));
+}
+
+#[test]
+fn undelete_brings_back_the_turns_that_only_a_cloud_copy_had() {
+    let (_root, a, _) = synced("a b<a");
+    write(&a.mirrored(FILE), portable(session("a")));
+    write(&a.mirrored("s 2.jsonl"), portable(session("a b<a")));
+    a.remove(FILE);
+    assert_eq!(actions(&a.sync()), [Delete]);
+    a.syncer().undelete("s", &Options::new()).unwrap();
+    assert_eq!(a.ids(), ["a b"; 2]);
+}
+
+#[test]
 pub fn an_emptied_folder_deletes_nothing_without_a_confirmation() {
     let (_root, a, _) = synced("a");
     fs::remove_dir_all(a.folder()).unwrap();

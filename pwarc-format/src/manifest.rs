@@ -165,22 +165,31 @@ impl Manifest {
 
     /// The version 1 manifest, or a version 2 index, of the blocks and entries from these positions on.
     pub fn to_json(&self, first_block: usize, first_entry: usize) -> String {
-        let list = |items: Vec<&str>| format!("[{}]", items.join(","));
         let top = self.top.clone().with("version", if self.shared { 2 } else { 1 }).with("files", Json::Null);
-        let mut members = Vec::new();
+        let mut json = String::new();
         for (key, value) in top.iter().filter(|(key, _)| !(self.shared && *key == "blocks")) {
+            json.push(if json.is_empty() { '{' } else { ',' });
             if key != "files" {
-                members.push(format!("\"{}\":{value}", key.spelling()));
+                json.extend(["\"", key.spelling(), "\":"]);
+                value.write(&mut json);
                 continue;
             }
             if self.shared {
-                let blocks: Vec<_> = self.blocks[first_block..].iter().map(Block::json).collect();
-                members.push(format!("\"blocks\":{}", list(blocks.iter().map(String::as_str).collect())));
+                push_list(&mut json, "blocks", self.blocks[first_block..].iter().map(Block::json));
+                json.push(',');
             }
-            members.push(format!("\"files\":{}", list(self.entries[first_entry..].iter().map(Entry::json).collect())));
+            push_list(&mut json, "files", self.entries[first_entry..].iter().map(Entry::json));
         }
-        format!("{{{}}}", members.join(","))
+        json + "}"
     }
+}
+
+fn push_list(json: &mut String, name: &str, items: impl Iterator<Item: AsRef<str>>) {
+    json.extend(["\"", name, "\":["]);
+    for (at, item) in items.enumerate() {
+        json.extend([if at == 0 { "" } else { "," }, item.as_ref()]);
+    }
+    json.push(']');
 }
 
 fn not_json(error: JsonError) -> Error {

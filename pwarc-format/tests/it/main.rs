@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod faults;
+mod frozen;
 mod properties;
 mod reading;
 mod rewriting;

@@ -12,6 +12,7 @@ use crate::json::{self, member, members};
 use crate::manifest::{DataFile, Item};
 
 pub const SETTINGS: &str = "settings";
+pub const PERSONA: &str = "agent-soul";
 pub const COPILOTS: &str = "myCopilots";
 pub const COPILOT_MEMORIES: &str = "copilot-memories";
 pub const COPILOT_OWNERS: &str = "copilot-memory-owners";
@@ -24,7 +25,7 @@ pub const KEYS: [(&str, Item); 9] = [
     (COPILOTS, Item::Copilots),
     ("chat-session-settings", Item::Conversations),
     ("picture-session-settings", Item::Conversations),
-    ("agent-soul", Item::Settings),
+    (PERSONA, Item::Settings),
     ("agent-memories", Item::Settings),
     (COPILOT_MEMORIES, Item::Copilots),
     (COPILOT_OWNERS, Item::Copilots),
@@ -33,6 +34,11 @@ pub const KEYS: [(&str, Item); 9] = [
 
 pub fn is_known(key: &Text<'_>) -> bool {
     KEYS.iter().any(|(known, _)| key == *known)
+}
+
+/// The item that brings `key`. An unknown key counts as a setting.
+pub fn item(key: &Text<'_>) -> Item {
+    KEYS.iter().find(|(known, _)| key == *known).map_or(Item::Settings, |(_, item)| *item)
 }
 
 /// Whether the value is a collection of things that the user made, to which another device's can be added.

@@ -14,6 +14,7 @@ mod limits;
 pub mod manifest;
 mod markdown;
 mod merge;
+mod persona;
 mod secrets;
 mod store;
 mod verify;

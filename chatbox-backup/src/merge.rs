@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
 use pwarc_core::json::{Json, Object, Text};
+use pwarc_core::names::printable;
 use pwarc_core::{Control, Digest};
 
 use crate::blob::plan_key;
@@ -12,7 +13,7 @@ use crate::chat::versions::{self, Contents, Version};
 use crate::error::{Error, Result};
 use crate::manifest::{Item, Manifest, ResourceEntry, SessionEntry, Warning, WarningCode};
 use crate::secrets::Stripper;
-use crate::{Backup, Blob, ExportOptions, Exported, Source, chat, data, export, json, limits, secrets};
+use crate::{Backup, Blob, ExportOptions, Exported, Source, chat, data, export, json, limits, persona, secrets};
 
 /// Writes `backup` again, in format 2 and in the form that Chatbox imports, with what `options` choose of it.
 ///
@@ -132,8 +133,17 @@ impl<'a> Merged<'a> {
             };
             if data::is_collection(&key) {
                 data::unite(&mut value, &later);
+            } else if key == *data::PERSONA {
+                persona::unite(&mut value, &later);
             } else {
-                secrets::keep::keep(&later, &mut value);
+                let lost = secrets::keep::add(&later, &mut value);
+                if options.has(Item::Keys) && options.has(data::item(&key)) {
+                    let number = self.renamed.len();
+                    self.remarks.extend(lost.iter().map(|place| {
+                        let place = printable(&format!("{key}.{place}")).into_owned();
+                        format!("the key in {place} of backup {number} is left out, because an earlier backup has another host or key there")
+                    }));
+                }
             }
             json::set(&mut data, key, value);
         }

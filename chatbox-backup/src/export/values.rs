@@ -5,7 +5,7 @@ use pwarc_core::json::{Json, Object, Text};
 use super::{Job, Output};
 use crate::chat::references;
 use crate::error::Result;
-use crate::manifest::{DataEntry, DataFile, Item};
+use crate::manifest::{DataEntry, DataFile};
 use crate::merge::Merged;
 use crate::zip::write::Packer;
 use crate::{data, json, secrets};
@@ -34,8 +34,7 @@ impl Job<'_> {
     pub(super) fn write_values(&self, values: Object<'static>, output: &mut Output<'_>) -> Result<()> {
         let (mut files, mut shared) = (Vec::new(), Object::new());
         for (key, mut value) in values {
-            let item = data::KEYS.iter().find(|(known, _)| key == **known).map_or(Item::Settings, |(_, item)| *item);
-            if !self.options.has(item) {
+            if !self.options.has(data::item(&key)) {
                 continue;
             }
             self.clean(&key, &mut value);

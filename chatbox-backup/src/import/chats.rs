@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use pwarc_core::json::{Json, Object, Text};
 
 use super::keys::KeyPlan;
-use super::{Imported, Job, keep_keys};
+use super::{Imported, Job, threads};
 use crate::chat::versions::{self, Contents, Version};
 use crate::chat::{self, local, references};
 use crate::error::Result;
@@ -153,14 +153,8 @@ impl Chats<'_> {
         }
         versions::rename(&mut chat, &id);
 
-        let (key, mut dropped_keys) = (chat::key(&id), Vec::new());
-        if let Some(old) = replaced.and_then(|held| held.chat.as_ref()?.get("settings")) {
-            let mut settings = chat.get("settings").cloned().unwrap_or_else(|| Object::new().into()).into_owned();
-            dropped_keys = keep_keys(&key.concat(&".settings".into()), &old.clone().into_owned(), &mut settings);
-            if !json::is_blank(&settings) {
-                json::set(&mut chat, "settings", settings);
-            }
-        }
+        let (key, old) = (chat::key(&id), replaced.and_then(|held| held.chat.clone()));
+        let dropped_keys = old.map(|old| threads::keep_keys(&key, old, &mut chat)).unwrap_or_default();
 
         let record = chat::record(&chat, record.as_object(), chat::stand_in_time(self.now, position));
         let json = Some(json::to_bytes(&chat, listing.size as usize + 1024));

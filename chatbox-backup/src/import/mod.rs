@@ -6,6 +6,7 @@
 mod chats;
 mod index;
 mod keys;
+mod threads;
 mod tokens;
 
 use std::fmt;
@@ -19,7 +20,7 @@ use pwarc_core::names::printable;
 use self::keys::KeyPlan;
 use self::tokens::Renewal;
 use crate::error::Result;
-use crate::{Backup, Change, Store, Transaction, Warning, data, json, secrets};
+use crate::{Backup, Change, Store, Transaction, Warning, data, json, persona, secrets};
 
 type Indexer = dyn Fn(Attachment<'_, '_>) -> Result<(), String> + Send + Sync;
 
@@ -33,12 +34,12 @@ pub struct ImportOptions {
 }
 
 impl ImportOptions {
-    /// The default, which loses no message, copilot or memory of the store.
+    /// The default, which loses no message, copilot or memory of the store, and no word of its persona.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Replaces a chat that has the same id, and the lists of copilots and memories, as Chatbox does.
+    /// Replaces a chat that has the same id, the persona, and the lists of copilots and memories, as Chatbox does.
     #[must_use]
     pub fn replace(self, replace: bool) -> Self {
         Self { replace, ..self }
@@ -146,7 +147,10 @@ impl Job<'_> {
             report.pruned += keys.rewrite(data::walk(&key), &mut value, |_| false);
             let stored = self.store.value(&key)?;
             let held = stored.as_deref().and_then(|bytes| json::parse(bytes).ok()).unwrap_or_default().into_owned();
-            if !data::is_collection(&key) {
+            if key == *data::PERSONA && !self.options.replace {
+                let incoming = std::mem::replace(&mut value, held);
+                persona::unite(&mut value, &incoming);
+            } else if !data::is_collection(&key) {
                 report.dropped_keys.extend(keep_keys(&key, &held, &mut value));
             } else if !self.options.replace {
                 let incoming = std::mem::replace(&mut value, held);

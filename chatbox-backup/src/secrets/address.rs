@@ -3,7 +3,11 @@
 use super::names::Name;
 
 /// The words that the path of an MCP server may keep. Hosted servers put the account's secret in the path.
-const MCP_PATH_WORDS: [&str; 9] = ["api", "mcp", "sse", "http", "stream", "streamable", "messages", "server", "rpc"];
+const MCP_PATH_WORDS: &str = "api mcp sse http stream streamable messages server rpc";
+/// The words that any other path may keep. A secret can look like any word, so only those of known APIs stay.
+const API_PATH_WORDS: &str = "ai anthropic api audio azure beta chat claude coding compat compatibility compatible \
+    completion completions deployments embeddings engines gateway gemini generate generations google images inference \
+    llm messages mode models ollama openai paas proxy rerank responses search studio";
 const IMAGE_SUFFIXES: [&str; 7] = [".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".ico"];
 
 /// The parts of an address, each with its punctuation and possibly empty.
@@ -62,7 +66,7 @@ impl<'a> Address<'a> {
         [self.scheme, self.host, self.path, self.query].concat()
     }
 
-    /// Without the user, the query, and the path from its first segment that is more than plain words.
+    /// Without the user, the query, and the path from its first segment that is more than known words.
     pub fn bare(&self, is_mcp: bool) -> String {
         let is_picture = !is_mcp && IMAGE_SUFFIXES.iter().any(|suffix| self.path.ends_with(suffix));
         let plain = self.path.split('/').take_while(|segment| is_picture || is_plain(segment, is_mcp));
@@ -81,13 +85,8 @@ fn is_plain(segment: &str, is_mcp: bool) -> bool {
         let digits = word.strip_prefix('v').map(|rest| rest.replace("beta", "").replace("alpha", ""));
         digits.is_some_and(|digits| digits.parse::<u8>().is_ok())
     };
-    let is_word = |word: &str| {
-        if is_mcp {
-            return word.is_empty() || MCP_PATH_WORDS.contains(&word);
-        }
-        let is_short = word.len() <= 2 && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
-        is_short || (word.len() <= 12 && word.bytes().all(|b| b.is_ascii_lowercase()))
-    };
+    let known = if is_mcp { MCP_PATH_WORDS } else { API_PATH_WORDS };
+    let is_word = |word: &str| word.is_empty() || known.split(' ').any(|known| known == word);
     let words = || segment.split(['-', '_']);
     words().count() <= 3 && words().all(|word| is_word(word) || is_version(word)) && !Name::new(segment).is_secret()
 }

@@ -67,16 +67,29 @@ fn stripped(settings: &Json<'static>) -> Json<'static> {
 
 /// Adds the credentials of `device` to `incoming`, and returns the places of those that had to go.
 pub fn keep(device: &Json<'static>, incoming: &mut Json<'static>) -> Vec<String> {
+    carry(device, incoming).dropped
+}
+
+/// Like [`keep`], but also returns the places where `earlier` has another credential, which stays.
+pub fn add(later: &Json<'static>, earlier: &mut Json<'static>) -> Vec<String> {
+    let Keeper { dropped, superseded, .. } = carry(later, earlier);
+    let is_device_state = |place: &str| {
+        place.ends_with("memoryStateToken") || super::DEVICE_LICENCE.iter().any(|name| place.starts_with(name))
+    };
+    dropped.into_iter().chain(superseded).filter(|place| !is_device_state(place)).collect()
+}
+
+fn carry(device: &Json<'static>, incoming: &mut Json<'static>) -> Keeper {
     let bare = stripped(device);
     let held = Held { full: device, bare: &bare };
     if !held.has_secrets() {
-        return Vec::new();
+        return Keeper::default();
     }
     let mut keeper = Keeper::default();
     keeper.link_providers(held, incoming);
     keeper.link_servers(held.map(|settings| &settings["mcp"]), incoming);
     keeper.object(held, incoming, "", false);
-    keeper.dropped
+    keeper
 }
 
 #[derive(Default)]
@@ -84,6 +97,8 @@ struct Keeper {
     /// Places whose host is named elsewhere in the settings, and has changed.
     moved: Vec<String>,
     dropped: Vec<String>,
+    /// Places where the incoming settings have another credential.
+    superseded: Vec<String>,
 }
 
 impl Keeper {
@@ -124,7 +139,9 @@ impl Keeper {
             let server = mcp.map(|mcp| element(&mcp["servers"], id));
             add_missing(server.bare, new_mcp, "servers");
             let new_transport = &element(&new_mcp["servers"], id)["transport"];
-            if !is_blank(child(&new_mcp["oauth"], id)) {
+            let new_login = child(&new_mcp["oauth"], id);
+            if !is_blank(new_login) {
+                self.superseded.extend((new_login != login).then(|| format!("mcp.oauth.{id}")));
                 continue;
             }
             if is_repeated(items(&new_mcp["servers"]), id)
@@ -164,6 +181,7 @@ impl Keeper {
                     differs && other.holds_secret(value) && other.owner() == name.owner()
                 };
                 if !is_blank(&value) || members(&original).any(is_own_login) {
+                    self.superseded.extend((value != *field.full).then_some(place));
                     continue;
                 }
                 value = self.unless_moved(field, &place, moved).unwrap_or(value);

@@ -15,6 +15,7 @@ use pwarc_core::json::{Json, Object};
 
 use self::address::Address;
 use self::names::Name;
+pub use self::text::REMOVED;
 use crate::chat;
 use crate::json::{self, members_mut, string};
 use crate::manifest::RECORD_FIELDS;
@@ -29,6 +30,8 @@ const ACCOUNTS: &str =
 /// An object that the app does not accept without its token.
 const REMOVED_WHOLE: &str = "mineru";
 
+const DEVICE_LICENCE: [&str; 2] = ["licenseDetail", "licenseInstances"];
+
 /// What is known of the place of a value.
 #[derive(Debug, Clone, Copy, Default)]
 struct Zone {
@@ -39,8 +42,9 @@ struct Zone {
 
 /// Removes the licence state of one device, which no export includes.
 pub fn remove_device_licence(settings: &mut Json<'_>) {
-    json::remove(settings, "licenseDetail");
-    json::remove(settings, "licenseInstances");
+    for name in DEVICE_LICENCE {
+        json::remove(settings, name);
+    }
 }
 
 /// Removes credentials. Those that it has learned are also found where nothing else would give them away.

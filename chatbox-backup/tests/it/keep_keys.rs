@@ -136,3 +136,48 @@ fn a_chat_that_grew_keeps_its_own_key() {
     assert_eq!(import(&backup_of(&chat(r#"{"id":"1"}"#), &KEYLESS), &device).replaced, 1);
     assert_eq!(dump(&device)["kv"]["session:a"]["settings"]["openaiKey"], "SECRET");
 }
+
+#[test]
+fn a_chat_that_grew_keeps_the_keys_of_its_threads() {
+    let thread = |id: &str, message: &str, host: &str| {
+        let settings = format!(r#"{{"openaiKey":"KEY-{message}","apiHost":"https://{host}.example"}}"#);
+        format!(r#"{{{id}"messages":[{{"id":"{message}"}}],"settings":{settings}}}"#)
+    };
+    let chat = |threads: &[String]| {
+        let threads = threads.join(",");
+        store(&format!(r#"{{"kv":{{"session:a":{{"id":"a","name":"A","messages":[],"threads":[{threads}]}}}}}}"#))
+    };
+    let (named, nameless) = (thread(r#""id":"t","#, "1", "one"), thread("", "2", "one"));
+    let device = chat(&[named.clone(), nameless.clone(), thread(r#""id":"u","#, "3", "one")]);
+    let grown = chat(&[thread(r#""id":"v","#, "4", "one"), thread(r#""id":"u","#, "3", "two"), nameless, named]);
+    let done = import(&backup_of(&grown, &KEYLESS), &device);
+    assert_eq!(done.replaced, 1);
+    assert_eq!(done.dropped_keys, ["session:a.threads.u.settings.openaiKey"]);
+    let found = dump(&device);
+    let threads = found["kv"]["session:a"]["threads"].as_array().unwrap();
+    let keys: Vec<_> = threads.iter().map(|thread| thread["settings"]["openaiKey"].to_string()).collect();
+    assert_eq!(keys, ["null", "null", r#""KEY-2""#, r#""KEY-1""#]);
+}
+
+#[test]
+fn a_merge_names_each_key_that_it_leaves_out() {
+    let backup = |key: &str, host: &str| {
+        let provider = format!(r#"{{"apiKey":"{key}","apiHost":"https://{host}.example"}}"#);
+        let settings = format!(r#"{{"memoryStateToken":"{key}{host}","providers":{{"a":{provider}}}}}"#);
+        backup_of(&store(&format!(r#"{{"kv":{{"settings":{settings}}}}}"#)), &WHOLE)
+    };
+    for (key, host, items, count) in [
+        ("", "two", &WHOLE[..], 1),
+        ("OTHER", "two", &WHOLE, 1),
+        ("OTHER", "one", &WHOLE, 1),
+        ("SECRET", "one", &WHOLE, 0),
+        ("", "one", &WHOLE, 0),
+        ("", "two", &KEYLESS, 0),
+    ] {
+        let backups = [backup(key, host), backup("SECRET", "one")];
+        let remarks =
+            chatbox_backup::merge(&backups, Vec::new(), &options(items), &pwarc_core::Control::new()).unwrap().remarks;
+        assert_eq!(remarks.len(), count, "{key} at {host}: {remarks:?}");
+        assert!(remarks.iter().all(|remark| remark.contains("settings.providers.a.apiKey of backup 2")), "{remarks:?}");
+    }
+}

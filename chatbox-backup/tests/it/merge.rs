@@ -128,3 +128,27 @@ fn a_picture_that_is_damaged_in_one_backup_comes_from_the_other() {
     let mut store = imported(&merged(&backups, &options(&WHOLE).skip_broken(true)));
     assert_eq!(picture_of(&mut store, "s"), "one");
 }
+
+#[test]
+fn a_persona_loses_no_word_unless_it_is_replaced() {
+    let with = |text: &str| store(&format!(r#"{{"kv":{{"agent-soul":"{text}"}}}}"#));
+    let persona = |store: &Json<'_>| store["kv"]["agent-soul"].to_string();
+    for (ours, theirs, both) in [
+        ("Use token=abc here.", "Use token=abc here.", "Use token=abc here."),
+        ("Use token=abc here.", r"Use token=abc here.\n\nRhyme.", r"Use token=abc here.\n\nRhyme."),
+        ("Be brief.", "Be kind.", r"Be brief.\n\nBe kind."),
+        ("Be brief.", "Be brief. Be kind.", "Be brief. Be kind."),
+        ("Be brief.", "", "Be brief."),
+        ("", "Be kind.", "Be kind."),
+    ] {
+        let (device, backup, both) = (with(ours), backup_of(&with(theirs), &KEYLESS), format!("\"{both}\""));
+        for _ in 0..2 {
+            import(&backup, &device);
+            assert_eq!(persona(&dump(&device)), both);
+        }
+        let replace = chatbox_backup::ImportOptions::new().replace(true);
+        chatbox_backup::import(&backup, &device, &replace, &pwarc_core::Control::new()).unwrap();
+        assert_eq!(persona(&dump(&device)), persona(&imported(&backup)));
+        assert_eq!(persona(&imported(&merged(&[backup_of(&with(ours), &WHOLE), backup], &options(&WHOLE)))), both);
+    }
+}

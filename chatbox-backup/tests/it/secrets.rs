@@ -171,3 +171,19 @@ fn keys_are_not_promised_from_a_backup_that_was_made_without_them() {
         assert_eq!((done.items.contains(&Item::Keys), is_warned), (has_keys, !has_keys));
     }
 }
+
+#[test]
+fn c19_a_path_keeps_only_the_words_of_known_apis() {
+    for (path, bare) in [
+        ("/hunter/v1", ""),
+        ("/v1/opensesame/chat", "/v1"),
+        ("/api/x7", "/api"),
+        ("/openai-hunter", ""),
+        ("/api/paas/v4/chat/completions", "/api/paas/v4/chat/completions"),
+        ("/v1beta/openai/", "/v1beta/openai/"),
+    ] {
+        let settings =
+            |path| format!(r#"{{"providers":{{"a":{{"apiHost":"https://h.example{path}","apiPath":"{path}"}}}}}}"#);
+        assert_eq!(stripped(&settings(path)).to_string(), settings(bare));
+    }
+}

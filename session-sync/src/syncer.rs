@@ -61,7 +61,8 @@ impl Options {
         Self { replace_open: file.into(), ..self }
     }
 
-    /// Takes the entries that the session `file` lacks at its end as deleted. Otherwise they are brought back.
+    /// Takes the entries that the session `file` lacks as deleted. Otherwise they are brought back if they were at its
+    /// end, or if it also has new ones.
     #[must_use]
     pub fn confirm_cut(self, file: impl Into<Option<PathBuf>>) -> Self {
         Self { confirm_cut: file.into(), ..self }

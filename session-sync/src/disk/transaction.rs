@@ -1,9 +1,11 @@
 //! The writes of one project's sync. They are staged under temporary names, and published in an order in which every
-//! prefix is safe: backups, the journal, new files, removals. A failed call undoes them from the backups. After a kill
-//! nothing is undone, since the files may have been used meanwhile; the next sync completes the work instead.
+//! prefix is safe: backups, the journal, removals that must go first, new files, other removals. A failed call undoes
+//! them from the backups. After a kill nothing is undone, since the files may have been used meanwhile; the next sync
+//! completes the work instead.
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, BufWriter, Write};
+use std::iter::repeat;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::SystemTime;
@@ -52,6 +54,9 @@ pub struct Operation {
     pub backup: Option<String>,
     #[serde(skip)]
     old: Option<Stat>,
+    /// Whether it is a removal that comes before the new files.
+    #[serde(skip)]
+    first: bool,
 }
 
 impl Operation {
@@ -109,22 +114,28 @@ impl<'a> Transaction<'a> {
     ) -> io::Result<Option<Stamp>> {
         let existing = if old.is_some() { Existing::Replace } else { Existing::Refuse };
         let new = self.stage(area, path, existing, modified, content)?;
-        self.log(area, path, old, new)?;
+        self.log(area, path, old, new, false)?;
         Ok(new)
     }
 
     /// Stages the removal of `path`.
     pub fn remove(&self, area: Area, path: &str, old: Old<'_>) -> io::Result<()> {
         self.area(area)?;
-        self.log(area, path, Some(old), None)
+        self.log(area, path, Some(old), None, false)
     }
 
-    fn log(&self, area: Area, path: &str, old: Option<Old<'_>>, new: Option<Stamp>) -> io::Result<()> {
+    /// Stages the removal of a file that must never be seen beside the new ones.
+    pub fn remove_first(&self, area: Area, path: &str, old: Old<'_>) -> io::Result<()> {
+        self.area(area)?;
+        self.log(area, path, Some(old), None, true)
+    }
+
+    fn log(&self, area: Area, path: &str, old: Option<Old<'_>>, new: Option<Stamp>, first: bool) -> io::Result<()> {
         if let Some(old) = &old {
             self.keep(&old.backup, old.bytes)?;
         }
         let (old, backup) = old.map(|old| (old.stat, old.backup)).unzip();
-        let operation = Operation { area, path: path.to_owned(), new, backup, old };
+        let operation = Operation { area, path: path.to_owned(), new, backup, old, first };
         self.operations.lock().unwrap_or_else(PoisonError::into_inner).push(operation);
         Ok(())
     }
@@ -217,13 +228,19 @@ impl Commit {
         if !displaced.is_empty() {
             still_closed(&displaced)?;
         }
+        self.remove(true)?;
         for ((area, root), batch) in self.roots.iter().zip(batches) {
             let old: HashMap<_, _> = self.of(*area).filter_map(|op| Some((Path::new(&op.path), op.old?))).collect();
             batch.commit_if(|path| old.get(path).map_or(Ok(()), |old| unchanged(root, path, old)))?;
         }
+        self.remove(false)
+    }
+
+    /// Carries out the removals that come `first`, or the others.
+    fn remove(&self, first: bool) -> Result<()> {
         for (area, root) in &self.roots {
             let mut folders = BTreeSet::new();
-            for operation in self.of(*area).filter(|operation| operation.new.is_none()) {
+            for operation in self.of(*area).filter(|operation| operation.new.is_none() && operation.first == first) {
                 let path = Path::new(&operation.path);
                 operation.old.iter().try_for_each(|old| unchanged(root, path, old))?;
                 root.remove_file(path)?;
@@ -239,8 +256,11 @@ impl Commit {
     /// Undoes what was published, and gives the error to report.
     fn roll_back(&self, cause: Error, drop_journal: bool) -> Error {
         let mut stuck = Vec::new();
-        for (area, root) in self.roots.iter().rev() {
-            for operation in self.of(*area).rev().filter(|operation| self.undo(root, operation).is_err()) {
+        for (first, (area, root)) in [false, true].into_iter().flat_map(|it| repeat(it).zip(self.roots.iter().rev())) {
+            // What went first may come back only if all the new files are gone.
+            let barred = first && !stuck.is_empty();
+            let operations = self.of(*area).rev().filter(|operation| operation.first == first);
+            for operation in operations.filter(|operation| barred || self.undo(root, operation).is_err()) {
                 let copy = operation.backup.as_ref().map(|backup| self.state.path().join(backup));
                 let was = copy.map_or("which is new".into(), |copy| format!("whose old version is {}", copy.display()));
                 stuck.push(format!("{}, {was}", root.path().join(&operation.path).display()));

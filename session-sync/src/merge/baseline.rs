@@ -48,12 +48,17 @@ impl Baseline {
     ///
     /// Pi never removes an entry, and an older copy that is put back lacks those that came after it. So a missing
     /// entry counts only if `local` has one that both stands and arrived later, or if the user confirms the `cut`.
+    /// A file that also has new entries may be another machine's copy, so there only the confirmation counts.
     pub(crate) fn removed_from(&self, local: &Session<'_>, cut: bool) -> Vec<Mark> {
         // A line that no longer parses was damaged, not deleted.
         if !local.has_ids() || (!local.skipped.is_empty() && !cut) {
             return Vec::new();
         }
         let present: HashSet<_> = local.marks().map(|mark| mark.id).collect();
+        let known = self.marks.iter().filter(|mark| present.contains(&mark.id)).count();
+        if known < present.len() && !cut {
+            return Vec::new();
+        }
         let (mut removed, mut latest_below) = (Vec::new(), None);
         for (mark, &arrival) in self.marks.iter().zip(&self.arrivals).rev().filter(|(mark, _)| mark.id != Id::NONE) {
             if present.contains(&mark.id) {

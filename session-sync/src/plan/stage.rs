@@ -302,20 +302,25 @@ impl<'a> Stage<'a> {
     /// Removes the session's tombstones, except for one that is about to be added.
     pub fn clear_tombstones(&mut self, except: Option<&Tombstone>) -> io::Result<()> {
         let except = except.map(|tombstone| tombstone.encode(&self.job.name).0);
-        let mut names = self.job.tombstones.iter().filter(|name| Some(*name) != except.as_ref());
-        names.try_for_each(|name| self.clear_tombstone(name))
+        let named = self.job.tombstones.iter().zip(&self.inputs.tombstones);
+        let mut others = named.filter(|(name, _)| Some(*name) != except.as_ref());
+        others.try_for_each(|(name, it)| self.clear_tombstone(name, it.target))
     }
 
     /// Removes the file tombstones of a session that has outlived them and is now losing entries. They might cover all
     /// that is left, and so delete what the user chose to keep.
     fn clear_file_tombstones(&mut self) -> io::Result<()> {
         let named = self.job.tombstones.iter().zip(&self.inputs.tombstones);
-        named.filter(|(_, it)| it.target == Target::File).try_for_each(|(name, _)| self.clear_tombstone(name))
+        named
+            .filter(|(_, it)| it.target == Target::File)
+            .try_for_each(|(name, it)| self.clear_tombstone(name, it.target))
     }
 
-    fn clear_tombstone(&mut self, name: &str) -> io::Result<()> {
+    /// That of a file goes before anything is written, since after a kill it could cover the new version and delete it.
+    fn clear_tombstone(&mut self, name: &str, target: Target) -> io::Result<()> {
         self.row.tombstones.retain(|kept| kept != name);
-        self.remove_state(&format!("{}/{name}", self.shard.tombstones.path), format!("backups/tombstones/{name}"))
+        let path = format!("{}/{name}", self.shard.tombstones.path);
+        self.remove_state(&path, format!("backups/tombstones/{name}"), target == Target::File)
     }
 
     /// The digests of the two sides as the conflict archive would keep them.
@@ -354,7 +359,7 @@ impl<'a> Stage<'a> {
     pub fn retire_conflict(&self, id: &str) -> io::Result<()> {
         ["json"].iter().chain(&SNAPSHOTS).try_for_each(|ending| {
             let backup = format!("backups/conflicts/{}/{ending}", self.job.name);
-            self.remove_state(&format!("{}/{id}.{ending}", self.shard.conflicts.path), backup)
+            self.remove_state(&format!("{}/{id}.{ending}", self.shard.conflicts.path), backup, false)
         })
     }
 
@@ -366,10 +371,11 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    fn remove_state(&self, path: &str, backup: String) -> io::Result<()> {
+    fn remove_state(&self, path: &str, backup: String, first: bool) -> io::Result<()> {
         match optional(read(&self.shard.context.mirror.root, path, &mut Vec::new()))? {
             Some(Raw { bytes, stat: Some(stat) }) => {
-                self.transaction.remove(Area::Mirror, path, Old { stat, bytes, backup })
+                let remove = if first { Transaction::remove_first } else { Transaction::remove };
+                remove(self.transaction, Area::Mirror, path, Old { stat, bytes, backup })
             }
             _ => Ok(()),
         }

@@ -69,6 +69,26 @@ fn deleting_an_archived_session_affects_this_machine_only() {
 }
 
 #[test]
+fn removing_a_session_that_came_back_spreads_only_once_it_is_restored() {
+    let (_root, a, b) = synced("a");
+    let archived = a.get(FILE);
+    a.archive(FILE);
+    b.append(FILE, &turns("b<a"));
+    b.sync();
+    assert_eq!(actions(&a.sync()), [Download]);
+    a.remove(FILE);
+    assert_eq!((actions(&a.sync()), actions(&b.sync()), a.has(FILE), b.has(FILE)), (vec![], vec![], false, true));
+
+    write(&a.path(FILE), &archived);
+    a.record(FILE, State::Restored, &archived).unwrap();
+    a.sync();
+    a.remove(FILE);
+    a.sync();
+    b.sync();
+    assert_eq!([a.ids(), b.ids()], [["-"; 2]; 2]);
+}
+
+#[test]
 fn a_tombstone_leaves_the_archive_alone_and_is_not_undone_from_it() {
     let (_root, a, b) = synced("a");
     a.archive(FILE);

@@ -147,6 +147,23 @@ pub fn an_older_copy_is_brought_forward() {
 }
 
 #[test]
+fn another_machines_copy_with_new_turns_deletes_nothing_without_a_confirmation() {
+    for (confirmed, left, tombstones) in [(false, "a b c d", 0), (true, "a c d", 1)] {
+        let (_root, a, b) = synced("a");
+        b.append(FILE, &turns("c<a"));
+        b.sync();
+        a.append(FILE, &turns("b<a"));
+        a.sync();
+        b.append(FILE, &turns("d<c"));
+        a.put(FILE, session("a c<a d<c"));
+        a.sync_with(Options::new().confirm_cut(confirmed.then(|| a.path(FILE))));
+        b.sync();
+        assert_eq!([a.ids(), b.ids()], [[left; 2]; 2]);
+        assert_eq!(a.tombstones(), (0, tombstones));
+    }
+}
+
+#[test]
 fn a_line_that_no_longer_parses_is_not_a_deletion() {
     let (_root, a, _) = synced("a b<a c<a");
     a.put(FILE, session("a b<a c<a").replace("text of b\"", "\0\0"));

@@ -125,6 +125,26 @@ pub fn deletions_survive_every_fault() {
 }
 
 #[test]
+fn no_fault_in_a_cut_lets_an_old_tombstone_delete_the_rest() {
+    let set_up = |root: &Path| {
+        let [a, b] = start(root, &["stays"]);
+        a.remove(FILE);
+        a.sync();
+        b.append(FILE, &turns("c<b"));
+        b.sync();
+        a.sync();
+        b.put(FILE, session("a b<a"));
+    };
+    let cut = |b: &Machine| b.syncer().sync(&Options::new().confirm_cut(b.path(FILE)));
+    check(set_up, cut, |b| {
+        let [a, _] = machines(b.root().parent().unwrap());
+        a.sync();
+        assert!(a.has(FILE));
+        b.sync_with(Options::new().confirm_cut(b.path(FILE)));
+    });
+}
+
+#[test]
 pub fn archiving_a_conflict_survives_every_fault() {
     let set_up = |root: &Path| {
         let [a, b] = start(root, &[]);

@@ -1,4 +1,4 @@
-//! Text to tree, in one pass. serde_json checks numbers and whatever is left as text; this walks the rest, because
+//! Text to tree, in one pass. serde_json checks numbers and very deep values; this walks the rest, because
 //! serde's data model cannot look at a value's kind and still keep its spelling.
 
 use serde::Deserialize;
@@ -9,6 +9,9 @@ use super::{Json, Number, Object, Raw, Text};
 
 /// How many arrays and objects a tree may have inside one another.
 pub const MAX_DEPTH: usize = 128;
+
+/// Below this many levels of a value that is left as text, serde_json takes over, since it needs no stack.
+const SKIP_DEPTH: usize = 16;
 
 /// Why some bytes are not JSON, and where.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -122,7 +125,11 @@ impl<'a> Parser<'a> {
     fn value(&mut self, depth: usize) -> Result<Json<'a>, JsonError> {
         Ok(match self.peek() {
             Some(b'"') => Json::String(self.string()?),
-            Some(b'[' | b'{') if depth == 0 && self.keep_deep => Json::Raw(Raw(self.token()?.into())),
+            Some(b'[' | b'{') if depth == 0 && self.keep_deep => {
+                let start = self.at;
+                self.skip(SKIP_DEPTH)?;
+                Json::Raw(Raw(self.text[start..self.at].into()))
+            }
             Some(b'[' | b'{') if depth == 0 => return Err(self.error(TOO_DEEP)),
             Some(b'[') => {
                 let mut items = Vec::new();
@@ -131,7 +138,10 @@ impl<'a> Parser<'a> {
             }
             Some(b'{') => {
                 let mut object = Object::new();
-                self.list(b'}', |parser| parser.member(depth - 1).map(|(key, value)| object.push(key, value)))?;
+                self.list(b'}', |parser| {
+                    let key = parser.key()?;
+                    parser.value(depth - 1).map(|value| object.push(key, value))
+                })?;
                 Json::Object(object)
             }
             _ => match self.token()? {
@@ -143,7 +153,18 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn member(&mut self, depth: usize) -> Result<(Text<'a>, Json<'a>), JsonError> {
+    /// Checks the next value and passes over it.
+    fn skip(&mut self, depth: usize) -> Result<(), JsonError> {
+        match self.peek() {
+            Some(b'"') => self.string().map(drop),
+            Some(b'[') if depth > 0 => self.list(b']', |parser| parser.skip(depth - 1)),
+            Some(b'{') if depth > 0 => self.list(b'}', |parser| parser.key().and_then(|_| parser.skip(depth - 1))),
+            _ => self.token().map(drop),
+        }
+    }
+
+    /// A member's key and its colon.
+    fn key(&mut self) -> Result<Text<'a>, JsonError> {
         if self.peek() != Some(b'"') {
             return Err(self.error("expected a key in double quotes"));
         }
@@ -151,7 +172,7 @@ impl<'a> Parser<'a> {
         if !self.eat(b':') {
             return Err(self.error("expected `:`"));
         }
-        Ok((key, self.value(depth)?))
+        Ok(key)
     }
 
     /// Calls `item` for each element between the opening bracket, which is next, and `close`.

@@ -2,10 +2,12 @@
 
 mod bounds;
 mod control;
+mod copy;
 mod crc;
 mod digest;
 #[cfg(feature = "fs")]
 pub mod fs;
+mod hash_writer;
 #[cfg(feature = "json")]
 pub mod json;
 pub mod names;
@@ -20,7 +22,9 @@ pub mod time;
 
 pub use bounds::{BoundsError, ByteReader, Limit, Span};
 pub use control::{CancelFlag, Cancelled, Control, Progress};
+pub use copy::copy_hashing;
 pub use crc::Crc32;
-pub use digest::{Digest, HashWriter, Hasher, ParseDigestError};
+pub use digest::{Digest, Hasher, ParseDigestError};
+pub use hash_writer::HashWriter;
 pub use pipeline::Pipeline;
 pub use read_at::{ReadAt, SpanReader};

@@ -1,4 +1,4 @@
-//! Text to tree, in one pass. serde_json checks numbers and very deep values; this walks the rest, because
+//! Text to tree, in one pass. serde_json checks literals, exponents and very deep values; this walks the rest, because
 //! serde's data model cannot look at a value's kind and still keep its spelling.
 
 use serde::Deserialize;
@@ -65,9 +65,19 @@ impl Raw<'_> {
         let mut parser = Parser { text: self.as_str(), at: 0, keep_deep: true };
         parser.eat(b'[').then_some(std::iter::from_fn(move || {
             parser.eat(b',');
-            parser.peek().filter(|&byte| byte != b']').and_then(|_| parser.token().ok())
+            parser.peek().filter(|&byte| byte != b']').and_then(|_| parser.skipped().ok())
         }))
     }
+}
+
+/// The length of the number that `bytes` starts with, if it is of the usual form: no sign and no exponent.
+fn plain_number(bytes: &[u8]) -> Option<usize> {
+    let digits = |from: usize| Some(bytes[from..].iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let mut len = digits(0).filter(|&len| len == 1 || (len > 1 && bytes[0] != b'0'))?;
+    if bytes.get(len) == Some(&b'.') {
+        len += 1 + digits(len + 1).filter(|&len| len > 0)?;
+    }
+    (!matches!(bytes.get(len), Some(b'e' | b'E'))).then_some(len)
 }
 
 struct Parser<'a> {
@@ -106,9 +116,13 @@ impl<'a> Parser<'a> {
 
     /// The text of the next whole value.
     fn token(&mut self) -> Result<&'a str, JsonError> {
-        let token = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(&self.text[self.at..]))
-            .map_err(|error| self.error(if error.is_eof() { "an unfinished JSON value" } else { "invalid JSON" }))?
-            .get();
+        let rest = &self.text[self.at..];
+        let token = match plain_number(rest.as_bytes()) {
+            Some(len) => &rest[..len],
+            None => <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest))
+                .map_err(|error| self.error(if error.is_eof() { "an unfinished JSON value" } else { "invalid JSON" }))?
+                .get(),
+        };
         self.at += token.len();
         Ok(token)
     }
@@ -125,11 +139,7 @@ impl<'a> Parser<'a> {
     fn value(&mut self, depth: usize) -> Result<Json<'a>, JsonError> {
         Ok(match self.peek() {
             Some(b'"') => Json::String(self.string()?),
-            Some(b'[' | b'{') if depth == 0 && self.keep_deep => {
-                let start = self.at;
-                self.skip(SKIP_DEPTH)?;
-                Json::Raw(Raw(self.text[start..self.at].into()))
-            }
+            Some(b'[' | b'{') if depth == 0 && self.keep_deep => Json::Raw(Raw(self.skipped()?.into())),
             Some(b'[' | b'{') if depth == 0 => return Err(self.error(TOO_DEEP)),
             Some(b'[') => {
                 let mut items = Vec::new();
@@ -151,6 +161,13 @@ impl<'a> Parser<'a> {
                 number => Json::Number(Number(number.into())),
             },
         })
+    }
+
+    /// The text of the value that starts here, checked.
+    fn skipped(&mut self) -> Result<&'a str, JsonError> {
+        let start = self.at;
+        self.skip(SKIP_DEPTH)?;
+        Ok(&self.text[start..self.at])
     }
 
     /// Checks the next value and passes over it.

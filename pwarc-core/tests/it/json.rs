@@ -53,6 +53,13 @@ proptest! {
     }
 
     #[test]
+    fn numbers_are_those_of_serde_json(number in "[-+.eE0017]{1,6}") {
+        let text = format!("[{number}]");
+        let valid = serde_json::from_str::<&serde_json::value::RawValue>(&text).is_ok();
+        prop_assert_eq!(Json::parse(&text).ok().map(|json| json.to_string()), valid.then_some(text.clone()));
+    }
+
+    #[test]
     fn long_strings_end_where_serde_json_ends_them(
         start in r#"([a-zé ]{0,40}(\\[ntr"]){0,2}(\\\\|\\/|\\u00e9)?){0,5}"#,
         odd in r#"(\\|"|\x1F|\\x|\\u12)?"#,

@@ -1,5 +1,6 @@
 //! One file of a package.
 
+use std::fmt;
 use std::ops::Range;
 use std::time::SystemTime;
 
@@ -14,12 +15,13 @@ pub(crate) const ORIGINAL_ID: &str = "originalId";
 pub(crate) const PATH_BYTES: &str = "pathBytes";
 
 /// What the manifest says of one file.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Entry {
-    /// Its object in the manifest, as it is spelled there.
-    json: String,
-    id: String,
-    path: String,
+    /// Its object as the manifest spells it, and then its id and path if they are not spelled plainly there.
+    text: Box<str>,
+    json_len: u32,
+    id: Range<u32>,
+    path: Range<u32>,
     sha256: Digest,
     mtime_ms: f64,
     /// Its place in the contents of all blocks, joined.
@@ -29,31 +31,46 @@ pub struct Entry {
 
 impl Entry {
     /// Reads the fields that both versions share. `start` is where its content begins.
-    pub(crate) fn from_fields(json: String, fields: &Object<'_>, start: u64, limits: &Limits) -> Result<Self> {
+    pub(crate) fn from_fields(json: &str, fields: &Object<'_>, start: u64, limits: &Limits) -> Result<Self> {
+        let mut own = json.to_owned();
+        // A record is at most 4 MiB, so its positions fit.
+        let mut place = |name| {
+            let part = text(fields, name)?.to_str_lossy();
+            let start = memchr::memmem::find(own.as_bytes(), part.as_bytes()).unwrap_or_else(|| {
+                own.push_str(&part);
+                own.len() - part.len()
+            });
+            Ok::<_, Error>(start as u32..(start + part.len()) as u32)
+        };
         Ok(Self {
-            id: text(fields, "sessionId")?.to_string(),
-            path: text(fields, "path")?.to_string(),
+            id: place("sessionId")?,
+            path: place("path")?,
+            json_len: json.len() as u32,
+            text: own.into(),
             sha256: digest(fields)?,
             mtime_ms: fields.get("mtimeMs").and_then(Json::as_f64).unwrap_or(0.0),
             content: Span::new(start, limits.entry.check(number(fields, "size")?)?)?,
             blocks: 0..0,
-            json,
         })
+    }
+
+    fn part(&self, range: &Range<u32>) -> &str {
+        &self.text[range.start as usize..range.end as usize]
     }
 
     /// The key for finding it, `sessionId`.
     pub fn id(&self) -> &str {
-        &self.id
+        self.part(&self.id)
     }
 
     /// The id that it came with: [`id`](Self::id), unless another entry had that first.
     pub fn original_id(&self) -> String {
-        self.field(ORIGINAL_ID).as_ref().and_then(Json::as_text).map_or_else(|| self.id.clone(), Text::to_string)
+        self.field(ORIGINAL_ID).as_ref().and_then(Json::as_text).map_or_else(|| self.id().to_owned(), Text::to_string)
     }
 
     /// Where the file was. This is any text that the writer chose: never write to it unchecked.
     pub fn path(&self) -> &str {
-        &self.path
+        self.part(&self.path)
     }
 
     /// The file's length.
@@ -78,7 +95,7 @@ impl Entry {
 
     /// Its whole object in the manifest, as JSON text.
     pub fn json(&self) -> &str {
-        &self.json
+        self.part(&(0..self.json_len))
     }
 
     /// Any field of that object, known to this library or not.
@@ -88,7 +105,13 @@ impl Entry {
 
     pub(crate) fn fields(&self) -> Object<'_> {
         // The text was parsed, or written from an object, when the entry was made.
-        Json::parse(&self.json).ok().and_then(Json::into_object).unwrap_or_default()
+        Json::parse(self.json()).ok().and_then(Json::into_object).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Entry({})", self.json())
     }
 }
 

@@ -6,6 +6,7 @@ mod frame;
 mod manifest;
 mod options;
 mod read;
+mod run;
 mod salvage;
 mod scan;
 mod unpack;

@@ -34,13 +34,22 @@ pub(crate) struct Manifest {
 }
 
 impl Block {
-    fn from_fields(fields: &Object<'_>, len_field: &str, content: Span, body: Span) -> Result<Self> {
+    /// It shares the name of its codec with the `previous` block where it can.
+    fn from_fields(
+        fields: &Object<'_>,
+        len_field: &str,
+        content: Span,
+        body: Span,
+        previous: Option<&Self>,
+    ) -> Result<Self> {
         let stored = Span::new(number(fields, "offset")?, number(fields, len_field)?)?.within(body);
         let stored = stored.map_err(|error| Error::manifest(format!("the block's {error}, where blocks are")))?;
         let codec = match fields.get("codec") {
             None | Some(Json::Null) => DEFAULT_CODEC.into(),
-            Some(_) => text(fields, "codec")?.to_str_lossy().into(),
+            Some(_) => text(fields, "codec")?.to_str_lossy(),
         };
+        let codec =
+            previous.filter(|block| *block.codec == *codec).map_or_else(|| codec.into(), |block| block.codec.clone());
         Ok(Self { stored, content, codec, level: None })
     }
 
@@ -49,7 +58,7 @@ impl Block {
         let fields = object(item)?;
         let content = Span::new(number(&fields, "start")?, SHARED_BLOCK.check(number(&fields, "size")?)?)?;
         let level = fields.get("level").and_then(Json::as_i64).and_then(|level| level.try_into().ok());
-        Ok(Self { level, ..Self::from_fields(&fields, "storedSize", content, body)? })
+        Ok(Self { level, ..Self::from_fields(&fields, "storedSize", content, body, None)? })
     }
 
     fn json(&self) -> String {
@@ -122,18 +131,18 @@ impl Manifest {
     /// Adds an element of `files`.
     pub fn parse_entry(&mut self, item: &str, body: Span, limits: &Limits) -> Result<()> {
         let fields = object(item)?;
-        self.push_entry(item.to_owned(), &fields, body, limits).map_err(|error| match text(&fields, "sessionId") {
+        self.push_entry(item, &fields, body, limits).map_err(|error| match text(&fields, "sessionId") {
             Ok(id) => error.in_entry(&id.to_str_lossy()),
             Err(_) => error,
         })
     }
 
     /// Adds an entry, and in version 1 its block. `json` is the text of `fields`.
-    pub fn push_entry(&mut self, json: String, fields: &Object<'_>, body: Span, limits: &Limits) -> Result<()> {
+    pub fn push_entry(&mut self, json: &str, fields: &Object<'_>, body: Span, limits: &Limits) -> Result<()> {
         let start = if self.shared { number(fields, "offset")? } else { self.content_len() };
         let mut entry = Entry::from_fields(json, fields, start, limits)?;
         if !self.shared {
-            self.blocks.push(Block::from_fields(fields, "brotliSize", entry.content, body)?);
+            self.blocks.push(Block::from_fields(fields, "brotliSize", entry.content, body, self.blocks.last())?);
             entry.blocks = self.blocks.len() - 1..self.blocks.len();
         } else if !entry.content.is_empty() {
             let first = self.blocks.partition_point(|block| block.content.end() <= entry.content.start());
@@ -166,7 +175,8 @@ impl Manifest {
     /// The version 1 manifest, or a version 2 index, of the blocks and entries from these positions on.
     pub fn to_json(&self, first_block: usize, first_entry: usize) -> String {
         let top = self.top.clone().with("version", if self.shared { 2 } else { 1 }).with("files", Json::Null);
-        let mut json = String::new();
+        let entries = &self.entries[first_entry..];
+        let mut json = String::with_capacity(entries.iter().map(|entry| entry.json().len() + 1).sum::<usize>() + 4096);
         for (key, value) in top.iter().filter(|(key, _)| !(self.shared && *key == "blocks")) {
             json.push(if json.is_empty() { '{' } else { ',' });
             if key != "files" {
@@ -178,7 +188,7 @@ impl Manifest {
                 push_list(&mut json, "blocks", self.blocks[first_block..].iter().map(Block::json));
                 json.push(',');
             }
-            push_list(&mut json, "files", self.entries[first_entry..].iter().map(Entry::json));
+            push_list(&mut json, "files", entries.iter().map(Entry::json));
         }
         json + "}"
     }

@@ -9,6 +9,7 @@ use pwarc_core::json::Json;
 use pwarc_core::{Digest, ReadAt, names};
 
 use crate::entry::PATH_BYTES;
+use crate::read::share;
 use crate::{Entry, Error, ErrorKind, Package, Result};
 
 /// What became of one entry in [`Package::unpack`].
@@ -51,11 +52,12 @@ impl<S: ReadAt> Package<S> {
         let dir = Dir::create(folder, &self.options.control)?;
         dir.sweep()?;
         let batch = dir.batch()?;
-        self.options.control.begin("unpacking", entries.iter().fold(0, |sum, entry| entry.size().saturating_add(sum)));
+        let total = entries.iter().fold(0, |sum, entry| entry.size().saturating_add(sum));
+        self.options.control.begin("unpacking", total);
         let mut outcomes = Vec::new();
         self.visit(
             entries,
-            |entry| match self.unpack_one(entry, path_of(entry), &dir, &batch) {
+            |entry| match self.unpack_one(entry, path_of(entry), &dir, &batch, total) {
                 Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Cancelled) => Err(error),
                 result => Ok(result.map_err(|error| error.in_entry(entry.id()))),
             },
@@ -68,7 +70,7 @@ impl<S: ReadAt> Package<S> {
         Ok(outcomes)
     }
 
-    fn unpack_one(&self, entry: &Entry, path: &Path, dir: &Dir, batch: &Batch) -> Result<Unpacked> {
+    fn unpack_one(&self, entry: &Entry, path: &Path, dir: &Dir, batch: &Batch, total: u64) -> Result<Unpacked> {
         use io::ErrorKind::{InvalidInput, IsADirectory, NotADirectory};
         let in_the_way = |error: io::Error| match error.kind() {
             InvalidInput | IsADirectory | NotADirectory => Error::new(ErrorKind::Exists, error),
@@ -83,7 +85,7 @@ impl<S: ReadAt> Package<S> {
             return Err(Error::new(ErrorKind::Exists, message));
         }
         let mut file = batch.create(path, Existing::Refuse)?;
-        self.reader(entry).pour(&mut file, &self.options.control)?;
+        self.pour(entry, &mut file, &share(&self.options.control, entry, total))?;
         if let Some(modified) = entry.modified() {
             file.file().set_modified(modified)?;
         }

@@ -100,7 +100,7 @@ pub fn repack<W: Write, S: ReadAt>(
         },
     )?;
     let sorted = by_kinship(found.iter().map(|(entry, identity)| (*entry, identity.as_ref())).collect());
-    writer.add(sorted.into_iter().map(|entry| NewEntry::from_package(package, entry)))
+    writer.recode(package, sorted)
 }
 
 /// What [`gather`] found.

@@ -1,15 +1,12 @@
 //! One entry as a stream.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::ops::Range;
 
-use pwarc_core::{Control, Hasher, ReadAt, Span};
+use pwarc_core::{Digest, Hasher, ReadAt, Span};
 
 use super::cursor::Cursor;
 use crate::{Entry, Error, ErrorKind, Package, Result};
-
-/// Decoded bytes are handled in steps that stay in the processor's cache.
-const STEP: u64 = 128 << 10;
 
 /// The content of one entry, from [`Package::reader`]. Its errors convert to [`Error`] with their kind.
 pub struct EntryReader<'a, S> {
@@ -19,15 +16,16 @@ pub struct EntryReader<'a, S> {
     rest: Span,
     blocks: Range<usize>,
     cursor: Option<Cursor<S>>,
-    hasher: Hasher,
+    /// `None` if the caller hashes the content.
+    hasher: Option<Hasher>,
     /// How it ended, once it has.
     end: Option<std::result::Result<(), ErrorKind>>,
 }
 
 impl<'a, S: ReadAt> EntryReader<'a, S> {
-    pub(super) fn new(package: &'a Package<S>, entry: &'a Entry) -> Self {
+    pub(super) fn new(package: &'a Package<S>, entry: &'a Entry, hasher: Option<Hasher>) -> Self {
         let (rest, blocks) = (entry.content, entry.blocks.clone());
-        Self { package, entry, rest, blocks, cursor: None, hasher: Hasher::new(), end: None }
+        Self { package, entry, rest, blocks, cursor: None, hasher, end: None }
     }
 
     fn next(&mut self, buffer: &mut [u8]) -> Result<usize> {
@@ -40,7 +38,7 @@ impl<'a, S: ReadAt> EntryReader<'a, S> {
         if let Some(mut cursor) = cursor {
             len = self.rest.len().min(cursor.rest.len()).min(buffer.len() as u64) as usize;
             self.package.cursors.fill(&mut cursor, &mut buffer[..len])?;
-            self.hasher.update(&buffer[..len]);
+            self.hasher.iter_mut().for_each(|hasher| hasher.update(&buffer[..len]));
             self.rest = self.rest.split_first(len as u64)?.1;
             if self.rest.is_empty() || cursor.rest.is_empty() {
                 self.package.cursors.put_back(cursor);
@@ -49,28 +47,18 @@ impl<'a, S: ReadAt> EntryReader<'a, S> {
             }
         }
         if self.rest.is_empty() || len == 0 {
-            let (found, expected) = (self.hasher.finish(), self.entry.sha256());
-            if found != expected {
-                return Err(Error::new(
-                    ErrorKind::Damaged,
-                    format!("its SHA-256 hash is {found}, expected {expected}"),
-                ));
-            }
+            self.hasher.iter().try_for_each(|hasher| check_digest(self.entry, hasher.finish()))?;
             self.end = Some(Ok(()));
         }
         Ok(len)
     }
+}
 
-    /// Writes all that is left to `output`, and reports it as progress.
-    pub(crate) fn pour(mut self, output: &mut dyn Write, control: &Control) -> Result<()> {
-        let mut buffer = vec![0; self.rest.len().clamp(1, STEP) as usize];
-        while self.end.is_none() {
-            let len = self.read(&mut buffer)?;
-            output.write_all(&buffer[..len])?;
-            control.advance(len as u64)?;
-        }
-        Ok(())
+pub(super) fn check_digest(entry: &Entry, found: Digest) -> Result<()> {
+    if found == entry.sha256() {
+        return Ok(());
     }
+    Err(Error::new(ErrorKind::Damaged, format!("its SHA-256 hash is {found}, expected {}", entry.sha256())))
 }
 
 impl<S: ReadAt> Read for EntryReader<'_, S> {

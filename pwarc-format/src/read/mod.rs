@@ -2,19 +2,22 @@
 
 mod cursor;
 mod entry_reader;
+mod find;
+mod pour;
 mod visit;
 
-use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pwarc_core::ReadAt;
 use pwarc_core::fs::{File, Stat};
 use pwarc_core::json::Json;
+use pwarc_core::{Hasher, ReadAt};
 
 use self::cursor::Cursors;
 pub use self::entry_reader::EntryReader;
+use self::find::Index;
+pub(crate) use self::pour::share;
 use crate::manifest::Manifest;
 use crate::{Entry, Error, ErrorKind, Options, Result};
 
@@ -29,7 +32,9 @@ pub struct Package<S = File> {
     pub(crate) opened_as: Option<Stat>,
     pub(crate) manifest: Manifest,
     pub(crate) options: Options,
-    pub(crate) cursors: Cursors<S>,
+    cursors: Cursors<S>,
+    by_id: Index,
+    by_path: Index,
 }
 
 impl Package {
@@ -71,7 +76,8 @@ impl<S: ReadAt> Package<S> {
     }
 
     pub(crate) fn assemble(source: Arc<S>, manifest: Manifest, options: &Options) -> Self {
-        Self { source, path: None, opened_as: None, manifest, options: options.clone(), cursors: Cursors::default() }
+        let (cursors, by_id, by_path) = (Cursors::default(), Index::by(Entry::id), Index::by(Entry::path));
+        Self { source, path: None, opened_as: None, manifest, options: options.clone(), cursors, by_id, by_path }
     }
 
     /// What it is read from.
@@ -108,70 +114,11 @@ impl<S: ReadAt> Package<S> {
         blocks.map(|block| (block.stored.len() as f64 * share(block.content)).round() as u64).sum()
     }
 
-    /// The entry with exactly this id.
-    ///
-    /// # Errors
-    /// If there is none, or another writer gave it to several.
-    pub fn find(&self, id: &str) -> Result<&Entry> {
-        self.pick(id, &[&|entry| entry.id() == id])
-    }
-
-    /// The entry that a user means by `name`: its id, else its path, else the start of its id.
-    ///
-    /// A name that lacks only a number is not taken for a start: once `a` or `run-1` has been removed, the same command
-    /// must not take `a~2` or `run-10`.
-    ///
-    /// # Errors
-    /// If none matches, or several do; the message then lists them.
-    pub fn resolve(&self, name: &str) -> Result<&Entry> {
-        let starts = |entry: &Entry| !name.is_empty() && entry.id().starts_with(name);
-        let entry = self.pick(name, &[&|entry| entry.id() == name, &|entry| entry.path() == name, &starts])?;
-        let numbered = |rest: &str| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit() || byte == b'~');
-        if entry.id().strip_prefix(name).is_some_and(numbered) && entry.path() != name {
-            let message = format!("no entry {name:?}, but there is {:?}", entry.id());
-            return Err(Error::new(ErrorKind::NotFound, message).in_file(self.path.as_deref()));
-        }
-        Ok(entry)
-    }
-
-    fn pick(&self, name: &str, tests: &[&dyn Fn(&Entry) -> bool]) -> Result<&Entry> {
-        let mut found = tests.iter().map(|test| self.entries().iter().filter(|entry| test(entry)).collect::<Vec<_>>());
-        let error = match found.find(|entries| !entries.is_empty()).as_deref() {
-            Some([entry]) => return Ok(entry),
-            Some(entries) => {
-                let shown: Vec<_> =
-                    entries.iter().take(5).map(|entry| format!("{} ({})", entry.id(), entry.path())).collect();
-                Error::new(
-                    ErrorKind::Ambiguous,
-                    format!("{name:?} matches {} entries: {}", entries.len(), shown.join(", ")),
-                )
-            }
-            None => Error::new(ErrorKind::NotFound, format!("no entry {name:?}")),
-        };
-        Err(error.in_file(self.path.as_deref()))
-    }
-
-    /// Where `entries` stand in the manifest, sorted and without repeats.
-    pub(crate) fn positions<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<BTreeSet<usize>> {
-        let position = |entry: &Entry| {
-            let borrowed = self.entries().element_offset(entry);
-            borrowed
-                .or_else(|| self.entries().iter().position(|own| own == entry))
-                .ok_or_else(|| foreign().in_entry(entry.id()))
-        };
-        entries.into_iter().map(position).collect()
-    }
-
-    /// `entries` in the manifest's order, once they are known to be this package's.
-    pub(crate) fn own<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Vec<&Entry>> {
-        Ok(self.positions(entries)?.into_iter().map(|position| &self.entries()[position]).collect())
-    }
-
     /// The content of `entry` as a stream, in bounded memory.
     ///
     /// The hash is checked before the last bytes are given, so what came earlier is sound only if no error follows.
     pub fn reader<'a>(&'a self, entry: &'a Entry) -> EntryReader<'a, S> {
-        EntryReader::new(self, entry)
+        EntryReader::new(self, entry, Some(Hasher::new()))
     }
 
     /// The content of `entry`, checked.
@@ -196,8 +143,8 @@ impl<S: ReadAt> Package<S> {
             return Ok(output.write_all(&self.read(entry)?)?);
         }
         self.options.control.begin("reading", entry.size().saturating_mul(2));
-        self.reader(entry).pour(&mut std::io::sink(), &self.options.control)?;
-        self.reader(entry).pour(&mut output, &self.options.control)
+        self.pour(entry, &mut std::io::sink(), &self.options.control)?;
+        self.pour(entry, &mut output, &self.options.control)
     }
 }
 

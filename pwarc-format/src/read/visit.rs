@@ -4,11 +4,9 @@ use std::io;
 
 use pwarc_core::{Cancelled, Pipeline, ReadAt};
 
+use super::share;
+use crate::run::has_room;
 use crate::{Entry, Error, ErrorKind, Package, Result};
-
-/// Small entries travel together up to this size, since handing a job to a thread has a price too.
-const RUN_BYTES: u64 = 256 << 10;
-const RUN_ENTRIES: usize = 64;
 
 impl<S: ReadAt> Package<S> {
     /// Calls `work` for each of `entries` on several threads, and `sink` with the results on this one.
@@ -30,7 +28,7 @@ impl<S: ReadAt> Package<S> {
         let runs = entries.chunk_by(|last, next| {
             (bytes, count, blocks_end) =
                 (bytes.saturating_add(last.size()), count + 1, last.blocks.end.max(blocks_end));
-            let joins = next.blocks.start < blocks_end || (bytes < RUN_BYTES && count < RUN_ENTRIES);
+            let joins = next.blocks.start < blocks_end || has_room(count, bytes);
             if !joins {
                 (bytes, count) = (0, 0);
             }
@@ -52,11 +50,12 @@ impl<S: ReadAt> Package<S> {
     /// Only if the work is cancelled.
     pub fn verify(&self) -> Result<Vec<(&Entry, Error)>> {
         let control = &self.options.control;
-        control.begin("verifying", self.manifest.content_len());
+        let total = self.manifest.content_len();
+        control.begin("verifying", total);
         let mut bad = Vec::new();
         self.visit(
             self.entries(),
-            |entry| match self.reader(entry).pour(&mut io::sink(), control) {
+            |entry| match self.pour(entry, &mut io::sink(), &share(control, entry, total)) {
                 Err(error) if error.kind() == ErrorKind::Cancelled => Err(error),
                 result => Ok(result.err()),
             },

@@ -48,10 +48,12 @@ impl Writer<AtomicFile> {
 
     fn commit_if(self, last_check: impl FnOnce() -> Result<()>) -> Result<Summary> {
         let (limits, control) = (self.options.limits, self.options.control.clone());
-        let (file, summary) = self.finish()?;
+        let (file, mut summary) = self.finish()?;
         file.commit_if(|file| {
             file.verify_crc(summary.crc)?;
-            Manifest::read(file, &limits)?;
+            // The same entries come back, so they need not be held twice.
+            summary.entries = Vec::new();
+            summary.entries = Manifest::read(file, &limits)?.entries;
             control.check()?;
             last_check()
         })?;
@@ -68,8 +70,8 @@ impl Writer<AtomicFile> {
 /// As for [`rewrite`] and [`Writer::copy`].
 pub fn remove<'a>(package: &'a Package, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Summary> {
     let mut kept = vec![true; package.entries().len()];
-    for position in package.positions(entries)? {
-        kept[position] = false;
+    for entry in entries {
+        kept[package.position(entry)?] = false;
     }
     let kept = package.entries().iter().zip(kept).filter_map(|(entry, kept)| kept.then_some(entry));
     rewrite(package, &Compression::like(package), |writer| writer.copy(package, kept))

@@ -97,7 +97,7 @@ impl<W: Write> Writer<W> {
         self.encode(entries.into_iter().collect(), Twins::Rename)
     }
 
-    /// Decodes `entries` of `package` and compresses them anew. Their fields are kept.
+    /// Decodes `entries` of `package` and compresses them anew, in the order given. Their ids and fields are kept.
     ///
     /// # Errors
     /// If one is damaged, and as for [`add`](Self::add).
@@ -106,7 +106,7 @@ impl<W: Write> Writer<W> {
         package: &'a Package<S>,
         entries: impl IntoIterator<Item = &'a Entry>,
     ) -> Result<()> {
-        let entries = package.own(entries)?.into_iter().map(|entry| NewEntry::from_package(package, entry));
+        let entries = package.own_as_given(entries)?.into_iter().map(|entry| NewEntry::from_package(package, entry));
         self.encode(entries.collect(), Twins::Keep)
     }
 
@@ -121,7 +121,7 @@ impl<W: Write> Writer<W> {
         entries: impl IntoIterator<Item = &'a Entry>,
     ) -> Result<()> {
         if package.manifest.shared != self.output.manifest.shared {
-            return self.recode(package, entries);
+            return self.recode(package, package.own(entries)?);
         }
         let mut entries: Vec<_> = package.own(entries)?.into_iter().map(|entry| (entry, entry.fields())).collect();
         self.ids.claim(entries.iter_mut().map(|(_, fields)| fields), Twins::Keep);

@@ -48,7 +48,7 @@ impl<'a> NewEntry<'a> {
         fields.push("path", path.to_string_lossy().into_owned());
         // In pi-web's order. The writer fills them in.
         for name in ["offset", "size", "brotliSize", "mtimeMs", "sha256"] {
-            fields.push(name, 0);
+            fields.push(name, if name == "mtimeMs" { Json::from(0) } else { Json::Null });
         }
         if path.to_str().is_none() {
             fields.push(PATH_BYTES, names::percent_encode(path.as_os_str().as_encoded_bytes(), |_| true));

@@ -4,38 +4,22 @@ use std::io::{self, BufWriter, Write};
 
 use pwarc_codec::{Brotli, Codec, DEFAULT_CODEC, encode_checked};
 use pwarc_core::json::{Json, Object};
-use pwarc_core::{Control, Crc32, Digest, ReadAt, Span, SpanReader};
+use pwarc_core::{Control, Crc32, Digest, HashWriter, ReadAt, Span};
 
 use crate::manifest::{Block, Manifest};
 use crate::options::RECORD;
 use crate::{Limits, Result, Summary, frame};
 
+/// Blocks are copied in steps that stay in the processor's cache.
+const COPY_STEP: u64 = 256 << 10;
+
 pub(super) struct Output<W: Write> {
-    pub out: Counted<W>,
+    /// Counted and checksummed, for the offsets and the read-back.
+    pub out: HashWriter<BufWriter<W>, Crc32>,
     pub manifest: Manifest,
     limits: Limits,
     /// How many blocks and entries the partial indexes have described.
     described: (usize, usize),
-}
-
-/// Counts and checksums what is written, for the offsets and the read-back.
-pub(super) struct Counted<W: Write> {
-    inner: BufWriter<W>,
-    pub written: u64,
-    crc: Crc32,
-}
-
-impl<W: Write> Write for Counted<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let taken = self.inner.write(bytes)?;
-        self.crc.update(&bytes[..taken]);
-        self.written += taken as u64;
-        Ok(taken)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.inner.flush()
-    }
 }
 
 /// Records the size and digest of an entry's content.
@@ -55,30 +39,30 @@ pub(crate) fn set_codec(fields: &mut Object<'_>, codec: &str) {
 
 impl<W: Write> Output<W> {
     pub fn new(out: W, manifest: Manifest, limits: Limits) -> Result<Self> {
-        let mut out = Counted { inner: BufWriter::with_capacity(64 << 10, out), written: 0, crc: Crc32::new() };
+        let mut out = HashWriter::with(BufWriter::with_capacity(64 << 10, out), Crc32::new());
         out.write_all(frame::HEAD)?;
         Ok(Self { out, manifest, limits, described: (0, 0) })
     }
 
     /// What has been written since position `start`.
     pub fn since(&self, start: u64) -> Result<Span> {
-        Ok(Span::first(self.out.written).split_first(start)?.1)
+        Ok(Span::first(self.out.written()).split_first(start)?.1)
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<Span> {
-        let start = self.out.written;
+        let start = self.out.written();
         self.out.write_all(bytes)?;
         self.since(start)
     }
 
     /// Copies a block as it is.
     pub fn copy(&mut self, source: &impl ReadAt, block: &Block, control: &Control) -> Result<Span> {
-        let start = self.out.written;
-        for span in block.stored.chunks(1 << 20) {
-            io::copy(
-                &mut io::BufReader::with_capacity(span.len() as usize, SpanReader::new(source, span)),
-                &mut self.out,
-            )?;
+        let start = self.out.written();
+        let mut buffer = vec![0; block.stored.len().min(COPY_STEP) as usize];
+        for span in block.stored.chunks(COPY_STEP) {
+            let bytes = &mut buffer[..span.len() as usize];
+            source.read_exact_at(bytes, span.start())?;
+            self.out.write_all(bytes)?;
             control.check()?;
         }
         control.advance(block.content.len())?;
@@ -100,10 +84,10 @@ impl<W: Write> Output<W> {
     }
 
     fn push(&mut self, fields: &Object<'_>) -> Result<()> {
-        let mut json = String::new();
+        let mut json = String::with_capacity(512);
         fields.write(&mut json);
         RECORD.check(json.len() as u64)?;
-        self.manifest.push_entry(json, fields, Span::first(self.out.written), &self.limits)
+        self.manifest.push_entry(&json, fields, Span::first(self.out.written()), &self.limits)
     }
 
     /// Writes an index of what no partial index has described yet. Salvage reads these when the manifest is gone.
@@ -133,10 +117,10 @@ impl<W: Write> Output<W> {
         self.out.flush()?;
         let summary = Summary {
             content_size: self.manifest.content_len(),
-            package_size: self.out.written,
-            crc: self.out.crc.finish(),
+            package_size: self.out.written(),
+            crc: self.out.hasher().finish(),
             entries: self.manifest.entries,
         };
-        Ok((self.out.inner.into_inner().map_err(io::IntoInnerError::into_error)?, summary))
+        Ok((self.out.into_inner().into_inner().map_err(io::IntoInnerError::into_error)?, summary))
     }
 }

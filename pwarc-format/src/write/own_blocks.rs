@@ -8,13 +8,11 @@ use pwarc_core::{Digest, Pipeline};
 use super::coder::{Coder, Method};
 use super::new_entry::{blame, open};
 use super::output::{Output, set_codec, set_content};
+use crate::run::has_room;
 use crate::{NewEntry, Options, Result};
 
 /// An entry up to this size is one thread's job, in memory. A larger one is streamed, and its encoder gets all threads.
 const HOLD_UP_TO: u64 = 16 << 20;
-/// Small entries travel together up to this size, since handing a job to a thread has a price too.
-const RUN_BYTES: u64 = 256 << 10;
-const RUN_ENTRIES: usize = 64;
 
 pub(super) fn add<W: Write>(
     output: &mut Output<W>,
@@ -26,8 +24,7 @@ pub(super) fn add<W: Write>(
     while entries.peek().is_some() {
         let runs = std::iter::from_fn(|| {
             let (mut run, mut bytes) = (Vec::new(), 0);
-            while bytes < RUN_BYTES
-                && run.len() < RUN_ENTRIES
+            while has_room(run.len(), bytes)
                 && let Some(entry) = entries.next_if(|entry| entry.content.expected_size() <= HOLD_UP_TO)
             {
                 bytes += entry.content.expected_size();
@@ -50,7 +47,7 @@ pub(super) fn add<W: Write>(
             },
         )?;
         if let Some(NewEntry { mut fields, content }) = entries.next() {
-            let start = output.out.written;
+            let start = output.out.written();
             let mut opened = open(&*content, &mut fields, options).map_err(|error| blame(error, &fields))?;
             let digest =
                 Coder::default().encode_stream(method, &mut opened.reader, opened.size, &mut output.out, options);

@@ -181,14 +181,10 @@ fn read_part<S: ReadAt>(
     part: Span,
     content: &mut Vec<u8>,
 ) -> Result<()> {
-    let control = package.options.control.without_progress();
+    let control = package.options.control.without_progress().with_threads(1);
     if part == entry.content {
-        return package.reader(entry).pour(content, &control);
+        return package.pour(entry, content, &control);
     }
-    package.reader(entry).pour(&mut std::io::sink(), &control)?;
-    let (filled, mut cursor) = (content.len(), package.cursor(index, part.start())?);
-    content.resize(filled + part.len() as usize, 0);
-    package.cursors.fill(&mut cursor, &mut content[filled..])?;
-    package.cursors.put_back(cursor);
-    Ok(())
+    package.pour(entry, &mut std::io::sink(), &control)?;
+    package.read_part(index, part, content, content.len())
 }

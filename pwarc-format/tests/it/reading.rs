@@ -101,6 +101,41 @@ fn a_large_entry_streams_and_is_the_same_for_any_thread_count() {
 }
 
 #[test]
+fn a_large_entry_is_checked_and_unpacked_alike_by_any_number_of_threads() {
+    let mut files = files();
+    files.insert("b".into(), pwarc_testkit::Rng::new(3).token(5 << 20).into_bytes());
+    let stored = Compression::default().codec("stored");
+    for (compression, threads) in [(stored.clone(), 1), (stored.clone(), 3), (stored.shared_blocks(700_000), 3)] {
+        let options = Options::default().control(&Control::new().with_threads(threads));
+        let (mut bytes, folder) = (pack(&files, &compression), tempfile::tempdir().unwrap());
+        let package = Package::new(&bytes, &options).unwrap();
+        package.unpack(package.entries(), &folder).unwrap();
+        assert!(
+            files.iter().all(|(id, file)| std::fs::read(folder.path().join(format!("{id}.jsonl"))).unwrap() == *file)
+        );
+
+        bytes[3 << 20] ^= 1;
+        let (package, folder) = (Package::new(&bytes, &options).unwrap(), tempfile::tempdir().unwrap());
+        let bad: Vec<_> = package.verify().unwrap().into_iter().map(|(_, error)| error).collect();
+        assert!(
+            matches!(&bad[..], [error] if (error.entry(), error.kind()) == (Some("b"), ErrorKind::Damaged)),
+            "{bad:?}"
+        );
+        package.unpack(package.entries(), &folder).unwrap();
+        assert_eq!(["a", "b", "d"].map(|id| folder.path().join(format!("{id}.jsonl")).exists()), [true, false, true]);
+    }
+}
+
+#[test]
+fn ids_and_paths_that_need_escapes_read_back() {
+    let (id, path) = ("\"é\n", "C:\\n\\é.jsonl");
+    let bytes = build(&dense(), &Options::default(), |writer| writer.add([NewEntry::bytes(id, path, "text")]));
+    let package = open(&bytes);
+    let entry = package.resolve(path).unwrap();
+    assert_eq!((entry.id(), entry.path(), entry.field("size")), (id, path, Some(4.into())));
+}
+
+#[test]
 fn cancelling_stops_readers_and_writers() {
     let cancel = CancelFlag::default();
     let options = Options::default().control(&Control::new().with_cancel(cancel.clone()));

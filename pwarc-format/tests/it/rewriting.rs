@@ -46,6 +46,16 @@ fn unknown_fields_and_exact_times_survive_every_rewrite() {
 }
 
 #[test]
+fn recoding_keeps_the_order_given_and_another_writers_twins() {
+    let bytes = with_field(&pack(&files(), &Compression::default()), 1, "sessionId", "\"a\"");
+    let package = open(&bytes);
+    let clones: Vec<_> = [3, 1, 0, 3].map(|at| package.entries()[at].clone()).into();
+    let bytes = build(&dense(), &Options::default(), |writer| writer.recode(&package, &clones));
+    let names: Vec<_> = open(&bytes).entries().iter().map(|entry| [entry.id(), entry.path()].concat()).collect();
+    assert_eq!(names, ["d/sessions/d.jsonl", "a/sessions/b.jsonl", "a/sessions/a.jsonl"]);
+}
+
+#[test]
 fn codecs_mix_and_only_brotli_goes_unnamed() {
     let files = files();
     let bytes = build(&Compression::default(), &Options::default(), |writer| {

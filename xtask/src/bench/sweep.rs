@@ -26,6 +26,9 @@ const SHAPES: [(&str, &str, u64, Make); 4] = [
     ("noise", "Incompressible files", 1_000_000_000, noise),
 ];
 
+/// Shows how the disk and the file system alone take ten times the input.
+const PROBE: &str = "cp -r, sync";
+
 pub fn run(bench: &mut Bench) -> Result<()> {
     if bench.part("start") {
         commands(bench, "The least input", many, 1, false)?;
@@ -42,9 +45,11 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             let amount = bench.scaled(amount / 10);
             let small = commands(bench, title, make, amount, false)?;
             let large = commands(bench, title, make, amount * 10, false)?;
-            let growth = small.iter().zip(&large).map(|(small, large)| (&large.name, small.speedup(large)));
+            let mut growth = small.iter().zip(&large).map(|(small, large)| (&large.name, small.speedup(large)));
+            let (_, probe) = growth.next().context("no command ran")?;
             let (name, worst) = growth.max_by(|a, b| a.1.total_cmp(&b.1)).context("no command ran")?;
-            bench.target(&format!("{title}: time for ten times the input (worst: {name})"), worst, AtMost(13.0), Times);
+            let work = format!("{title}: time for ten times the input (worst: {name}; {PROBE}: {probe:.1}x)");
+            bench.target(&work, worst, AtMost(13.0), Times);
             let most = large.iter().max_by_key(|result| result.peak_bytes).context("no command ran")?;
             bench.target(&format!("{title}: memory (most: {})", most.name), most.peak_mib(), AtMost(300.0), MiB);
         }
@@ -103,6 +108,7 @@ fn commands(bench: &mut Bench, title: &str, make: Make, amount: u64, cold: bool)
         })
     };
     let contenders = vec![
+        writes(PROBE, cmd!("sh", "-c", r#"cp -r "$0" "$1" && sync --file-system "$1""#, dir, out)),
         writes("pack", cmd!(pwarc, "pack", dir, "-o", out)),
         writes("pack --codec zstd", cmd!(pwarc, "pack", "--codec", "zstd", dir, "-o", out)),
         writes("pack --dense", cmd!(pwarc, "pack", "--dense", dir, "-o", out)),

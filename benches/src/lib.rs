@@ -2,6 +2,11 @@
 
 use pwarc_testkit::sessions::{Agent, Session, Sessions};
 
+/// Runs the example of the project's README with the tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
 /// Sessions of all three agents, about 8 MB in all.
 pub fn sessions() -> Sessions {
     Sessions::new(1).count(24).total_bytes(8_000_000).agents(&Agent::ALL)

@@ -32,11 +32,9 @@ fn main() -> io::Result<()> {
     walk(&dir, Path::new(""), &mut files)?;
 
     let mut groups = BTreeMap::<Digest, Vec<Json<'_>>>::new();
-    Pipeline::new(&control).run(
-        files.iter().map(io::Result::Ok),
-        |_path| 1, // A file is streamed, so a job holds next to no memory.
-        || (),
-        |(), path| Ok((Digest::of_reader(dir.open_file(path)?)?.0, path)),
+    Pipeline::new(&control).map(
+        &files,
+        |path| io::Result::Ok((Digest::of_reader(dir.open_file(path)?)?.0, path)),
         |(digest, path)| {
             groups.entry(digest).or_default().push(path.to_string_lossy().into_owned().into());
             Ok(())

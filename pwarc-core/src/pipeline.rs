@@ -19,13 +19,8 @@ const QUEUE_PER_THREAD: usize = 256;
 /// use pwarc_core::{Cancelled, Control, Pipeline};
 ///
 /// let mut squares = Vec::new();
-/// Pipeline::new(&Control::new()).run(
-///     (1..=4u64).map(Ok::<_, Cancelled>),
-///     |_job| 1,
-///     || (),
-///     |(), job| Ok(job * job),
-///     |square| Ok(squares.push(square)),
-/// )?;
+/// let square = |job: u64| Ok::<_, Cancelled>(job * job);
+/// Pipeline::new(&Control::new()).map(1..=4, square, |result| Ok(squares.push(result)))?;
 /// assert_eq!(squares, [1, 4, 9, 16]);
 /// # Ok::<(), Cancelled>(())
 /// ```
@@ -45,6 +40,20 @@ impl<'a> Pipeline<'a> {
     #[must_use]
     pub fn budget_per_thread(self, bytes: u64) -> Self {
         Self { budget: bytes, ..self }
+    }
+
+    /// Calls `work` on each job and `sink` on each result, for jobs and results that hold little memory. Up to 256 wait
+    /// for each thread.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run).
+    pub fn map<J: Send, R: Send, E: Send + From<Cancelled>>(
+        self,
+        jobs: impl IntoIterator<Item = J>,
+        work: impl Fn(J) -> Result<R, E> + Sync,
+        sink: impl FnMut(R) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.run(jobs.into_iter().map(Ok), |_| 0, || (), |(), job| work(job), sink)
     }
 
     /// Calls `work` on each job and `sink` on each result. `weigh` gives the bytes that a job holds until its result is

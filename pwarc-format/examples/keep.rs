@@ -6,9 +6,7 @@ use std::collections::BTreeSet;
 use std::error::Error;
 use std::fs::File;
 
-use pwarc_core::Digest;
-use pwarc_core::fs::Existing;
-use pwarc_format::{Compression, NewEntry, Options, Package, create, rewrite};
+use pwarc_format::{Compression, Digest, Existing, NewEntry, Options, Package, create, rewrite};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);

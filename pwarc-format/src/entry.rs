@@ -15,9 +15,9 @@ pub(crate) const ORIGINAL_ID: &str = "originalId";
 pub(crate) const PATH_BYTES: &str = "pathBytes";
 
 /// What the manifest says of one file.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Entry {
-    /// Its object as the manifest spells it, and then its id and path if they are not spelled plainly there.
+    /// Its object as the manifest spells it, and then its id and path unless they were borrowed from that.
     text: Box<str>,
     json_len: u32,
     id: Range<u32>,
@@ -32,13 +32,14 @@ pub struct Entry {
 impl Entry {
     /// Reads the fields that both versions share. `start` is where its content begins.
     pub(crate) fn from_fields(json: &str, fields: &Object<'_>, start: u64, limits: &Limits) -> Result<Self> {
-        let mut own = json.to_owned();
+        let mut added = String::new();
         // A record is at most 4 MiB, so its positions fit.
         let mut place = |name| {
             let part = text(fields, name)?.to_str_lossy();
-            let start = memchr::memmem::find(own.as_bytes(), part.as_bytes()).unwrap_or_else(|| {
-                own.push_str(&part);
-                own.len() - part.len()
+            let inside = part.as_bytes().first().and_then(|first| json.as_bytes().element_offset(first));
+            let start = inside.unwrap_or_else(|| {
+                added.push_str(&part);
+                json.len() + added.len() - part.len()
             });
             Ok::<_, Error>(start as u32..(start + part.len()) as u32)
         };
@@ -46,7 +47,7 @@ impl Entry {
             id: place("sessionId")?,
             path: place("path")?,
             json_len: json.len() as u32,
-            text: own.into(),
+            text: [json, &added].concat().into(),
             sha256: digest(fields)?,
             mtime_ms: fields.get("mtimeMs").and_then(Json::as_f64).unwrap_or(0.0),
             content: Span::new(start, limits.entry.check(number(fields, "size")?)?)?,
@@ -106,6 +107,12 @@ impl Entry {
     pub(crate) fn fields(&self) -> Object<'_> {
         // The text was parsed, or written from an object, when the entry was made.
         Json::parse(self.json()).ok().and_then(Json::into_object).unwrap_or_default()
+    }
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        (self.content, &self.blocks, self.json()) == (other.content, &other.blocks, other.json())
     }
 }
 

@@ -91,7 +91,8 @@ impl Compression {
         Self::default().codec("jsonl").level(19).shared_blocks(64 << 20)
     }
 
-    /// The default for the version of `package`, for a writer that copies from it.
+    /// The version of `package`, for a writer that copies from it. Copied blocks keep their codec and level; what is
+    /// added gets brotli unless [`codec`](Self::codec) says otherwise.
     pub fn like<S>(package: &Package<S>) -> Self {
         Self { shared_block: Self::dense().shared_block.filter(|_| package.manifest.shared), ..Self::default() }
     }

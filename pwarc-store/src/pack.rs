@@ -151,11 +151,9 @@ pub fn gather(paths: &[impl AsRef<Path>], output: Option<&Path>, control: &Contr
             gathered.skipped.push((path, "the package being written"));
         }
     }
-    Pipeline::new(control).run(
-        found.chunks(GROUP).map(Ok),
-        |_| 0,
-        || (),
-        |(), paths| paths.iter().map(|path| PackFile::inspect(path.clone(), control)).collect::<io::Result<Vec<_>>>(),
+    Pipeline::new(control).map(
+        found.chunks(GROUP),
+        |paths| paths.iter().map(|path| PackFile::inspect(path.clone(), control)).collect::<io::Result<Vec<_>>>(),
         |files| {
             gathered.files.extend(files);
             Ok(())

@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context as _, Result, ensure};
 use pwarc_core::fs::File;
-use pwarc_format::{Compression, Package, Summary, Writer};
+use pwarc_format::{Compression, NewEntry, Package, Summary, Writer};
 use pwarc_store::pack;
 use serde_json::{Value, json};
 
@@ -16,13 +16,13 @@ use crate::ui;
 
 /// What goes into a package, whatever that is written to.
 enum Contents<'a> {
-    Files(&'a [pack::PackFile]),
+    New(Vec<NewEntry<'a>>),
     Recoded(&'a Package),
     Copied(&'a Package),
 }
 
 impl Contents<'_> {
-    fn write(&self, output: &Output, compression: &Compression, context: &Context) -> Result<Summary> {
+    fn write(self, output: &Output, compression: &Compression, context: &Context) -> Result<Summary> {
         // The convention of reproducible builds.
         let epoch = std::env::var("SOURCE_DATE_EPOCH").ok().filter(|seconds| !seconds.is_empty());
         let epoch = epoch
@@ -30,8 +30,8 @@ impl Contents<'_> {
             .transpose()
             .context("SOURCE_DATE_EPOCH is not a number of seconds")?;
         let options = super::options(context);
-        Ok(match (output.target(context)?, self) {
-            (Target::File(..), Self::Recoded(package)) if output.is(package.source().path()) => {
+        Ok(match (output.target(context)?, &self) {
+            (Target::File(..), &Self::Recoded(package)) if output.is(package.source().path()) => {
                 pwarc_format::rewrite(package, compression, |writer| self.fill(writer, compression, epoch))?
             }
             (Target::File(path, existing), _) => {
@@ -48,7 +48,7 @@ impl Contents<'_> {
     }
 
     fn fill<W: Write>(
-        &self,
+        self,
         writer: &mut Writer<W>,
         compression: &Compression,
         epoch: Option<u32>,
@@ -57,7 +57,7 @@ impl Contents<'_> {
             writer.set_created_at(UNIX_EPOCH + Duration::from_secs(seconds.into()));
         }
         match self {
-            Self::Files(files) => writer.add(pack::entries(files, compression)),
+            Self::New(entries) => writer.add(entries),
             Self::Recoded(package) => pack::repack(package, writer, compression),
             Self::Copied(package) => {
                 writer.inherit(package);
@@ -91,7 +91,9 @@ pub fn pack(paths: &[PathBuf], output: &Output, compression: &Compression, conte
         ui::note(format_args!("skipped {}: {reason}", path.display()));
     }
     ensure!(!found.files.is_empty(), "there is no regular file to pack");
-    let summary = Contents::Files(&found.files).write(output, compression, context)?;
+    let entries = pack::entries(&found.files, compression);
+    drop(found.files);
+    let summary = Contents::New(entries).write(output, compression, context)?;
     let skipped = found.skipped.iter().map(|(path, reason)| json!({"path": path.to_string_lossy(), "reason": reason}));
     report(&summary, output, json!({"skipped": skipped.collect::<Vec<_>>()}), context)?;
     Ok(Exit::Done)

@@ -8,6 +8,7 @@ use super::{Dir, Existing, File, Kind, temp};
 use crate::{Control, Crc32, Digest, Hasher, ReadAt, Span, SpanReader};
 
 /// A file under a temporary name, which [`commit`](Self::commit) gives its real one. Dropping it publishes nothing.
+/// It is not buffered.
 #[derive(Debug)]
 pub struct AtomicFile {
     file: File,

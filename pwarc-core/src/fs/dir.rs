@@ -160,7 +160,7 @@ impl Dir {
     }
 
     /// Removes a folder with all that is in it. Links are removed, not followed.
-    pub fn remove_tree(&self, path: impl AsRef<Path>) -> io::Result<()> {
+    pub(super) fn remove_tree(&self, path: impl AsRef<Path>) -> io::Result<()> {
         self.at(path.as_ref(), |path| Call::Remove(path), |dir, name| dir.remove_dir_all(name))
     }
 

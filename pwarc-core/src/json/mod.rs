@@ -10,6 +10,15 @@
 //! assert_eq!(json.to_string(), r#"{"z":1E5,"cut":"\ud83c","cwd":"/new"}"#);
 //! # Ok::<(), pwarc_core::json::JsonError>(())
 //! ```
+//!
+//! Strings, numbers, booleans, vectors and objects convert with `into`:
+//!
+//! ```
+//! use pwarc_core::json::{Json, Object};
+//!
+//! let object = Object::new().with("name", "a").with("sizes", vec![1.into(), 2.5.into()]);
+//! assert_eq!(Json::from(object).to_string(), r#"{"name":"a","sizes":[1,2.5]}"#);
+//! ```
 
 mod object;
 mod parse;

@@ -36,7 +36,7 @@ impl Index {
 }
 
 impl<S: ReadAt> Package<S> {
-    /// The entry with exactly this id.
+    /// The entry with exactly this id. The first lookup sorts the ids, and each one is then a binary search.
     ///
     /// # Errors
     /// If there is none, or another writer gave it to several.

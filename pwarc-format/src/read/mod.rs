@@ -18,6 +18,7 @@ use self::cursor::Cursors;
 pub use self::entry_reader::EntryReader;
 use self::find::Index;
 pub(crate) use self::pour::share;
+pub use self::visit::Damage;
 use crate::manifest::Manifest;
 use crate::{Entry, Error, ErrorKind, Options, Result};
 
@@ -25,6 +26,8 @@ use crate::{Entry, Error, ErrorKind, Options, Result};
 const HOLD_UP_TO: u64 = 64 << 20;
 
 /// An open package of either version. Any number of threads can read from it at once.
+///
+/// Its calls take its own entries, or clones of them. One of another package is refused, or fails its hash.
 pub struct Package<S = File> {
     pub(crate) source: Arc<S>,
     pub(crate) path: Option<PathBuf>,
@@ -41,7 +44,7 @@ impl Package {
     /// Opens the file at `path` with the default options.
     ///
     /// # Errors
-    /// As for [`new`](Self::new).
+    /// As for [`new`](Self::new). A missing file is [`ErrorKind::Io`], and [`Error::reason`] has the system's kind.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::open_with(path, &Options::default())
     }

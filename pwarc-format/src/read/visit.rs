@@ -1,12 +1,44 @@
 //! Many entries at once, on several threads.
 
 use std::io;
+use std::ops::Deref;
 
 use pwarc_core::{Cancelled, Pipeline, ReadAt};
 
 use super::share;
 use crate::run::has_room;
 use crate::{Entry, Error, ErrorKind, Package, Result};
+
+/// The bad entries that [`Package::verify`] found, each with what is wrong. It is empty if all are sound.
+#[derive(Debug)]
+#[must_use = "`verify` succeeds on a damaged package too; this says whether it is sound"]
+pub struct Damage<'a>(Vec<(&'a Entry, Error)>);
+
+impl<'a> Deref for Damage<'a> {
+    type Target = [(&'a Entry, Error)];
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<'a> IntoIterator for Damage<'a> {
+    type Item = (&'a Entry, Error);
+    type IntoIter = std::vec::IntoIter<Self::Item>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl<'a, 'b> IntoIterator for &'b Damage<'a> {
+    type Item = &'b (&'a Entry, Error);
+    type IntoIter = std::slice::Iter<'b, (&'a Entry, Error)>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.iter()
+    }
+}
 
 impl<S: ReadAt> Package<S> {
     /// Calls `work` for each of `entries` on several threads, and `sink` with the results on this one.
@@ -44,11 +76,11 @@ impl<S: ReadAt> Package<S> {
         )
     }
 
-    /// Decodes and hashes every entry, and gives each bad one with what is wrong. None means that all are sound.
+    /// Decodes and hashes every entry, and gives the bad ones.
     ///
     /// # Errors
     /// Only if the work is cancelled.
-    pub fn verify(&self) -> Result<Vec<(&Entry, Error)>> {
+    pub fn verify(&self) -> Result<Damage<'_>> {
         let control = &self.options.control;
         let total = self.manifest.content_len();
         control.begin("verifying", total);
@@ -64,6 +96,6 @@ impl<S: ReadAt> Package<S> {
                 Ok(())
             },
         )?;
-        Ok(bad)
+        Ok(Damage(bad))
     }
 }

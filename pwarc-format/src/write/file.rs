@@ -11,8 +11,7 @@ use crate::{Compression, Entry, Error, ErrorKind, Options, Package, Result, Summ
 /// written, and its manifest parses; after an error or a kill, whatever was there is still there.
 ///
 /// ```
-/// use pwarc_core::fs::Existing;
-/// use pwarc_format::{Compression, NewEntry, Options, Package, create};
+/// use pwarc_format::{Compression, Existing, NewEntry, Options, Package, create};
 ///
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("notes.pwarc");
@@ -32,12 +31,26 @@ pub fn create(
     options: &Options,
     fill: impl FnOnce(&mut Writer<AtomicFile>) -> Result<()>,
 ) -> Result<Summary> {
-    let mut writer = Writer::new(AtomicFile::create(path, existing, &options.control)?, compression, options)?;
+    let mut writer = Writer::create(path, existing, compression, options)?;
     fill(&mut writer)?;
     writer.commit()
 }
 
 impl Writer<AtomicFile> {
+    /// Starts a package that [`commit`](Self::commit) will put at `path`: [`create`] in steps, for a caller with errors
+    /// of its own between them. Dropping the writer leaves no file.
+    ///
+    /// # Errors
+    /// As for [`create`].
+    pub fn create(
+        path: impl AsRef<Path>,
+        existing: Existing,
+        compression: &Compression,
+        options: &Options,
+    ) -> Result<Self> {
+        Self::new(AtomicFile::create(path, existing, &options.control)?, compression, options)
+    }
+
     /// Finishes the package, and publishes it as [`create`] does.
     ///
     /// # Errors

@@ -61,7 +61,8 @@ impl<'a> NewEntry<'a> {
         Self::new(id, path, Bytes(bytes))
     }
 
-    /// An entry that holds the file at `path`, under its absolute path and with its modification time.
+    /// An entry that holds the file at `path`, under its absolute path and with its modification time. The file
+    /// is only looked at now, and is not kept open.
     ///
     /// # Errors
     /// If the file cannot be opened.

@@ -165,8 +165,7 @@ impl Sessions {
 
     fn write_each(&self, save: impl Fn(&Session) -> io::Result<()> + Sync) -> io::Result<Vec<Session>> {
         let sessions = self.plan();
-        let jobs = sessions.iter().map(Ok);
-        Pipeline::new(&Control::new()).run(jobs, |_| 0, || (), |(), session| save(session), Ok)?;
+        Pipeline::new(&Control::new()).map(&sessions, save, Ok)?;
         Ok(sessions)
     }
 }

@@ -7,6 +7,8 @@ use pwarc_core::json::Json;
 
 /// The longest line that [`Lines`] holds whole. Models refuse requests of half this size.
 pub const MAX_LINE: usize = 64 << 20;
+/// How much of a file is read at a time.
+pub(crate) const BUFFER: usize = 256 << 10;
 /// How much is kept of a longer line.
 const KEPT_OF_LONG_LINE: usize = 64 << 10;
 

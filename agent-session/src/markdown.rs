@@ -17,7 +17,7 @@ impl<S: ReadAt> Transcript<S> {
     pub fn write_markdown(&self, branch: Branch, mut out: impl Write) -> Result<(), Error> {
         let summary = self.summary();
         writeln!(out, "# {}\n", inline(summary.title().unwrap_or(&summary.id)))?;
-        let left_out = self.outline().count(Branch::All) - self.outline().count(branch);
+        let left_out = self.count(Branch::All) - self.count(branch);
         let facts = [
             ("Session", Some(summary.id.clone())),
             ("Agent", Some(summary.agent.map_or("none, since no line is that of a session", Agent::name).into())),

@@ -1,6 +1,7 @@
 //! Messages in one shape for every agent.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use pwarc_core::json::{Json, Text};
 use pwarc_core::time::parse_iso;
@@ -31,6 +32,12 @@ impl Role {
             Self::Note => "note",
             Self::Context => "context",
         }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
     }
 }
 

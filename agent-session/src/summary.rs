@@ -1,11 +1,14 @@
 //! What a list shows of a session, gathered in one pass.
 
-use std::io::BufRead;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
+use pwarc_core::Control;
+use pwarc_core::fs::File;
 use pwarc_core::json::Json;
 
 use crate::facts::Facts;
+use crate::lines::BUFFER;
 use crate::{Agent, Detail, Error, Line, Lines, Message, Role};
 
 /// The most characters kept of a title or a first prompt.
@@ -38,6 +41,15 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Reads a session file of any agent.
+    ///
+    /// # Errors
+    /// If it cannot be read. Content is never an error.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let file = File::open(&path, &Control::new())?;
+        Self::read(BufReader::with_capacity(BUFFER, file), path.as_ref())
+    }
+
     /// Reads a session to its end. `path` is only looked at for its name.
     ///
     /// # Errors

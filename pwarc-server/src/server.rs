@@ -12,7 +12,7 @@ use pwarc_core::Control;
 use pwarc_store::Store;
 
 use crate::failure::Failure;
-use crate::schedule::{Event, Schedule};
+use crate::schedule::Event;
 use crate::{api, guard, viewer};
 
 /// How often the cancel flag is looked at.
@@ -71,14 +71,8 @@ impl Server {
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(self.listener) })?;
         // Without this, the end of a reply can wait for the client's delayed acknowledgement.
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let control = control.without_progress();
-        let app = Arc::new(api::App { store: self.store, schedule: Schedule::default(), control });
-        let routes = Router::new()
-            .merge(viewer::routes(self.token.clone()))
-            .nest("/api/extensions/session-manager", api::routes(app.clone()))
-            .fallback(async || Failure::new(StatusCode::NOT_FOUND, "there is no such route"))
-            .method_not_allowed_fallback(async || Failure::new(StatusCode::METHOD_NOT_ALLOWED, "wrong method"))
-            .layer(middleware::from_fn_with_state(self.token, guard::guard));
+        let app = api::App::new(self.store, control);
+        let routes = routes(app.clone(), self.token);
         std::thread::scope(|scope| {
             let passes = || app.schedule.run(&app.store, &app.control, report);
             std::thread::Builder::new().spawn_scoped(scope, passes)?;
@@ -93,4 +87,14 @@ impl Server {
             Ok(())
         })
     }
+}
+
+/// Every route, behind the guard.
+pub(crate) fn routes(app: Arc<api::App>, token: Arc<str>) -> Router {
+    Router::new()
+        .merge(viewer::routes(token.clone()))
+        .nest("/api/extensions/session-manager", api::routes(app))
+        .fallback(async || Failure::new(StatusCode::NOT_FOUND, "there is no such route"))
+        .method_not_allowed_fallback(async || Failure::new(StatusCode::METHOD_NOT_ALLOWED, "wrong method"))
+        .layer(middleware::from_fn_with_state(token, guard::guard))
 }

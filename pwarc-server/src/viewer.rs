@@ -5,8 +5,8 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Path, State};
-use axum::http::{StatusCode, header};
+use axum::extract::State;
+use axum::http::{StatusCode, Uri, header};
 use axum::response::{Html, IntoResponse};
 use axum::routing::get;
 
@@ -33,7 +33,8 @@ async fn page(State(token): State<Arc<str>>) -> Html<String> {
     Html(include_str!("../viewer/index.html").replace("TOKEN", &token))
 }
 
-async fn file(Path((_, wanted)): Path<(String, String)>) -> Result<impl IntoResponse, Failure> {
+async fn file(uri: Uri) -> Result<impl IntoResponse, Failure> {
+    let wanted = uri.path().rsplit('/').next().unwrap_or_default();
     let found = FILES.iter().find(|(name, ..)| *name == wanted);
     let (_, kind, text) = found.ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, "the page has no such file"))?;
     Ok(([(header::CONTENT_TYPE, *kind)], *text))

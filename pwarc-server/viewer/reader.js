@@ -1,6 +1,6 @@
 /** The right pane: one session, read page by page, and what can be done with it. */
 
-/** @import { Page, Run, Session } from "./types.js" */
+/** @import { Deleted, Page, Run, Session } from "./types.js" */
 import { exportLink, get, post } from "./api.js";
 import { Renderer, reveal } from "./messages.js";
 import { agentName, button, bytes, confirmed, counted, el, moreButton, part, time, titleOf, toast } from "./ui.js";
@@ -129,11 +129,14 @@ function heading(session, extras, changed) {
  */
 function actions(session, changed) {
   const ids = [session.key];
+  const stays = (/** @type {string} */ path) => `${path} is not archived, and stays.`;
+  const report = (/** @type {string} */ done, /** @type {string[]} */ caveats) =>
+    toast([done, ...caveats].join(" "), caveats.length > 0 ? "failure" : "");
   const archive = async () => {
     /** @type {Run} */
-    const { skipped } = await post("archive/run", { ids });
+    const { skipped, leftBehind } = await post("archive/run", { ids });
     if (skipped[0]) throw new Error(`Not archived: ${skipped[0].reason}`);
-    toast("Archived.");
+    report("Archived.", leftBehind.map(stays));
     await changed(session);
   };
   const restore = async () => {
@@ -144,8 +147,14 @@ function actions(session, changed) {
   const remove = async () => {
     const detail = `“${titleOf(session)}” will be removed from the archive. This cannot be undone.`;
     if (!(await confirmed("Delete this session for good?", detail, "Delete for good", "danger"))) return;
-    await post("archive/delete", { ids });
-    toast("Deleted.");
+    /** @type {Deleted} */
+    const { stillLiveIds, leftBehind, piWebIndex, problems } = await post("archive/delete", { ids });
+    report("Deleted.", [
+      ...stillLiveIds.slice(0, 1).map(() => "Its live file stays."),
+      ...leftBehind.map(stays),
+      ...piWebIndex.slice(0, 1).map(() => "pi-web’s index was removed too; if pi-web is running, restart it."),
+      ...problems.map((problem) => `Another copy may be in what cannot be read: ${problem}`),
+    ]);
     await changed();
   };
   const hide = async () => {

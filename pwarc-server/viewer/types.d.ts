@@ -74,4 +74,12 @@ export interface Status {
 export interface Run {
   archived: number;
   skipped: { sessionId: string; reason: string }[];
+  leftBehind: string[];
+}
+
+export interface Deleted {
+  stillLiveIds: string[];
+  leftBehind: string[];
+  piWebIndex: string[];
+  problems: string[];
 }

@@ -10,7 +10,9 @@ use pwarc_core::fs::{Dir, Existing, File, Kind, Lock, Stat, is_temporary, option
 use pwarc_core::names::file_name_for;
 use pwarc_core::{Control, ReadAt};
 
-use crate::{Archived, Result, Session, Store};
+use crate::layout::Layout;
+use crate::read::BUFFER;
+use crate::{Archived, Result, Session, Store, live};
 
 /// The most that the decoded copies take together.
 pub const MAX_EXTRACTED: u64 = 200 << 20;
@@ -46,6 +48,11 @@ impl CacheFile {
         // The lock tells a sweep that it is in use.
         let file = dir.create_file(&temporary)?.lock()?;
         Ok(Self { dir: dir.clone(), temporary: Some(temporary), file })
+    }
+
+    /// The file, for reading. Its bytes go when that is closed, or else at the next sweep.
+    pub fn into_unnamed(self) -> io::Result<File> {
+        File::open(self.file.file().path(), self.dir.control())
     }
 
     pub fn publish(mut self, name: &str) -> io::Result<()> {
@@ -104,14 +111,19 @@ impl Store {
         Ok(usage)
     }
 
-    /// The path of a file with the session's bytes: its live file, or a checked copy in the cache. The copies that
-    /// were used longest ago make room for it.
+    /// The path of a file with the session's bytes: its live file if that is not compressed, or a checked copy in the
+    /// cache. The copies that were used longest ago make room for it.
     ///
     /// # Errors
     /// If the session is damaged or gone, or the cache cannot be written.
     pub fn extract(&self, session: &Session, control: &Control) -> Result<PathBuf> {
-        let Some(place) = &session.archived else { return Ok(session.path.clone()) };
-        self.extracted_copy(session, place, control)?;
+        match &session.archived {
+            Some(place) => drop(self.extracted_copy(session, place, control)?),
+            None if live::is_compressed(&session.path) => {
+                self.decoded_copy(session, control)?.publish(&copy_name(&session.id))?;
+            }
+            None => return Ok(session.path.clone()),
+        }
         Ok(self.layout.extracted().join(copy_name(&session.id)))
     }
 
@@ -124,10 +136,7 @@ impl Store {
             file.set_modified(SystemTime::now())?;
             return Ok(file);
         }
-        make_room(&dir, session.size)?;
-        let mut out = BufWriter::with_capacity(256 << 10, CacheFile::create(&dir)?);
-        self.export(session, &mut out, control)?;
-        let copy = out.into_inner().map_err(io::Error::from)?;
+        let copy = self.decoded_copy(session, control)?;
         let file = File::open(copy.file.file().path(), control)?;
         copy.publish(&name)?;
         // Another process may have deleted the session, and purged the cache, while this one was decoding it.
@@ -136,6 +145,32 @@ impl Store {
             return Err(error);
         }
         Ok(file)
+    }
+
+    /// The bytes of `session` in a file of the cache that has no name yet.
+    pub(crate) fn decoded_copy(&self, session: &Session, control: &Control) -> Result<CacheFile> {
+        let dir = Dir::create(self.layout.extracted(), control)?;
+        make_room(&dir, session.size)?;
+        let mut out = BufWriter::with_capacity(BUFFER, CacheFile::create(&dir)?);
+        self.export(session, &mut out, control)?;
+        Ok(out.into_inner().map_err(io::Error::from)?)
+    }
+
+    /// The files of pi-web's index that exist, the database first.
+    pub(crate) fn pi_web_index(&self, control: &Control) -> io::Result<Vec<PathBuf>> {
+        let entries = optional(Dir::open(self.layout.cache(), control))?.map(|dir| dir.entries()).transpose()?;
+        let names = entries.into_iter().flatten().map(|(name, _)| name);
+        let names = names.filter(|name| Layout::PI_WEB_INDEX.iter().any(|known| name == known));
+        Ok(names.map(|name| self.layout.cache().join(name)).collect())
+    }
+
+    /// Durably removes pi-web's index. It knows every session, and rows cannot be taken out of it from here.
+    pub(crate) fn purge_pi_web_index(&self, control: &Control) -> io::Result<()> {
+        let Some(dir) = optional(Dir::open(self.layout.cache(), control))? else { return Ok(()) };
+        for path in self.pi_web_index(control)? {
+            optional(dir.remove_file(path.file_name().unwrap_or_default()))?;
+        }
+        dir.sync()
     }
 
     /// Durably removes the decoded copies of `sessions`, also those that pi-web made.

@@ -1,12 +1,15 @@
 //! Deleting archived sessions for good.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 
 use agent_session::record::{Change, LocalLock, State};
 use pwarc_core::Control;
 use pwarc_core::fs::{Dir, optional};
 
 use crate::catalog::Catalog;
+use crate::companions::with_folders;
+use crate::session::is_uuid;
 use crate::{Error, ErrorKind, Failure, Problem, Result, Session, Store};
 
 /// The fewest characters of a UUID that stand for it in a deletion.
@@ -20,6 +23,12 @@ pub struct DeleteReport {
     pub deleted: Vec<Session>,
     /// The live files with the same ids, which are never touched.
     pub still_live: Vec<Session>,
+    /// How many archived companion files went with them, such as the transcripts of their subagents.
+    pub companions: usize,
+    /// The folders with a deleted session's name that lie where its file was. They are never touched.
+    pub left_behind: Vec<PathBuf>,
+    /// The files of pi-web's index in the store's cache. They are removed, and pi-web has to rebuild them.
+    pub pi_web_index: Vec<PathBuf>,
     /// The ids for which nothing was deleted.
     pub failed: Vec<Failure>,
     /// What could not be read. A package among them may hold another copy of a deleted session.
@@ -33,11 +42,12 @@ impl Store {
     /// As for [`list`](Self::list).
     pub fn plan_delete(&self, ids: &[impl AsRef<str>], control: &Control) -> Result<DeleteReport> {
         let catalog = self.catalog_without_saving(control)?;
-        let report = catalog.choose_for_deletion(ids);
+        let report = self.report_deletion(&catalog, ids, control)?;
         Ok(DeleteReport { problems: catalog.problems, ..report })
     }
 
-    /// Deletes archived sessions, with one rewrite for each package, and everything that the cache has of them.
+    /// Deletes archived sessions, with one rewrite for each package. Their companion files go too, and everything
+    /// that the cache has of them, for which pi-web's whole index is removed.
     ///
     /// An id takes every archived version of that session's file; a [key](Session::key) with a tag takes one. Only a
     /// UUID may be cut short, to eight characters at least. After an error or a kill, run it again.
@@ -49,19 +59,34 @@ impl Store {
         let _lock = self.lock(control)?;
         self.settle(control)?;
         let mut catalog = self.catalog(control)?;
-        let report = catalog.choose_for_deletion(ids);
+        let report = self.report_deletion(&catalog, ids, control)?;
         let doomed: Vec<_> = report.deleted.iter().collect();
         if !doomed.is_empty() {
             // Before, since no rerun finds a session once it is gone; and after, since others may be reading it.
             self.purge_extracted(&doomed, control)?;
+            self.purge_pi_web_index(control)?;
+            self.drop_entries(catalog.companions_leaving(&doomed), control)?;
             LocalLock::acquire(&self.environment, control)?.record(self.root(), catalog.farewells(&doomed))?;
             self.drop_entries(doomed.iter().copied(), control)?;
             self.purge_extracted(&doomed, control)?;
+            self.purge_pi_web_index(control)?;
+            drop(catalog);
             catalog = self.catalog(control)?;
         }
         catalog.not_purged.map_or(Ok(()), Err)?;
         optional(Dir::open(self.layout.catalog(), control))?.map_or(Ok(()), |dir| dir.sync())?;
         Ok(DeleteReport { problems: catalog.problems, ..report })
+    }
+
+    fn report_deletion(&self, catalog: &Catalog, ids: &[impl AsRef<str>], control: &Control) -> Result<DeleteReport> {
+        let mut report = catalog.choose_for_deletion(ids);
+        if !report.deleted.is_empty() {
+            let folders = with_folders(&report.deleted, control)?.into_iter().map(|(_, folder)| folder);
+            report.left_behind = folders.collect::<BTreeSet<_>>().into_iter().collect();
+            report.companions = catalog.companions_leaving(&report.deleted.iter().collect::<Vec<_>>()).len();
+            report.pi_web_index = self.pi_web_index(control)?;
+        }
+        Ok(report)
     }
 }
 
@@ -85,23 +110,31 @@ impl Catalog {
     /// What to tell the sync about files whose last archived copies are `leaving`, and that are not live either: it
     /// must neither ask for their bytes nor take them for deleted on every machine.
     pub(crate) fn farewells<'a>(&self, leaving: &[&'a Session]) -> impl Iterator<Item = Change<'a>> + use<'a> {
-        let tags: HashSet<_> = leaving.iter().map(|session| (&session.id, session.tag())).collect();
-        let is_last = |session: &&&Session| {
-            !session.path.exists() && self.archived_at(session).all(|copy| tags.contains(&(&copy.id, copy.tag())))
-        };
         // The newest version comes first, and the last row counts.
-        let last = leaving.iter().filter(is_last).rev();
-        last.filter_map(|session| session.change(&session.path, State::Deleted)).collect::<Vec<_>>().into_iter()
+        let last = self.last_copies(leaving).into_iter().filter(|session| !session.path.exists()).rev();
+        last.filter_map(|session| session.change(&session.path, State::Deleted))
+    }
+
+    /// Those of `leaving` whose file has no archived copy that stays.
+    fn last_copies<'a>(&self, leaving: &[&'a Session]) -> Vec<&'a Session> {
+        let tags: HashSet<_> = leaving.iter().map(|session| (&session.id, session.tag())).collect();
+        let is_last = |session: &&Session| self.archived_at(session).all(|copy| tags.contains(&(&copy.id, copy.tag())));
+        leaving.iter().copied().filter(is_last).collect()
+    }
+
+    /// The companion files that no archived session has once `leaving` are gone.
+    fn companions_leaving(&self, leaving: &[&Session]) -> Vec<&Session> {
+        let mut seen = HashSet::new();
+        let owners = self.last_copies(leaving).into_iter().filter(|session| seen.insert(session.path_bytes()));
+        owners.flat_map(|session| self.companions.of(session)).collect()
     }
 }
 
 /// `copies`, unless `key` could be the whole id of a session that is gone: deleting `fix` twice must spare `fix-2`.
 fn surely_meant<'a>(key: &str, copies: Vec<&'a Session>) -> Result<Vec<&'a Session>> {
     let id = &copies[0].id;
-    let is_uuid = id.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && id.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit());
     // A key that is no start of the id has matched by its tag.
-    if key == id || !id.starts_with(key) || (is_uuid && key.len() >= MIN_START) {
+    if key == id || !id.starts_with(key) || (is_uuid(id) && key.len() >= MIN_START) {
         return Ok(copies);
     }
     let rule = format!("deleting takes whole ids, or at least {MIN_START} characters of a UUID");

@@ -8,6 +8,8 @@ use agent_session::Agent;
 use pwarc_core::fs::random_hex;
 use pwarc_core::time::format_iso;
 
+use crate::Session;
+
 const PACKAGE_ENDING: &str = ".pwarc";
 const MAX_PROJECT_KEY: usize = 40;
 
@@ -19,6 +21,9 @@ impl Layout {
     pub const PACKAGES: &str = "archive";
     pub const LOCK: &str = "pwarc.lock";
     pub const HIDDEN: &str = "hidden.json";
+    /// Below [`cache`](Self::cache): pi-web's SQLite database, and the files that SQLite keeps beside it.
+    pub const PI_WEB_INDEX: [&str; 4] =
+        ["index.sqlite", "index.sqlite-journal", "index.sqlite-shm", "index.sqlite-wal"];
 
     pub fn root(&self) -> &Path {
         &self.0
@@ -36,12 +41,16 @@ impl Layout {
         self.state().join(Self::PACKAGES)
     }
 
+    pub fn cache(&self) -> PathBuf {
+        self.0.join("cache")
+    }
+
     pub fn extracted(&self) -> PathBuf {
-        self.0.join("cache").join("archive-extract")
+        self.cache().join("archive-extract")
     }
 
     pub fn catalog(&self) -> PathBuf {
-        self.0.join("cache").join("pwarc-catalog")
+        self.cache().join("pwarc-catalog")
     }
 }
 
@@ -49,10 +58,15 @@ pub fn is_package_name(name: &OsStr) -> bool {
     name.as_encoded_bytes().ends_with(PACKAGE_ENDING.as_bytes())
 }
 
-/// A new name for a package whose first session has this agent, project and last activity.
-pub fn package_name(agent: Option<Agent>, cwd: Option<&str>, last_activity: i64) -> io::Result<String> {
-    let agent = agent.filter(|agent| *agent != Agent::Pi).map(|agent| format!("ext-{agent}-")).unwrap_or_default();
-    let month = &format_iso(last_activity.max(0))[.."2026-01".len()];
+/// A new name for a package whose oldest entry is `first`.
+pub fn package_name(first: &Session) -> io::Result<String> {
+    let agent = match first.agent {
+        _ if first.owner.is_some() => "ext-companions-".into(),
+        Some(Agent::Pi) | None => String::new(),
+        Some(agent) => format!("ext-{agent}-"),
+    };
+    let cwd = first.cwd.as_deref();
+    let month = &format_iso(first.last_activity.max(0))[.."2026-01".len()];
     Ok(format!("{agent}{}-{month}-{}{PACKAGE_ENDING}", project_key(cwd.unwrap_or("")), random_hex(8)?))
 }
 

@@ -9,6 +9,8 @@ use pwarc_core::{Control, Digest};
 use pwarc_format::{Entry, Options};
 
 use crate::catalog::stamp;
+use crate::companions::owner_of;
+use crate::read::BUFFER;
 use crate::{Archived, Error, ErrorKind, Result, Session, Store};
 
 pub struct Package {
@@ -40,6 +42,7 @@ impl Package {
             path: entry.path().into(),
             size: entry.size(),
             mtime_ms: entry.mtime_ms(),
+            owner: owner_of(entry),
             archived: Some(Archived { package: self.name.clone(), sha256: entry.sha256(), damage: None }),
             ..Session::default()
         };
@@ -70,7 +73,7 @@ impl Package {
     /// The bytes of an entry. The last of them come only if all are sound.
     pub fn read(&self, index: usize) -> impl BufRead {
         let entry = &self.inner.entries()[index];
-        BufReader::with_capacity(entry.size().clamp(1, 256 << 10) as usize, self.inner.reader(entry))
+        BufReader::with_capacity(entry.size().clamp(1, BUFFER as u64) as usize, self.inner.reader(entry))
     }
 
     /// The outcome of `work` on each of the entries `indexes`, from several threads. `init` makes what they reuse.

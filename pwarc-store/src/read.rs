@@ -1,19 +1,19 @@
 //! Reading one session: its bytes, and its messages.
 
 use std::collections::VecDeque;
-use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
 use std::sync::{Arc, MutexGuard, PoisonError};
 
 use agent_session::Transcript;
 use pwarc_core::fs::File;
-use pwarc_core::{Control, Digest, ReadAt, Span, SpanReader};
+use pwarc_core::{Control, ReadAt, Span, SpanReader};
 
 use crate::cache::MAX_EXTRACTED;
 use crate::catalog::{short_hash, stamp};
-use crate::{ErrorKind, Result, Session, Store};
+use crate::{ErrorKind, Result, Session, Store, live};
 
+/// How much of a file is read or written at a time.
+pub(crate) const BUFFER: usize = 256 << 10;
 /// How many conversations stay open, so that their next page costs no second pass.
 const MAX_RECENT: usize = 4;
 /// Up to this size a session is read from memory when the cache cannot be written.
@@ -39,7 +39,8 @@ impl std::fmt::Debug for Recent {
 }
 
 impl Store {
-    /// Streams the session's original bytes to `out`, and says how many there were.
+    /// Streams the session's original bytes to `out`, and says how many there were. A rollout that Codex has
+    /// compressed is decoded.
     ///
     /// # Errors
     /// If the session is gone or `out` fails. [`ErrorKind::Damaged`] may come after some of the bytes.
@@ -49,7 +50,7 @@ impl Store {
                 let package = self.open_package(&place.package, control)?;
                 copy(package.read(package.index_of(session)?), &mut out, control)?
             }
-            None => copy(whole_file(&File::open(&session.path, control)?)?, &mut out, control)?,
+            None => copy(live::content(&File::open(&session.path, control)?)?, &mut out, control)?,
         };
         out.flush()?;
         Ok(size)
@@ -74,7 +75,12 @@ impl Store {
         };
         let Some(place) = &session.archived else {
             let file = Arc::new(File::open(&session.path, control)?);
-            return open(&stamp(&file.stat()?).to_le_bytes(), &mut || Ok(Box::new(file.clone())));
+            return open(&stamp(&file.stat()?).to_le_bytes(), &mut || {
+                if !live::is_compressed(&session.path) {
+                    return Ok(Box::new(file.clone()));
+                }
+                Ok(Box::new(self.decoded_copy(session, control)?.into_unnamed()?))
+            });
         };
         open(place.sha256.as_bytes(), &mut || match self.extracted_copy(session, place, control) {
             Ok(file) => {
@@ -98,24 +104,21 @@ impl Store {
     }
 }
 
-/// The bytes of the session file called `file_name` with this digest in the store at `root`, or `None` if it has no
-/// such file. For more than one, use [`ArchivedFiles`](crate::ArchivedFiles).
-///
-/// # Errors
-/// If no sound copy is found and a package that may hold one is damaged or cannot be read.
-pub fn archived_bytes(root: &Path, file_name: &OsStr, sha256: Digest, control: &Control) -> Result<Option<Vec<u8>>> {
-    crate::ArchivedFiles::new(control).read(root, file_name, sha256)
-}
-
 /// The last part of an archived session's path, which may be that of another system.
 pub(crate) fn original_name(session: &Session) -> Option<&str> {
-    session.path.to_str()?.rsplit(['/', '\\']).next()
+    let path = session.path.to_str()?;
+    path.rsplit(separators(path)).next()
+}
+
+/// What parts the names in `path`. On Unix a backslash is a letter like any other.
+pub(crate) fn separators(path: &str) -> &'static [char] {
+    if path.starts_with('/') { &['/'] } else { &['/', '\\'] }
 }
 
 /// What `file` holds now, however it grows meanwhile.
 pub(crate) fn whole_file(file: &File) -> Result<impl BufRead> {
     let size = file.size()?;
-    Ok(BufReader::with_capacity(size.clamp(1, 256 << 10) as usize, SpanReader::new(file, Span::first(size))))
+    Ok(BufReader::with_capacity(size.clamp(1, BUFFER as u64) as usize, SpanReader::new(file, Span::first(size))))
 }
 
 pub(crate) fn copy(mut from: impl BufRead, to: &mut impl Write, control: &Control) -> Result<u64> {

@@ -42,6 +42,10 @@ pub struct Session {
     pub hidden: bool,
 
     pub(crate) has_header: bool,
+    /// Whether its live file is a symbolic link.
+    pub(crate) is_link: bool,
+    /// For a companion file, the path of the session that it belongs to.
+    pub(crate) owner: Option<Box<Path>>,
     /// Whether another copy has its id.
     pub(crate) shares_id: bool,
     /// Whether it is an archived copy that its live file stands for in lists.
@@ -195,9 +199,15 @@ impl Filter {
     }
 }
 
+pub(crate) fn is_uuid(id: &str) -> bool {
+    id.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && id.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+}
+
 /// Sorts the latest activity first, and the same way every time.
 pub(crate) fn newest_first(a: &Session, b: &Session) -> std::cmp::Ordering {
-    let package = |session: &'_ Session| session.archived.as_ref().map(|place| place.package.clone());
+    fn package(session: &Session) -> Option<&str> {
+        session.archived.as_ref().map(|place| &*place.package)
+    }
     (b.last_activity.cmp(&a.last_activity))
         .then_with(|| (&a.id, a.path_bytes()).cmp(&(&b.id, b.path_bytes())))
         .then_with(|| package(a).cmp(&package(b)))

@@ -84,7 +84,7 @@ pub struct Status {
     pub settings: Settings,
     /// The live sessions.
     pub live: Total,
-    /// The archived sessions, at their original size.
+    /// The archived sessions, at their original size and with their companion files.
     pub archived: Total,
     /// The packages that hold them.
     pub packages: Total,
@@ -154,18 +154,19 @@ impl Store {
     /// As for [`list`](Self::list) and [`settings`](Self::settings).
     pub fn status(&self, control: &Control) -> Result<Status> {
         let catalog = self.catalog(control)?;
-        let (candidates, skipped) = self.choose(&catalog, &ArchiveOptions::new(), control)?.into_lists();
+        let choice = self.choose(&catalog, &ArchiveOptions::new(), control)?;
         let total = |archived| {
             let sessions = catalog.sessions.iter().filter(|session| session.archived.is_some() == archived);
-            sessions.map(|session| session.size).collect()
+            sessions.map(|session| session.size).collect::<Total>()
         };
+        let (sessions, companions) = (total(true), catalog.companions.all().iter().map(|file| file.size));
         Ok(Status {
             settings: self.settings(control)?,
             live: total(false),
-            archived: total(true),
+            archived: Total { bytes: companions.fold(sessions.bytes, u64::saturating_add), ..sessions },
             packages: catalog.packages,
-            candidates,
-            skipped,
+            candidates: choice.taken.into_iter().cloned().collect(),
+            skipped: choice.skipped,
             cache: self.cache_usage(control)?,
             problems: catalog.problems,
         })

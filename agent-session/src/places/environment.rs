@@ -13,7 +13,16 @@ use super::{Layout, SessionsRoot};
 
 const SETTINGS_LIMIT: Limit = Limit::new("the size of Pi's settings", 16 << 20);
 
-/// The home folder, the working directory and the agents' variables, as a value.
+/// The home folder, the working directory and the agents' variables, as a value. That of the running program is:
+///
+/// ```
+/// use std::env;
+///
+/// let home = env::home_dir().ok_or("no home folder")?;
+/// let environment = agent_session::places::Environment::new(home, env::current_dir()?).with_vars(env::vars_os());
+/// assert_eq!(environment.resolve("."), env::current_dir()?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Environment {
     home: PathBuf,

@@ -1,77 +1,100 @@
 //! Finds session files without reading them.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use pwarc_core::Control;
-use pwarc_core::fs::{Dir, Kind, Stat, optional};
+use pwarc_core::fs::{Dir, File, Kind, Stat, optional};
+
+use super::Environment;
+use crate::Agent;
 
 /// Codex files its sessions under year, month and day.
 const CODEX_DEPTH: usize = 3;
 
-/// A regular `.jsonl` file in a place where an agent keeps sessions.
+/// A session file in a place where an agent keeps them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SessionFile {
     /// Where it is.
     pub path: PathBuf,
-    /// Its metadata when it was listed.
+    /// The agent in whose folder it is.
+    pub agent: Agent,
+    /// Its metadata when it was listed. A link has its target's, or its own if that is no file that can be opened.
     pub stat: Stat,
+    /// Whether it is a symbolic link.
+    pub is_link: bool,
 }
 
-/// The session files directly in `folder`, by name; none if it does not exist. Links to files are left out.
-///
-/// # Errors
-/// If the folder exists and cannot be listed.
-pub fn list_folder(folder: &Path, control: &Control) -> io::Result<Vec<SessionFile>> {
-    control.check()?;
-    let Some(dir) = optional(Dir::open(folder, control))? else { return Ok(Vec::new()) };
-    let mut files = Vec::new();
-    for (name, _) in dir.entries()?.iter().filter(|(name, _)| is_session_name(name)) {
-        let stat = dir.stat(name)?.filter(|stat| stat.kind == Kind::File);
-        files.extend(stat.map(|stat| SessionFile { path: folder.join(name), stat }));
+impl SessionFile {
+    /// Whether it is a rollout that Codex has compressed with zstd. The readers take its decoded bytes.
+    pub fn is_compressed(&self) -> bool {
+        self.path.extension().is_some_and(|ending| ending == "zst")
     }
-    Ok(files)
 }
 
-/// The transcripts in Claude Code's folder ([`claude_code_dir`](super::Environment::claude_code_dir)), without those of
-/// subagents.
-///
-/// # Errors
-/// If a folder exists and cannot be listed.
-pub fn list_claude_code(claude_code_dir: &Path, control: &Control) -> io::Result<Vec<SessionFile>> {
-    list_tree(&claude_code_dir.join("projects"), 1, control)
+impl Environment {
+    /// The session files of `agent`, sorted by path; none if its folder does not exist. Those of subagents are left
+    /// out. Links are followed, and a file that is reached in several ways is listed once.
+    ///
+    /// # Errors
+    /// If a folder exists and cannot be listed, or as for [`pi_sessions`](Self::pi_sessions).
+    pub fn session_files(&self, agent: Agent, control: &Control) -> io::Result<Vec<SessionFile>> {
+        let roots = match agent {
+            Agent::Pi => return self.pi_sessions(control)?.list(control),
+            Agent::Claude => vec![(self.claude_code_dir().join("projects"), 1)],
+            Agent::Codex => {
+                let home = self.codex_dir();
+                vec![(home.join("archived_sessions"), 0), (home.join("sessions"), CODEX_DEPTH)]
+            }
+        };
+        list(agent, roots, control)
+    }
 }
 
-/// The rollouts in Codex's folder ([`codex_dir`](super::Environment::codex_dir)), without those that Codex has
-/// compressed itself.
-///
-/// # Errors
-/// If a folder exists and cannot be listed.
-pub fn list_codex(codex_dir: &Path, control: &Control) -> io::Result<Vec<SessionFile>> {
-    let mut files = list_folder(&codex_dir.join("archived_sessions"), control)?;
-    files.extend(list_tree(&codex_dir.join("sessions"), CODEX_DEPTH, control)?);
-    Ok(files)
-}
-
-fn list_tree(folder: &Path, depth: usize, control: &Control) -> io::Result<Vec<SessionFile>> {
-    let mut files = list_folder(folder, control)?;
-    if depth > 0 {
-        for (folder, _) in subfolders(folder, control)?.iter().filter(|(_, kind)| *kind == Kind::Dir) {
-            files.extend(list_tree(folder, depth - 1, control)?);
+/// The session files in `folders`, each of which comes with the number of levels to look at below it.
+pub(super) fn list(
+    agent: Agent,
+    mut folders: Vec<(PathBuf, usize)>,
+    control: &Control,
+) -> io::Result<Vec<SessionFile>> {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let (mut files, mut linked, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    // Real folders go first, so that a link never stands in for one.
+    while let Some((folder, depth)) = folders.pop().or_else(|| linked.pop()) {
+        control.check()?;
+        let Some(dir) = optional(Dir::open(&folder, control))? else { continue };
+        if !seen.insert(real(&folder)) {
+            continue;
+        }
+        for (name, kind) in dir.entries()? {
+            let (path, is_link) = (folder.join(&name), kind == Kind::Symlink);
+            if kind == Kind::Dir || (is_link && path.is_dir()) {
+                if is_link { &mut linked } else { &mut folders }
+                    .extend(depth.checked_sub(1).map(|depth| (path, depth)));
+            } else if kind != Kind::Other && is_session_name(agent, &name) {
+                let target = is_link.then(|| File::open(&path, control).and_then(|file| file.stat()).ok()).flatten();
+                let stat = if target.is_some() { target } else { dir.stat(&name)? };
+                files.extend(stat.map(|stat| SessionFile { path, agent, stat, is_link }));
+            }
         }
     }
+    files.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+    let mut targets = HashSet::new();
+    let is_listed = |target: &Path| {
+        target.file_name().is_some_and(|name| is_session_name(agent, name))
+            && target.parent().is_some_and(|folder| seen.contains(folder))
+    };
+    files.retain(|file| {
+        let target = file.is_link.then(|| file.path.canonicalize().ok()).flatten();
+        target.is_none_or(|target| !is_listed(&target) && targets.insert(target))
+    });
     Ok(files)
 }
 
-/// The folders in `folder`, and the links that lead to one.
-pub(super) fn subfolders(folder: &Path, control: &Control) -> io::Result<Vec<(PathBuf, Kind)>> {
-    let Some(dir) = optional(Dir::open(folder, control))? else { return Ok(Vec::new()) };
-    let paths = dir.entries()?.into_iter().map(|(name, kind)| (folder.join(name), kind));
-    Ok(paths.filter(|(path, kind)| *kind == Kind::Dir || (*kind == Kind::Symlink && path.is_dir())).collect())
-}
-
-pub(super) fn is_session_name(name: &OsStr) -> bool {
-    name.as_encoded_bytes().ends_with(b".jsonl")
+pub(super) fn is_session_name(agent: Agent, name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    name.ends_with(b".jsonl") || (agent == Agent::Codex && name.ends_with(b".jsonl.zst"))
 }

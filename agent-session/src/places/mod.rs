@@ -1,6 +1,7 @@
 //! Where Pi, Claude Code and Codex keep their sessions.
 //!
 //! ```
+//! use agent_session::Agent;
 //! use agent_session::places::{Environment, Layout};
 //! use pwarc_core::Control;
 //!
@@ -9,7 +10,7 @@
 //! let root = environment.pi_sessions(&Control::new())?;
 //! assert_eq!(root.layout(), Layout::PerProject);
 //! assert!(root.folder_for(environment.cwd()).ends_with("alice/pi/sessions/--home-alice-my app--"));
-//! assert!(root.list(&Control::new())?.is_empty());
+//! assert!(environment.session_files(Agent::Codex, &Control::new())?.is_empty());
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
@@ -18,5 +19,5 @@ mod listing;
 mod root;
 
 pub use environment::Environment;
-pub use listing::{SessionFile, list_claude_code, list_codex, list_folder};
+pub use listing::SessionFile;
 pub use root::{Layout, SessionsRoot, is_project_folder_name, project_folder_name};

@@ -1,6 +1,5 @@
 //! The folder of Pi's sessions, in its two layouts.
 
-use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,7 +7,8 @@ use std::path::{Path, PathBuf};
 use pwarc_core::Control;
 use pwarc_core::fs::{Dir, Kind, optional};
 
-use super::listing::{SessionFile, is_session_name, list_folder, subfolders};
+use super::listing::{SessionFile, is_session_name, list};
+use crate::Agent;
 
 /// How sessions are arranged below their root.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,7 +39,7 @@ impl SessionsRoot {
     pub fn detect(path: impl Into<PathBuf>, control: &Control) -> io::Result<Self> {
         let path = path.into();
         let entries = optional(Dir::open(&path, control))?.map(|dir| dir.entries()).transpose()?.unwrap_or_default();
-        let flat = entries.iter().any(|(name, kind)| *kind == Kind::File && is_session_name(name))
+        let flat = entries.iter().any(|(name, kind)| *kind != Kind::Dir && is_session_name(Agent::Pi, name))
             && !entries.iter().any(|(name, kind)| *kind != Kind::File && is_project_folder_name(name));
         Ok(Self::new(path, if flat { Layout::Flat } else { Layout::PerProject }))
     }
@@ -62,25 +62,13 @@ impl SessionsRoot {
         }
     }
 
-    /// Every session file, sorted by path. As in Pi, a linked project folder is followed and folders below a project's
-    /// are left out. A folder that has two names is listed once.
+    /// Every session file, sorted by path. As in Pi, links are followed and folders below a project's are left out.
+    /// What has two names is listed once.
     ///
     /// # Errors
     /// If a folder exists and cannot be listed.
     pub fn list(&self, control: &Control) -> io::Result<Vec<SessionFile>> {
-        let mut files = list_folder(&self.path, control)?;
-        if self.layout == Layout::PerProject {
-            let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            let mut seen = HashSet::from([real(&self.path)]);
-            let mut folders = subfolders(&self.path, control)?;
-            // Real folders go first, so that a link never stands in for one.
-            folders.sort_by_key(|(_, kind)| *kind);
-            for (folder, _) in folders.iter().filter(|(folder, _)| seen.insert(real(folder))) {
-                files.extend(list_folder(folder, control)?);
-            }
-            files.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
-        }
-        Ok(files)
+        list(Agent::Pi, vec![(self.path.clone(), usize::from(self.layout == Layout::PerProject))], control)
     }
 }
 

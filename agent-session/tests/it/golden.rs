@@ -49,7 +49,7 @@ fn answers_match_pi() {
         let entries = objects.filter(|json| pi::Header::of(json).is_none()).count();
         assert_eq!(Some(entries as u64), expected["entries"].as_u64(), "{name}");
         let id_at = |offset: u64| text(&split_lines(&bytes[offset as usize..]).next()?.json(1)?["id"]);
-        let path: Vec<_> = session.outline().active_path().map(id_at).collect();
+        let path: Vec<_> = session.active_path().map(id_at).collect();
         assert_eq!(path.last().cloned().flatten(), text(&expected["leafId"]), "{name}");
         match expected["activePath"].as_array() {
             Some(ids) => assert_eq!(path, ids.iter().map(text).collect::<Vec<_>>(), "{name}"),

@@ -44,7 +44,7 @@ proptest! {
         }
         let session = Transcript::new(&bytes[..], "s.jsonl".as_ref())?;
         session.write_markdown(Branch::All, std::io::sink())?;
-        prop_assert_eq!(session.messages(Branch::Active, 0).flatten().count(), session.outline().count(Branch::Active));
+        prop_assert_eq!(session.messages(Branch::Active, 0).flatten().count(), session.count(Branch::Active));
         prop_assert!(identify(&bytes, "s.jsonl".as_ref()).is_none_or(|found| Some(found.agent) == session.summary().agent));
     }
 }

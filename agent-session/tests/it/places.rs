@@ -4,6 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
+use agent_session::Agent;
 use agent_session::places::*;
 use pwarc_core::Control;
 
@@ -83,18 +84,31 @@ fn pi_sessions_are_listed_in_both_layouts() {
 
 #[cfg(unix)]
 #[test]
-fn a_linked_project_folder_is_listed_once() {
+fn links_are_followed_and_each_file_is_listed_once() {
     let home = tempfile::tempdir().unwrap();
     let root = home.path().join("sessions");
     put(&root, "--b--/1.jsonl", "x");
     put(home.path(), "elsewhere/2.jsonl", "x");
-    for (target, link) in
-        [("--b--", "--a--"), ("../elsewhere", "--c--"), ("gone", "--d--"), ("1.jsonl", "--b--/link.jsonl")]
-    {
+    put(home.path(), "3.txt", "xyz");
+    for (target, link) in [
+        ("--b--", "--a--"),
+        ("../elsewhere", "--c--"),
+        ("gone", "--d--"),
+        ("1.jsonl", "--b--/again.jsonl"),
+        ("../../3.txt", "--b--/3.jsonl"),
+        ("../../3.txt", "--b--/4.jsonl"),
+        ("gone", "--b--/5.jsonl"),
+    ] {
         std::os::unix::fs::symlink(target, root.join(link)).unwrap();
     }
     let files = SessionsRoot::new(&root, Layout::PerProject).list(&Control::new()).unwrap();
-    assert_eq!(names(&root, files), ["--b--/1.jsonl", "--c--/2.jsonl"]);
+    assert!(files.iter().map(|file| file.is_link).eq([false, true, true, false]) && files[1].stat.len == 3);
+    assert_eq!(names(&root, files), ["--b--/1.jsonl", "--b--/3.jsonl", "--b--/5.jsonl", "--c--/2.jsonl"]);
+
+    put(home.path(), ".claude/projects/-a/6.jsonl", "x");
+    std::os::unix::fs::symlink("../../elsewhere", home.path().join(".claude/projects/-b")).unwrap();
+    let files = Environment::new(home.path(), home.path()).session_files(Agent::Claude, &Control::new()).unwrap();
+    assert_eq!(names(&home.path().join(".claude/projects"), files), ["-a/6.jsonl", "-b/2.jsonl"]);
 }
 
 #[test]
@@ -103,9 +117,9 @@ fn other_agents_sessions_are_listed_without_their_companions() {
     let home = home.path();
     let environment = Environment::new(home, home).with_vars([("CODEX_HOME", "cx")]);
     let claude_code = [".claude/projects/-a/1.jsonl"];
-    let codex = ["cx/archived_sessions/rollout-1.jsonl", "cx/sessions/2026/03/02/rollout-2.jsonl"];
+    let codex = ["cx/archived_sessions/rollout-1.jsonl", "cx/sessions/2026/03/02/rollout-2.jsonl.zst"];
     let others = [".claude/history.jsonl", ".claude/projects/-a/1/subagents/2.jsonl", "cx/history.jsonl"];
     claude_code.iter().chain(&codex).chain(&others).for_each(|path| put(home, path, "x"));
-    assert_eq!(names(home, list_claude_code(&environment.claude_code_dir(), &control).unwrap()), claude_code);
-    assert_eq!(names(home, list_codex(&environment.codex_dir(), &control).unwrap()), codex);
+    assert_eq!(names(home, environment.session_files(Agent::Claude, &control).unwrap()), claude_code);
+    assert_eq!(names(home, environment.session_files(Agent::Codex, &control).unwrap()), codex);
 }

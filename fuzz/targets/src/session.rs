@@ -30,7 +30,7 @@ pub fn session(input: &[u8]) {
     assert_eq!(identify(input, path), identify(&input[..input.len().min(HEAD_LEN)], path));
     for branch in [Branch::Active, Branch::All] {
         let messages: Vec<_> = transcript.messages(branch, 0).map(Result::unwrap).collect();
-        assert_eq!(messages.len(), transcript.outline().count(branch));
+        assert_eq!(messages.len(), transcript.count(branch));
         let half = messages.len() / 2;
         assert!(transcript.messages(branch, half).map(Result::unwrap).eq(messages.into_iter().skip(half)));
     }

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use agent_session::Agent;
 use anyhow::{Result, ensure};
@@ -44,14 +45,21 @@ impl Archive {
         if self.dry_run {
             let plan = store.plan_archive(&options, &context.control)?;
             if context.json {
-                let (archived, skipped) = (wire::rows(&plan.sessions), wire::skipped(&plan.skipped));
-                ui::json(&json!({"dryRun": true, "archived": archived, "skipped": skipped}))?;
+                ui::json(&json!({
+                    "dryRun": true,
+                    "archived": wire::rows(&plan.sessions),
+                    "companions": plan.companions,
+                    "leftBehind": wire::paths(&plan.left_behind),
+                    "skipped": wire::skipped(&plan.skipped),
+                    "failed": wire::failed(&plan.failed),
+                }))?;
             } else if !plan.sessions.is_empty() {
                 browse::table(&plan.sessions)?;
             }
             warn(&plan.problems);
-            ui::note(format_args!("would archive {}", amount(&plan.sessions)));
-            return Ok(self.report_skipped(&plan.skipped));
+            ui::note(format_args!("would archive {}{}", amount(&plan.sessions), with_companions(plan.companions)));
+            report_left_behind(&plan.left_behind);
+            return Ok(self.report_skipped(&plan.skipped).max(report_failures(plan.failed)));
         }
         let report = store.archive(&options, &context.control)?;
         if context.json {
@@ -61,6 +69,8 @@ impl Archive {
                 "archived": wire::rows(&report.archived),
                 "unchanged": wire::rows(&report.unchanged),
                 "removed": report.removed,
+                "companions": report.companions,
+                "leftBehind": wire::paths(&report.left_behind),
                 "packages": report.packages.iter().map(package).collect::<Value>(),
                 "skipped": wire::skipped(&report.skipped),
                 "failed": wire::failed(&report.failed),
@@ -68,7 +78,7 @@ impl Archive {
         } else if report.candidates == 0 {
             ui::note("nothing is due; name sessions, or lower --age-days");
         } else {
-            let mut line = format!("archived {}", amount(&report.archived));
+            let mut line = format!("archived {}{}", amount(&report.archived), with_companions(report.companions));
             if !report.packages.is_empty() {
                 let size = ui::bytes(report.packages.iter().map(|(_, size)| size).sum());
                 line += &format!(", in {}, {size}", ui::count(report.packages.len(), "package", "packages"));
@@ -79,18 +89,35 @@ impl Archive {
             ui::note(format_args!("{line}; removed {}", ui::count(report.removed, "original", "originals")));
         }
         warn(&report.problems);
+        report_left_behind(&report.left_behind);
         Ok(self.report_skipped(&report.skipped).max(report_failures(report.failed)))
     }
 
     /// Leaving a session that was named is a negative answer.
     fn report_skipped(&self, skipped: &[Skipped]) -> Exit {
-        let (recent, others): (Vec<_>, Vec<_>) = skipped.iter().partition(|left| left.reason == Reason::Recent);
-        others.iter().for_each(|left| ui::note(format_args!("skipped {}: {}", left.session.key(), left.reason)));
-        if !recent.is_empty() {
-            ui::note(format_args!("skipped {} that changed in the last hour, unless named", sessions(recent.len())));
+        let common = [
+            (Reason::Recent, "that changed in the last hour, unless named"),
+            (Reason::Compressed, "that Codex has compressed already"),
+        ];
+        for left in skipped.iter().filter(|left| common.iter().all(|(reason, _)| left.reason != *reason)) {
+            ui::note(format_args!("skipped {}: {}", left.session.key(), left.reason));
+        }
+        for (reason, words) in common {
+            match skipped.iter().filter(|left| left.reason == reason).count() {
+                0 => {}
+                count => ui::note(format_args!("skipped {} {words}", sessions(count))),
+            }
         }
         Exit::answer(self.ids.is_empty() || skipped.is_empty())
     }
+}
+
+fn with_companions(count: usize) -> String {
+    if count == 0 { String::new() } else { format!(", with {}", ui::count(count, "companion file", "companion files")) }
+}
+
+pub fn report_left_behind(paths: &[PathBuf]) {
+    paths.iter().for_each(|path| ui::note(format_args!("{} is not archived, and stays", path.display())));
 }
 
 /// `3 sessions, 1.50 MiB`.
@@ -125,7 +152,9 @@ impl Restore {
             };
             let (restored, failed) =
                 (report.restored.iter().map(describe).collect::<Value>(), wire::failed(&report.failed));
-            ui::json(&json!({"dryRun": self.dry_run, "restored": restored, "failed": failed}))?;
+            ui::json(
+                &json!({"dryRun": self.dry_run, "restored": restored, "companions": report.companions, "failed": failed}),
+            )?;
         } else {
             ui::lines(report.restored.iter().map(|done| done.path.display()))?;
             for Restored { session: Session { id, .. }, outcome, still_archived, .. } in &report.restored {
@@ -139,7 +168,7 @@ impl Restore {
                 }
             }
             let verb = if self.dry_run { "would restore" } else { "restored" };
-            ui::note(format_args!("{verb} {}", sessions(report.restored.len())));
+            ui::note(format_args!("{verb} {}{}", sessions(report.restored.len()), with_companions(report.companions)));
         }
         Ok(report_failures(report.failed))
     }
@@ -169,29 +198,33 @@ impl Delete {
             // Exactly what was shown, whatever has been archived while the question stood.
             let done =
                 store.delete(&report.deleted.iter().map(Session::exact_key).collect::<Vec<_>>(), &context.control)?;
-            (report.deleted, report.problems) = (done.deleted, done.problems);
-            report.failed.extend(done.failed);
+            let planned = std::mem::replace(&mut report, done);
+            report.still_live = planned.still_live;
+            report.failed.splice(..0, planned.failed);
         }
         if context.json {
             ui::json(&json!({
                 "dryRun": self.dry_run,
                 "deleted": wire::rows(&report.deleted),
                 "stillLive": wire::rows(&report.still_live),
+                "companions": report.companions,
+                "leftBehind": wire::paths(&report.left_behind),
+                "piWebIndex": wire::paths(&report.pi_web_index),
                 "failed": wire::failed(&report.failed),
             }))?;
         } else {
             if self.dry_run && !report.deleted.is_empty() {
                 browse::table(&report.deleted)?;
             }
-            ui::note(format_args!(
-                "{} {}",
-                if self.dry_run { "would delete" } else { "deleted" },
-                amount(&report.deleted)
-            ));
-            report
-                .still_live
-                .iter()
-                .for_each(|live| ui::note(format_args!("the live file {} stays", live.path.display())));
+            let (delete, remove) = if self.dry_run { ("would delete", "would remove") } else { ("deleted", "removed") };
+            ui::note(format_args!("{delete} {}{}", amount(&report.deleted), with_companions(report.companions)));
+            for live in &report.still_live {
+                ui::note(format_args!("the live file {} stays", live.path.display()));
+            }
+            report_left_behind(&report.left_behind);
+            if let Some(index) = report.pi_web_index.first().map(|path| path.display()) {
+                ui::note(format_args!("{remove} pi-web's index {index} too; if pi-web is running, restart it"));
+            }
         }
         warn(&report.problems);
         Ok(report_failures(report.failed))
@@ -205,7 +238,13 @@ fn confirm(doomed: &[Session], context: &Context) -> Result<bool> {
         ui::note(format_args!("{}  {}  {title}", session.key(), super::minute(session.last_activity)));
     }
     ui::note(format_args!("Delete {} for good? [y/N]", amount(doomed)));
-    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    // Ctrl-C does not end a read, so another thread waits for the line.
+    let reader = std::thread::spawn(|| io::stdin().lines().next().transpose());
+    while !reader.is_finished() {
+        context.control.check()?;
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    let answer = reader.join().unwrap_or(Ok(None))?.unwrap_or_default();
     context.control.check()?;
     Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
 }

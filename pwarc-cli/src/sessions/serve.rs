@@ -58,6 +58,7 @@ fn announce(event: &Event<'_>) {
         Event::Archived(report) => {
             let (moved, left) = (sessions(report.removed), report.skipped.len());
             ui::note(format_args!("automatic archiving moved {moved} into packages, and skipped {left}"));
+            super::change::report_left_behind(&report.left_behind);
             report.failed.iter().for_each(|failure| ui::note(format_args!("error: {}", failure.error)));
         }
         Event::Off => ui::note("automatic archiving is off"),

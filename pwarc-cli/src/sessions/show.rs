@@ -64,7 +64,7 @@ impl Show {
         }
         out.write_all(if context.json { b"]}\n" } else { b"" })?;
         out.flush()?;
-        let elsewhere = conversation.outline().count(Branch::All) - conversation.outline().count(branch);
+        let elsewhere = conversation.count(Branch::All) - conversation.count(branch);
         if elsewhere > 0 {
             ui::note(format_args!(
                 "{} on other branches; --branches shows them",

@@ -1,6 +1,6 @@
 //! What `--json` prints of the store's values.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use agent_session::{Agent, Block, Message};
 use pwarc_core::time::format_iso;
@@ -40,6 +40,10 @@ pub fn rows(sessions: &[Session]) -> Vec<Row<'_>> {
 
 pub fn path(path: &Path) -> Value {
     path.to_string_lossy().into()
+}
+
+pub fn paths(paths: &[PathBuf]) -> Value {
+    paths.iter().map(|one| path(one)).collect()
 }
 
 pub fn skipped(skipped: &[Skipped]) -> Value {

@@ -102,3 +102,30 @@ fn killed_processes_lose_nothing() {
     sessions(home, &format!("restore {}", ids.join(" "))).exits(0);
     assert!(read_tree(&root) == before && listed(home, "--archived") == 0);
 }
+
+/// util-linux's `script` gives the command a terminal.
+#[cfg(target_os = "linux")]
+#[test]
+fn delete_asks_on_a_terminal_and_takes_only_a_yes() {
+    use std::io::{BufRead, BufReader, Write};
+    use std::process::{Command, Stdio};
+
+    let folder = scratch();
+    let home = folder.path();
+    let id = Sessions::new(1).count(1).each_bytes(0).write_home(home).unwrap().remove(0).id;
+    sessions(home, &format!("archive {id}")).exits(0);
+    // The last but one is Ctrl-C, and the one before it Ctrl-D.
+    for (typed, code) in [("\n", 1), ("no\n", 1), ("yes please\n", 1), ("\x04", 1), ("\x03", 130), (" Y\n", 0)] {
+        let mut script = Command::new("/usr/bin/script");
+        script.args(["-qec", &format!("exec \"$PWARC\" sessions delete {id}"), "/dev/null"]).env_clear();
+        script.env("HOME", home).env("PWARC", env!("CARGO_BIN_EXE_pwarc"));
+        let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut screen = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        assert!(screen.any(|line| line.contains(&id)) && screen.any(|line| line.contains("[y/N]")));
+        let mut keys = child.stdin.take().unwrap();
+        keys.write_all(typed.as_bytes()).unwrap();
+        let shown: String = screen.collect();
+        assert_eq!(child.wait().unwrap().code(), Some(code), "{typed:?}: {shown}");
+        assert_eq!(listed(home, ""), usize::from(code != 0));
+    }
+}

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use agent_session::Agent;
 use axum::extract::State;
-use pwarc_core::time::{format_iso, parse_iso, to_millis};
+use pwarc_core::time::{format_iso, parse_date_or_iso, to_millis};
 use pwarc_store::{Filter, Hit, Match, Query, Session};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -19,6 +19,7 @@ const HITS_EACH: usize = 3;
 /// Which sessions a list or search covers, and which page of them is wanted.
 struct Selection {
     filter: Filter,
+    has_project: bool,
     /// A whole working directory; empty for the sessions that have none.
     cwd: Option<String>,
     only_hidden: bool,
@@ -30,16 +31,17 @@ impl Selection {
     fn take(params: &mut Params) -> Result<Self, Failure> {
         let states = [("live", Some(false)), ("archived", Some(true)), ("hidden", None)];
         let state = params.choice("state", &states)?;
-        let time = |text: &str| parse_iso(text).or_else(|| parse_iso(&format!("{text}T00:00:00Z")));
+        let project = params.text("project");
         let filter = Filter::new()
-            .project(params.text("project"))
+            .project(project.clone())
             .agent(params.choice("agent", &Agent::ALL.map(|agent| (agent.name(), agent)))?)
-            .since(params.parsed("since", "a date or an ISO 8601 time", time)?)
-            .before(params.parsed("before", "a date or an ISO 8601 time", time)?)
+            .since(params.parsed("since", "a date or an ISO 8601 time", parse_date_or_iso)?)
+            .before(params.parsed("before", "a date or an ISO 8601 time", parse_date_or_iso)?)
             .archived(state.flatten())
             .with_hidden(state == Some(None));
         Ok(Self {
             filter,
+            has_project: project.is_some(),
             cwd: params.text("cwd"),
             only_hidden: state == Some(None),
             offset: params.number("offset")?.unwrap_or(0),
@@ -100,7 +102,7 @@ pub async fn search(State(app): Shared, mut params: Params) -> Reply {
     let query = Query::new(text).regex(params.flag("regex")?).all(params.flag("all")?).max_hits(HITS_EACH);
     params.finish()?;
     // The store can then pass over most other projects.
-    let filter = match selection.cwd.clone() {
+    let filter = match selection.cwd.clone().filter(|_| !selection.has_project) {
         Some(cwd) => selection.filter.clone().project(cwd),
         None => selection.filter.clone(),
     };

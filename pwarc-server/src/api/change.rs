@@ -71,6 +71,8 @@ pub async fn run(State(app): Shared, Body(run): Body<Run>) -> Reply {
             "candidates": report.candidates,
             "skippedIds": report.skipped.iter().map(|left| &left.session.id).collect::<Vec<_>>(),
             "skipped": report.skipped.iter().map(skipped).collect::<Vec<_>>(),
+            "companions": report.companions,
+            "leftBehind": wire::paths(&report.left_behind),
             "problems": wire::problems(&report.problems),
         });
         batch(body, &report.failed)
@@ -89,7 +91,8 @@ pub async fn restore(State(app): Shared, Body(Several { ids }): Body<Several>) -
                 "stillArchived": restored.still_archived,
             })
         };
-        batch(json!({ "restored": report.restored.iter().map(describe).collect::<Vec<_>>() }), &report.failed)
+        let restored: Vec<_> = report.restored.iter().map(describe).collect();
+        batch(json!({ "restored": restored, "companions": report.companions }), &report.failed)
     })
     .await
 }
@@ -105,7 +108,15 @@ pub async fn delete(State(app): Shared, Body(Several { ids }): Body<Several>) ->
         }
         let report = app.store.delete(&ids.0, control)?;
         let ids = |sessions: &[Session]| sessions.iter().map(|session| session.id.clone()).collect::<Vec<_>>();
-        batch(json!({ "deletedIds": ids(&report.deleted), "stillLiveIds": ids(&report.still_live) }), &report.failed)
+        let body = json!({
+            "deletedIds": ids(&report.deleted),
+            "stillLiveIds": ids(&report.still_live),
+            "companions": report.companions,
+            "leftBehind": wire::paths(&report.left_behind),
+            "piWebIndex": wire::paths(&report.pi_web_index),
+            "problems": wire::problems(&report.problems),
+        });
+        batch(body, &report.failed)
     })
     .await
 }

@@ -78,11 +78,10 @@ pub async fn page(State(app): Shared, Id(id): Id, mut params: Params) -> Reply {
     app.read(move |app, control| {
         let session = app.store.find(&id, control)?;
         let conversation = app.store.conversation(&session, control)?;
-        let outline = conversation.outline();
-        let index_in = |branch| outline.index_of(branch, at?);
+        let index_in = |branch| conversation.index_of(branch, at?);
         let left_behind = index_in(Branch::Active).is_none() && index_in(Branch::All).is_some();
         let branch = branch.unwrap_or(if left_behind { Branch::All } else { Branch::Active });
-        let (total, found) = (outline.count(branch), index_in(branch));
+        let (total, found) = (conversation.count(branch), index_in(branch));
         let mut start = start.or(found.map(|index| index.saturating_sub(LEAD.min(limit / 2)))).unwrap_or(0).min(total);
 
         let (mut messages, mut bytes) = (Vec::new(), 0);
@@ -102,7 +101,7 @@ pub async fn page(State(app): Shared, Id(id): Id, mut params: Params) -> Reply {
             session: wire::Session::from(&session),
             branch: if branch == Branch::All { "all" } else { "active" },
             total,
-            off_branch: outline.count(Branch::All) - outline.count(Branch::Active),
+            off_branch: conversation.count(Branch::All) - conversation.count(Branch::Active),
             start,
             next: Some(start + messages.len()).filter(|&next| next < total),
             found,

@@ -47,6 +47,10 @@ pub fn routes(app: Arc<App>) -> Router {
 }
 
 impl App {
+    pub fn new(store: Store, control: &Control) -> Arc<Self> {
+        Arc::new(Self { store, schedule: Schedule::default(), control: control.without_progress() })
+    }
+
     /// Does work that changes no session. It stops when the client goes away, as the page does at each key of a search.
     async fn read(self: Arc<Self>, work: impl FnOnce(&App, &Control) -> Reply + Send + 'static) -> Reply {
         let stop = CancelOnDrop(CancelFlag::default());

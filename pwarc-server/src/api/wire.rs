@@ -1,6 +1,7 @@
 //! The parts that several replies share.
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 
 use pwarc_core::time::format_iso;
 use serde::Serialize;
@@ -62,6 +63,10 @@ pub fn candidates<'a>(sessions: impl IntoIterator<Item = &'a pwarc_store::Sessio
         age_days: now.saturating_sub(session.last_activity).max(0) / 86_400_000,
     };
     sessions.into_iter().map(describe).collect()
+}
+
+pub fn paths(paths: &[PathBuf]) -> Vec<Cow<'_, str>> {
+    paths.iter().map(|path| path.to_string_lossy()).collect()
 }
 
 pub fn problems(problems: &[pwarc_store::Problem]) -> Vec<String> {

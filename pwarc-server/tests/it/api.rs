@@ -93,6 +93,7 @@ fn lists_and_searches_are_filtered_and_paged() {
         (&found["total"], &found["results"][0]["hits"][0]["parts"]),
         (&json!(1), &json!(["今天", "温", "度 and ", "温", "度"]))
     );
+    assert_eq!(server.get("search?q=%E6%B8%A9&cwd=/work&project=/work-2")["total"], 0);
     assert_eq!(server.get("search?q=n.th&regex=1")["total"], 1);
 
     for (hidden, shown, put_away) in [(true, 3, json!(["d"])), (false, 4, json!([]))] {
@@ -109,6 +110,20 @@ fn an_open_session_is_reported_as_skipped() {
     home.put(".pi/agent/pwarc-local/open/1-a.json", &json!({ "pid": std::process::id(), "session": file }).to_string());
     assert_eq!(home.serve().post("archive/run", json!({ "ids": ["a"] }))["skippedIds"], json!(["a"]));
     assert!(file.exists());
+}
+
+#[test]
+fn a_delete_names_where_the_session_may_still_be() {
+    let home = Home::new();
+    let folder = home.session("a", "work", &["x"]).with_extension("");
+    fs::create_dir(&folder).unwrap();
+    let (server, ids) = (home.serve(), json!({ "ids": ["a"] }));
+    assert_eq!(server.post("archive/run", ids.clone())["leftBehind"], json!([folder]));
+    home.put(".pi/agent/pwarc/state/archive/cut.pwarc", "PWARC1\n");
+    let index = home.put(".pi/agent/pwarc/cache/index.sqlite", "x");
+    let reply = server.post("archive/delete", ids);
+    assert!(reply["problems"][0].as_str().unwrap().contains("cut.pwarc"));
+    assert_eq!([&reply["leftBehind"], &reply["piWebIndex"]], [&json!([folder]), &json!([index])]);
 }
 
 #[test]

@@ -1,16 +1,19 @@
 //! Archiving: live sessions into new packages.
 
+mod folders;
 mod plan;
 mod retire;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use pwarc_core::fs::{Dir, Existing, File, optional};
 use pwarc_core::{Control, Digest, Pipeline};
-use pwarc_format::{NewEntry, Options};
+use pwarc_format::Options;
 
+use self::folders::Folders;
 use self::plan::Rules;
 pub use self::plan::{ArchiveOptions, ArchivePlan, Reason, Skipped};
 use crate::catalog::{Catalog, stamp};
@@ -19,7 +22,7 @@ use crate::layout::package_name;
 use crate::pack::PackFile;
 use crate::package::by_package;
 use crate::read::{copy, whole_file};
-use crate::{Error, Failure, Problem, Result, Session, Store};
+use crate::{Error, Failure, Problem, Result, Session, Store, companions};
 
 /// pi-web's limits for one package. A larger session gets a package of its own.
 const MAX_SESSIONS: usize = 200;
@@ -45,7 +48,11 @@ pub struct ArchiveReport {
     pub packages: Vec<(String, u64)>,
     /// What had to stay as it is.
     pub skipped: Vec<Skipped>,
-    /// Sessions that are archived, but whose originals could not be removed.
+    /// How many companion files of the sessions are in a package now, such as the transcripts of their subagents.
+    pub companions: usize,
+    /// What lies in or is a folder with a session's name, and is not archived with it.
+    pub left_behind: Vec<PathBuf>,
+    /// Sessions whose originals could not be removed, or whose companion files could not be read.
     pub failed: Vec<Failure>,
     /// What could not be read.
     pub problems: Vec<Problem>,
@@ -65,6 +72,7 @@ struct Pass<'a> {
     catalog: &'a Catalog,
     options: &'a ArchiveOptions,
     rules: Rules,
+    folders: &'a Folders,
     control: &'a Control,
 }
 
@@ -77,7 +85,8 @@ struct Packed<'a> {
 }
 
 impl Store {
-    /// Archives the sessions that are due or named, one project to a package.
+    /// Archives the sessions that are due or named, one project to a package. Claude Code's folder of subagents and
+    /// tool results goes with its session.
     ///
     /// An original is removed only when its package is synced and has been read back, the removal is recorded for the
     /// sync, and the file is still closed and unchanged. What is archived already is not stored again, and a copy that
@@ -96,18 +105,29 @@ impl Store {
             skipped: choice.skipped,
             ..ArchiveReport::default()
         };
-        let pass = Pass { store: self, catalog: &catalog, options, rules: choice.rules, control };
-        pass.run(choice.taken, &mut report)?;
+        let mut taken = choice.taken;
+        let folders = Folders::read(&mut taken, &mut report.failed, control)?;
+        report.left_behind = folders.staying();
+        let pass = Pass { store: self, catalog: &catalog, options, rules: choice.rules, folders: &folders, control };
+        pass.store_companions(&mut taken, &mut report)?;
+        pass.run(taken, &mut report, |round, report| pass.retire(round, report))?;
+        report.problems = catalog.into_problems();
         if report.removed > 0 {
             // The cache has the text of each removed file twice until then.
             self.catalog(&control.without_progress())?;
         }
-        Ok(ArchiveReport { problems: catalog.problems, ..report })
+        Ok(report)
     }
 }
 
 impl<'a> Pass<'a> {
-    fn run(&self, sessions: Vec<&'a Session>, report: &mut ArchiveReport) -> Result<()> {
+    /// Brings `sessions` into packages, and hands those that are durably there to `finish`, in rounds.
+    fn run(
+        &self,
+        sessions: Vec<&'a Session>,
+        report: &mut ArchiveReport,
+        mut finish: impl FnMut(Vec<Stored<'a>>, &mut ArchiveReport) -> Result<()>,
+    ) -> Result<()> {
         let (mut round, new) = self.sort_out(sessions)?;
         if !new.is_empty() {
             Dir::create(self.store.layout.packages(), self.control)?;
@@ -130,12 +150,12 @@ impl<'a> Pass<'a> {
                     return Ok(());
                 }
                 bytes = 0;
-                self.retire(std::mem::take(&mut round), report)
+                finish(std::mem::take(&mut round), report)
             },
         );
         self.control.check()?;
         // Also after an error: if the disk is full, this makes room for the next try.
-        packed.and(self.retire(round, report))
+        packed.and(finish(round, report))
     }
 
     /// The sessions that a sound package holds already, and the others.
@@ -197,12 +217,11 @@ impl<'a> Pass<'a> {
             group = by_kinship(group.into_iter().zip(identities.iter().map(Option::as_ref)).collect());
         }
         while let Some(first) = group.iter().min_by_key(|session| session.last_activity) {
-            let name: Arc<str> = package_name(first.agent, first.cwd.as_deref(), first.last_activity)?.into();
+            let name: Arc<str> = package_name(first)?.into();
             let (path, options) = (self.store.layout.packages().join(&*name), Options::default().control(&control));
             let mut changed = Vec::new();
             let written = pwarc_format::create(path, Existing::Refuse, &self.options.compression, &options, |writer| {
-                let entry = |live: &&Session| NewEntry::sized_file(&live.id, live.path.clone(), live.size);
-                let added = writer.add(group.iter().map(entry));
+                let added = writer.add(group.iter().copied().map(companions::entry));
                 for (at, live) in group.iter().enumerate() {
                     changed.extend(open_unchanged(live, &control)?.is_none().then_some(at));
                 }

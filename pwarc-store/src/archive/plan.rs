@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use agent_session::Agent;
@@ -11,8 +11,9 @@ use pwarc_core::Control;
 use pwarc_core::time::to_millis;
 use pwarc_format::Compression;
 
+use super::folders::Folders;
 use crate::catalog::Catalog;
-use crate::{Error, ErrorKind, Problem, Result, Session, Store};
+use crate::{Error, ErrorKind, Failure, Problem, Result, Session, Store, live};
 
 const HOUR_MS: f64 = 3_600_000.0;
 const DAY_MS: f64 = 24.0 * HOUR_MS;
@@ -86,6 +87,12 @@ pub enum Reason {
     Changed,
     /// It is [a fragment](Session::is_fragment) of an archived session.
     Fragment,
+    /// Its file is a symbolic link. Removing that would free nothing, and restoring could not make it again.
+    Link,
+    /// Codex has compressed its file.
+    Compressed,
+    /// Its path is not UTF-8, so a package cannot say where it goes back to.
+    Name,
 }
 
 impl fmt::Display for Reason {
@@ -96,6 +103,9 @@ impl fmt::Display for Reason {
             Self::Recent => f.write_str("it changed in the last hour"),
             Self::Changed => f.write_str("it changed while it was being archived"),
             Self::Fragment => f.write_str("it continues an archived session; restore that to join the two"),
+            Self::Link => f.write_str("its file is a symbolic link"),
+            Self::Compressed => f.write_str("Codex has compressed it already"),
+            Self::Name => f.write_str("its path is not UTF-8, so it could not be restored under its name; rename it"),
         }
     }
 }
@@ -118,6 +128,12 @@ pub struct ArchivePlan {
     pub sessions: Vec<Session>,
     /// What is due or named, but would be left.
     pub skipped: Vec<Skipped>,
+    /// How many companion files would go with them.
+    pub companions: usize,
+    /// What lies in or is a folder with a session's name, and would not be archived with it.
+    pub left_behind: Vec<PathBuf>,
+    /// The sessions whose companion files cannot be read.
+    pub failed: Vec<Failure>,
     /// What could not be read.
     pub problems: Vec<Problem>,
 }
@@ -128,12 +144,6 @@ pub(crate) struct Choice<'a> {
     /// Named sessions that have no live file any more.
     pub done: Vec<&'a Session>,
     pub rules: Rules,
-}
-
-impl Choice<'_> {
-    pub fn into_lists(self) -> (Vec<Session>, Vec<Skipped>) {
-        (self.taken.into_iter().cloned().collect(), self.skipped)
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -153,8 +163,14 @@ impl Rules {
         if let Some(holder) = open.holders(&session.path).next() {
             return Some(Reason::Open(holder.pid));
         }
-        if session.is_fragment {
-            return Some(Reason::Fragment);
+        let lasting = [
+            (session.is_fragment, Reason::Fragment),
+            (session.is_link, Reason::Link),
+            (live::is_compressed(&session.path), Reason::Compressed),
+            (session.path.to_str().is_none(), Reason::Name),
+        ];
+        if let Some((_, reason)) = lasting.into_iter().find(|(holds, _)| *holds) {
+            return Some(reason);
         }
         // However low the threshold is set, today's session may be the one that a running Pi has loaded.
         let project =
@@ -175,9 +191,17 @@ impl Store {
     /// As for [`archive`](Self::archive).
     pub fn plan_archive(&self, options: &ArchiveOptions, control: &Control) -> Result<ArchivePlan> {
         let catalog = self.catalog_without_saving(control)?;
-        let (mut sessions, skipped) = self.choose(&catalog, options, control)?.into_lists();
-        sessions.retain(|session| !(options.keep && session.has_archived_copy));
-        Ok(ArchivePlan { sessions, skipped, problems: catalog.problems })
+        let (Choice { mut taken, skipped, .. }, mut failed) = (self.choose(&catalog, options, control)?, Vec::new());
+        let folders = Folders::read(&mut taken, &mut failed, control)?;
+        let sessions = taken.into_iter().filter(|session| !(options.keep && session.has_archived_copy));
+        Ok(ArchivePlan {
+            sessions: sessions.cloned().collect(),
+            skipped,
+            companions: folders.files().count(),
+            left_behind: folders.staying(),
+            failed,
+            problems: catalog.problems,
+        })
     }
 
     pub(crate) fn choose<'a>(

@@ -16,15 +16,7 @@ use crate::{Failure, Result, Session};
 impl<'a> Pass<'a> {
     /// Finishes one round of sessions whose copies are durable.
     pub(super) fn retire(&self, round: Vec<Stored<'a>>, report: &mut ArchiveReport) -> Result<()> {
-        let mut superseded = Vec::new();
-        for Stored { live, .. } in &round {
-            for old in self.catalog.archived_at(live).filter(|old| old.size < live.size && old.id == live.id) {
-                if digest_of_start(live, old.size, self.control)?.is_some_and(|start| Some(start) == old.sha256()) {
-                    superseded.push(old);
-                }
-            }
-        }
-        self.store.drop_entries(superseded, self.control)?;
+        self.drop_superseded(&round)?;
         if !self.options.keep && !round.is_empty() {
             self.remove_originals(&round, report)?;
         }
@@ -32,6 +24,19 @@ impl<'a> Pass<'a> {
             if is_new { &mut report.archived } else { &mut report.unchanged }.push(copy);
         }
         Ok(())
+    }
+
+    /// Drops the earlier copies that are only the start of those of `round`.
+    pub(super) fn drop_superseded(&self, round: &[Stored<'a>]) -> Result<()> {
+        let mut superseded = Vec::new();
+        for Stored { live, .. } in round {
+            for old in self.catalog.archived_at(live).filter(|old| old.size < live.size && old.id == live.id) {
+                if digest_of_start(live, old.size, self.control)?.is_some_and(|start| Some(start) == old.sha256()) {
+                    superseded.push(old);
+                }
+            }
+        }
+        self.store.drop_entries(superseded, self.control)
     }
 
     fn remove_originals(&self, round: &[Stored<'a>], report: &mut ArchiveReport) -> Result<()> {
@@ -56,7 +61,8 @@ impl<'a> Pass<'a> {
         for (folder, files) in folders {
             let dir = Dir::open(folder, self.control)?;
             for stored in files {
-                match remove_unchanged(&dir, stored.live, self.control) {
+                let then_session = |gone| Ok(gone && remove_unchanged(&dir, stored.live, self.control)?);
+                match self.folders.remove(stored.live, self.control).and_then(then_session) {
                     Ok(true) => report.removed += 1,
                     Ok(false) => {
                         report.skipped.push(changed(stored.live));
@@ -77,7 +83,7 @@ impl<'a> Pass<'a> {
 }
 
 /// Removes the file of `live`, unless it has changed. Says whether it is gone.
-fn remove_unchanged(dir: &Dir, live: &Session, control: &Control) -> Result<bool> {
+pub fn remove_unchanged(dir: &Dir, live: &Session, control: &Control) -> Result<bool> {
     let Some(file) = open_unchanged(live, control)? else { return Ok(false) };
     let name = live.path.file_name().unwrap_or_default();
     dir.remove_file(name)?;

@@ -38,7 +38,7 @@ pub fn surroundings(store: &Store, control: &Control) -> Option<u64> {
 pub fn update(dir: &Dir, surroundings: u64, shards: &[Shard]) -> io::Result<()> {
     let versions: Vec<_> = shards.iter().map(|shard| shard.version.to_le_bytes()).collect();
     let header = [surroundings, short_hash(&[versions.as_flattened()])].map(u64::to_le_bytes);
-    let count = shards.iter().map(|shard| shard.sessions.len()).sum::<usize>();
+    let count = shards.iter().map(|shard| findable(shard).count()).sum::<usize>();
     let is_current = |file: File| {
         io::Result::Ok(
             file.size()? == HEADER_LEN + (count * ROW_LEN) as u64
@@ -50,7 +50,7 @@ pub fn update(dir: &Dir, surroundings: u64, shards: &[Shard]) -> io::Result<()> 
     }
     let mut rows = Vec::with_capacity(count);
     for shard in shards {
-        rows.extend(shard.sessions.iter().map(|session| {
+        rows.extend(findable(shard).map(|session| {
             let (mut row, start) = ([0; ROW_LEN], start_of(&session.id));
             row[..start.len()].copy_from_slice(start);
             row[START_LEN..].copy_from_slice(&shard.id.0.to_le_bytes());
@@ -62,6 +62,11 @@ pub fn update(dir: &Dir, surroundings: u64, shards: &[Shard]) -> io::Result<()> 
     file.write_all(header.as_flattened())?;
     file.write_all(rows.as_flattened())?;
     file.publish(FILE)
+}
+
+/// Companion files are left to the whole catalog.
+fn findable(shard: &Shard) -> impl Iterator<Item = &Session> {
+    shard.sessions.iter().filter(|session| session.owner.is_none())
 }
 
 fn start_of(id: &str) -> &[u8] {
@@ -79,7 +84,9 @@ pub fn look_up(store: &Store, key: &str, control: &Control) -> Option<Catalog> {
     let (mut sessions, mut frames) = (Vec::new(), Frames::default());
     for id in shards_with(&file, start_of(start))? {
         let shard = Shard::load(&dir, id, &mut frames)?;
-        for session in shard.sessions.into_iter().filter(|session| session.id.starts_with(start)) {
+        for session in
+            shard.sessions.into_iter().filter(|session| session.owner.is_none() && session.id.starts_with(start))
+        {
             let (path, expected) = match &session.archived {
                 Some(place) => (&store.layout.packages().join(&*place.package), shard.stamp),
                 None => (&session.path, session.stamp),

@@ -2,6 +2,7 @@
 
 pub mod ids;
 mod refresh;
+mod scan;
 mod shard;
 pub mod text;
 mod wire;
@@ -15,6 +16,7 @@ use pwarc_core::time::to_millis_f64;
 
 pub use self::shard::{CachedText, ShardId, TextReader};
 pub use self::wire::Frames;
+use crate::companions::Companions;
 use crate::{Error, ErrorKind, Problem, Result, Session, Total};
 
 /// The sessions at one moment.
@@ -22,6 +24,8 @@ use crate::{Error, ErrorKind, Problem, Result, Session, Total};
 pub struct Catalog {
     /// By id. The copies of one id are in the order in which a plain id chooses among them.
     pub sessions: Vec<Session>,
+    /// The archived companion files of those sessions.
+    pub companions: Companions,
     pub problems: Vec<Problem>,
     pub packages: Total,
     /// Why the cache may still hold the text of a session that is gone.
@@ -33,6 +37,7 @@ pub struct Catalog {
 impl Catalog {
     /// Works out how the copies relate to one another.
     fn new(mut sessions: Vec<Session>, hidden: &BTreeSet<String>) -> Self {
+        let companions = Companions::take_from(&mut sessions);
         let index = |sessions: &[Session]| {
             let mut by_path = HashMap::<u64, Vec<usize>>::new();
             for (at, session) in sessions.iter().enumerate().filter(|(_, session)| session.archived.is_some()) {
@@ -60,13 +65,14 @@ impl Catalog {
             let (shares_id, hidden) = (copies.len() > 1, hidden.contains(&copies[0].id));
             copies.iter_mut().for_each(|copy| (copy.shares_id, copy.hidden) = (shares_id, hidden));
         }
-        Self { by_path: index(&sessions), sessions, ..Self::default() }
+        Self { by_path: index(&sessions), sessions, companions, ..Self::default() }
     }
 
     /// The archived copies of the file that `session` is, or is a copy of.
     pub fn archived_at<'a>(&'a self, session: &'a Session) -> impl Iterator<Item = &'a Session> {
         let indexes = self.by_path.get(&path_key(session)).into_iter().flatten();
-        indexes.map(|&at| &self.sessions[at]).filter(|copy| copy.path == session.path)
+        let companions = self.companions.copies_of(session);
+        indexes.map(|&at| &self.sessions[at]).chain(companions).filter(|copy| copy.path == session.path)
     }
 
     /// The copies that an id, the start of an id, or a key names: at least one, with the preferred one first.
@@ -92,6 +98,11 @@ impl Catalog {
                 Err(Error::new(ErrorKind::Ambiguous, format!("{count} ids start with {key:?}: {some}{more}")))
             }
         }
+    }
+
+    /// Frees the rest, so that the next catalog does not double the memory.
+    pub fn into_problems(self) -> Vec<Problem> {
+        self.problems
     }
 
     fn not_found(&self, key: &str) -> Error {

@@ -1,26 +1,25 @@
 //! Brings the catalog up to date with the live files and the packages, reading only what has changed.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io::{self, BufReader};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashSet};
+use std::io;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use agent_session::places::{SessionFile, list_claude_code, list_codex};
-use agent_session::{Agent, Summary};
+use agent_session::Agent;
+use agent_session::places::SessionFile;
 use pwarc_core::fs::{Dir, File, Kind, Stat, is_temporary, optional};
-use pwarc_core::time::to_millis_f64;
-use pwarc_core::{Control, Pipeline, Span, SpanReader};
+use pwarc_core::{Control, Pipeline};
 
-use super::shard::{BUCKETS, Scanned, Shard};
-use super::{Catalog, Frames, ShardId, TextReader, ids, short_hash, stamp, text};
-use crate::layout::{agent_of_package, is_package_name};
+use super::scan::{self, Known};
+use super::shard::{BUCKETS, Shard};
+use super::{Catalog, Frames, ShardId, TextReader, ids, short_hash, stamp};
+use crate::layout::is_package_name;
 use crate::package::Package;
 use crate::{Error, ErrorKind, Problem, Result, Session, Store};
 
 /// What one shard is made from.
 enum Source {
-    /// Live files, each with the agent in whose folder it is.
-    Bucket(Vec<(SessionFile, Agent)>),
+    Bucket(Vec<SessionFile>),
     Package(Arc<str>, Stat),
 }
 
@@ -30,11 +29,12 @@ impl Source {
         match self {
             Self::Package(_, stat) => old.is_none_or(|old| old.stamp != stamp(stat)).then_some(stat.len),
             Self::Bucket(files) => {
-                let same = |(session, (file, _)): (&Session, &(SessionFile, _))| {
-                    session.stamp == stamp(&file.stat) && session.path.as_os_str() == file.path.as_os_str()
+                let same = |(session, file): (&Session, &SessionFile)| {
+                    (session.stamp, session.is_link) == (stamp(&file.stat), file.is_link)
+                        && session.path.as_os_str() == file.path.as_os_str()
                 };
                 let same = |old: &Shard| old.sessions.len() == files.len() && old.sessions.iter().zip(files).all(same);
-                (!old.is_some_and(same)).then(|| files.iter().map(|(file, _)| file.stat.len).sum())
+                (!old.is_some_and(same)).then(|| files.iter().map(|file| file.stat.len).sum())
             }
         }
     }
@@ -137,18 +137,13 @@ impl Store {
     }
 
     fn sources(&self, control: &Control) -> Result<BTreeMap<ShardId, Source>> {
-        let [_, (_, claude), (_, codex)] = self.live_roots();
-        let listed = [
-            (Agent::Claude, list_claude_code(&claude, control)?),
-            (Agent::Codex, list_codex(&codex, control)?),
-            (Agent::Pi, self.sessions.list(control)?),
-        ];
+        let of = |agent| self.environment.session_files(agent, control);
         let (mut buckets, mut seen) = (BTreeMap::<_, Vec<_>>::new(), HashSet::new());
-        for (agent, file) in listed.into_iter().flat_map(|(agent, files)| files.into_iter().map(move |f| (agent, f))) {
+        for file in [of(Agent::Claude)?, of(Agent::Codex)?, self.sessions.list(control)?].into_iter().flatten() {
             let hash = short_hash(&[file.path.as_os_str().as_encoded_bytes()]);
             // The folder named for Pi may be another agent's.
             if seen.insert(hash) {
-                buckets.entry(ShardId(hash % BUCKETS)).or_default().push((file, agent));
+                buckets.entry(ShardId(hash % BUCKETS)).or_default().push(file);
             }
         }
         let mut sources: BTreeMap<_, _> = buckets.into_iter().map(|(id, files)| (id, Source::Bucket(files))).collect();
@@ -216,15 +211,20 @@ impl Refresh<'_> {
         let (mut scanned, mut package_stamp) = (Vec::new(), 0);
         match source {
             Source::Bucket(files) => {
-                for (file, agent) in files {
-                    let session = Session { path: file.path.clone(), stamp: stamp(&file.stat), ..Session::default() };
-                    match known.take(&session).map_or_else(|| self.scan_file(&file.path, *agent, frames), Ok) {
+                for file in files {
+                    let session = Session {
+                        path: file.path.clone(),
+                        stamp: stamp(&file.stat),
+                        is_link: file.is_link,
+                        ..Session::default()
+                    };
+                    match known.take(&session).map_or_else(|| scan::file(file, frames, self.control), Ok) {
                         Ok(found) => scanned.push(found),
                         Err(error) => report(file.path.clone(), error)?,
                     }
                 }
             }
-            Source::Package(name, _) => match self.scan_package(name, &mut known) {
+            Source::Package(name, _) => match scan::package(self.store, name, &mut known, self.control) {
                 Ok(found) => (package_stamp, scanned) = found,
                 Err(error) => return report(self.store.layout.packages().join(&**name), error).map(|()| None),
             },
@@ -246,95 +246,6 @@ impl Refresh<'_> {
             Source::Bucket(_) => shard.sessions.iter().all(|session| session.path.exists()),
             Source::Package(name, _) => self.store.package_stamp(name, self.control) == Some(shard.stamp),
         }
-    }
-
-    fn scan_file(&self, path: &Path, agent: Agent, frames: &mut Frames) -> Result<Scanned> {
-        let file = File::open(path, self.control)?;
-        let stat = file.stat()?;
-        let buffer = stat.len.clamp(1, 256 << 10) as usize;
-        let reader = BufReader::with_capacity(buffer, SpanReader::new(&file, Span::first(stat.len)));
-        let (summary, text) = text::scan(reader, path, frames, self.control)?;
-        let session = Session {
-            id: if summary.agent.is_some() { summary.id.clone() } else { agent.id_in_name(path) },
-            agent: Some(agent),
-            path: path.to_owned(),
-            size: stat.len,
-            mtime_ms: to_millis_f64(stat.modified),
-            stamp: stamp(&stat),
-            ..Session::default()
-        };
-        Ok((described(session, summary), text))
-    }
-
-    /// The stamp of a package and its sessions. A damaged entry is one of them, and says so.
-    fn scan_package(&self, name: &Arc<str>, known: &mut Known<'_>) -> Result<(u64, Vec<Scanned>)> {
-        let control = self.control.without_progress();
-        let package = self.store.open_package(name, &control)?;
-        let entries = package.sessions();
-        // Rewrites only remove entries. A package that changed in any other way may be damaged, so all of it is read.
-        if entries.len() >= known.sessions.len() {
-            known.sessions.clear();
-        }
-        let mut scanned: Vec<_> = entries.iter().map(|entry| known.take(entry)).collect();
-        let missing: Vec<_> = (0..entries.len()).filter(|&index| scanned[index].is_none()).collect();
-        let scan = |frames: &mut Frames, index: usize, reader: &mut dyn io::BufRead| {
-            text::scan(reader, &entries[index].path, frames, &control)
-        };
-        for (index, outcome) in package.read_each(&missing, Frames::default, scan)? {
-            let mut session = Session { agent: agent_of_package(name), ..entries[index].clone() };
-            scanned[index] = Some(match outcome {
-                Ok((summary, text)) => (described(session, summary), text),
-                Err(error) if error.kind() == ErrorKind::Damaged => {
-                    session.archived.iter_mut().for_each(|place| place.damage = Some(error.to_string()));
-                    (described(session, Summary::default()), None)
-                }
-                Err(error) => return Err(error),
-            });
-        }
-        Ok((stamp(package.stat()), scanned.into_iter().flatten().collect()))
-    }
-}
-
-/// `session` with what its content says.
-fn described(session: Session, summary: Summary) -> Session {
-    Session {
-        agent: summary.agent.or(session.agent),
-        title: summary.title().map(str::to_owned),
-        cwd: summary.cwd,
-        messages: summary.messages,
-        last_activity: summary.last_activity.unwrap_or(session.mtime_ms as i64),
-        has_header: summary.has_header,
-        ..session
-    }
-}
-
-/// The sessions of an outdated shard, for those that have not changed.
-struct Known<'a> {
-    sessions: HashMap<u64, Session>,
-    texts: TextReader<'a>,
-}
-
-impl<'a> Known<'a> {
-    fn new(old: Option<Shard>, dir: Option<&'a Dir>) -> Self {
-        let sound = old.into_iter().flat_map(|old| old.sessions).filter(|session| !session.is_damaged());
-        Self { sessions: sound.map(|session| (Self::key(&session), session)).collect(), texts: TextReader::new(dir) }
-    }
-
-    fn key(session: &Session) -> u64 {
-        let path = session.path.to_string_lossy();
-        match &session.archived {
-            None => short_hash(&[path.as_bytes(), &session.stamp.to_le_bytes()]),
-            Some(place) => {
-                let time = session.mtime_ms.to_le_bytes();
-                short_hash(&[path.as_bytes(), place.sha256.as_bytes(), &time, session.id.as_bytes()])
-            }
-        }
-    }
-
-    fn take(&mut self, wanted: &Session) -> Option<Scanned> {
-        let session = self.sessions.remove(&Self::key(wanted))?;
-        let text = self.texts.carry_over(&session)?;
-        Some((Session { path: wanted.path.clone(), text: None, ..session }, text))
     }
 }
 

@@ -4,6 +4,7 @@
 //! their text. Whatever does not decode is rebuilt, so these files are never synced.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::sync::Arc;
 
 use agent_session::Agent;
@@ -13,10 +14,11 @@ use pwarc_core::{ByteReader, Digest, ReadAt, Span};
 use super::short_hash;
 use super::wire::{Fields, Frames, put_bytes, put_number};
 use crate::cache::CacheFile;
+use crate::read::BUFFER;
 use crate::{Archived, Session};
 
 /// Changes whenever the layout does, or what the readers make of a session.
-const MAGIC: &[u8; 8] = b"pwarcat1";
+const MAGIC: &[u8; 8] = b"pwarcat2";
 const HEADER_LEN: u64 = 24;
 /// Live files are spread over this many shards, so that a change to one rewrites little.
 pub const BUCKETS: u64 = 32;
@@ -98,7 +100,7 @@ impl Shard {
         shard.place_texts(HEADER_LEN + table.len() as u64, lengths);
         let header = [*MAGIC, shard.version.to_le_bytes(), (table.len() as u64).to_le_bytes()];
         let written = encoded.and_then(|()| {
-            let mut file = io::BufWriter::with_capacity(256 << 10, CacheFile::create(dir)?);
+            let mut file = io::BufWriter::with_capacity(BUFFER, CacheFile::create(dir)?);
             let mut parts =
                 [header.as_flattened(), &table].into_iter().chain(texts.iter().flatten().map(Vec::as_slice));
             parts.try_for_each(|part| file.write_all(part))?;
@@ -155,12 +157,14 @@ fn read_header(file: &File) -> Option<(u64, Span)> {
 fn put_session(out: &mut Vec<u8>, session: &Session) {
     let damage = session.archived.as_ref().and_then(|place| place.damage.as_deref());
     let (id, path, agent) = (&*session.id, session.path.to_string_lossy(), session.agent.map(Agent::name));
-    for text in [Some(id), Some(&path), agent, session.cwd.as_deref(), session.title.as_deref(), damage] {
+    let owner = session.owner.as_deref().and_then(Path::to_str);
+    for text in [Some(id), Some(&path), agent, session.cwd.as_deref(), session.title.as_deref(), damage, owner] {
         put_bytes(out, text.unwrap_or("").as_bytes());
     }
     put_bytes(out, session.archived.as_ref().map_or(&[], |place| place.sha256.as_bytes()));
     let times = [session.last_activity as u64, session.mtime_ms.to_bits()];
-    for number in [session.messages, session.size, times[0], times[1], session.stamp, session.has_header.into()] {
+    let flags = [session.has_header, session.is_link].map(u64::from);
+    for number in [session.messages, session.size, times[0], times[1], session.stamp, flags[0], flags[1]] {
         put_number(out, number);
     }
 }
@@ -168,7 +172,7 @@ fn put_session(out: &mut Vec<u8>, session: &Session) {
 fn take_session(fields: &mut Fields<'_>, package: &Arc<str>) -> Option<Session> {
     let (id, path, agent) = (fields.text()?.to_owned(), fields.text()?.into(), Agent::from_name(fields.text()?));
     let mut optional = || fields.text().map(|text| (!text.is_empty()).then(|| text.to_owned()));
-    let (cwd, title, damage) = (optional()?, optional()?, optional()?);
+    let (cwd, title, damage, owner) = (optional()?, optional()?, optional()?, optional()?);
     let sha256 = <[u8; 32]>::try_from(fields.bytes()?).ok().map(Digest::from);
     Some(Session {
         archived: sha256.map(|sha256| Archived { package: package.clone(), sha256, damage }),
@@ -178,6 +182,8 @@ fn take_session(fields: &mut Fields<'_>, package: &Arc<str>) -> Option<Session> 
         mtime_ms: f64::from_bits(fields.number()?),
         stamp: fields.number()?,
         has_header: fields.number()? == 1,
+        is_link: fields.number()? == 1,
+        owner: owner.map(|path| Path::new(&path).into()),
         id,
         path,
         agent,

@@ -10,14 +10,14 @@ use agent_session::places::Layout;
 use agent_session::record::{LocalLock, State};
 use pwarc_core::Control;
 use pwarc_core::fs::{Dir, File, optional};
-use pwarc_core::names::{check_relative, file_name_for, is_device_name};
+use pwarc_core::names::{file_name_for, native_name};
 use pwarc_core::time::format_iso;
 
 use self::write::{Target, judge};
 use crate::catalog::Catalog;
 use crate::package::by_package;
 use crate::read::original_name;
-use crate::{Error, ErrorKind, Failure, Result, Session, Store};
+use crate::{Error, ErrorKind, Failure, Result, Session, Store, companions};
 
 /// How a session came to be at its path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,11 +58,37 @@ impl Restored {
 pub struct RestoreReport {
     /// The sessions that are files again.
     pub restored: Vec<Restored>,
-    /// The sessions that stay as they were.
+    /// How many of their companion files are back beside them. Those stay archived too.
+    pub companions: usize,
+    /// The sessions and companion files that stay as they were.
     pub failed: Vec<Failure>,
 }
 
 impl RestoreReport {
+    /// Has `put` take the newest copy of each companion file of the sessions that are restored.
+    fn add_companions(
+        &mut self,
+        catalog: &Catalog,
+        put: impl FnOnce(&[(&Session, PathBuf)], &mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let (mut targets, mut own) = (Vec::new(), Self::default());
+        for done in self.restored.iter().filter(|done| done.session.archived.is_some()) {
+            for copies in catalog.companions.of(&done.session).chunk_by(|a, b| a.path == b.path) {
+                let file = copies.iter().find(|copy| !copy.is_damaged()).unwrap_or(&copies[0]);
+                match companions::target(file, &done.path) {
+                    Ok(path) => targets.push((file, path)),
+                    Err(error) => own.failed.push(Failure { id: file.key(), error }),
+                }
+            }
+        }
+        if !targets.is_empty() {
+            put(&targets, &mut own)?;
+        }
+        self.companions = own.restored.len();
+        self.failed.append(&mut own.failed);
+        Ok(())
+    }
+
     fn add(&mut self, session: &Session, path: &Path, outcome: Result<Outcome>) -> Result<()> {
         match outcome {
             Ok(outcome) => self.restored.push(Restored::new(session, path.to_owned(), outcome)),
@@ -79,10 +105,14 @@ impl Store {
     /// As for [`list`](Self::list).
     pub fn plan_restore(&self, ids: &[impl AsRef<str>], to: Option<&Path>, control: &Control) -> Result<RestoreReport> {
         let (catalog, mut report) = (self.catalog_without_saving(control)?, RestoreReport::default());
-        for (session, path) in self.targets(&catalog, ids, to, &mut report) {
-            let existing = optional(File::open(&path, control)).map_err(Error::from);
-            report.add(session, &path, existing.and_then(|file| judge(session, file.as_ref(), control)))?;
-        }
+        let look = |targets: &[(&Session, PathBuf)], report: &mut RestoreReport| {
+            targets.iter().try_for_each(|(session, path)| {
+                let existing = optional(File::open(path, control)).map_err(Error::from);
+                report.add(session, path, existing.and_then(|file| judge(session, file.as_ref(), control)))
+            })
+        };
+        look(&self.targets(&catalog, ids, to, &mut report), &mut report)?;
+        report.add_companions(&catalog, look)?;
         Ok(report)
     }
 
@@ -104,6 +134,7 @@ impl Store {
         }
         let mut local = LocalLock::acquire(&self.environment, control)?;
         self.write_files(&targets, &mut report, control)?;
+        report.add_companions(&catalog, |targets, report| self.write_files(targets, report, control))?;
 
         let moved = || report.restored.iter().filter(|done| done.session.archived.is_some() && !done.still_archived);
         let leaving: Vec<_> = moved().map(|done| &done.session).collect();
@@ -182,8 +213,12 @@ impl Store {
 
     /// A manifest may name any path, so only its last parts are ever trusted.
     fn target_of(&self, session: &Session, to: Option<&Path>) -> Result<PathBuf> {
+        if let Some(owner) = session.owner.as_deref() {
+            let owner = Session { path: owner.to_owned(), owner: None, ..session.clone() };
+            return companions::target(session, &self.target_of(&owner, to)?);
+        }
         let id = &session.id;
-        let is_safe = |name: &&str| check_relative(name).is_ok() && !is_device_name(name) && name.ends_with(".jsonl");
+        let is_safe = |name: &&str| native_name(name.as_bytes()) == **name && name.ends_with(".jsonl");
         let name = original_name(session).filter(is_safe);
         let name = name.map_or_else(|| file_name_for(id.as_bytes()) + ".jsonl", str::to_owned);
         match (to, &session.archived) {

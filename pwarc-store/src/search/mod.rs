@@ -17,9 +17,8 @@ use self::prefilter::Prefilter;
 pub use self::query::Query;
 use crate::catalog::text::{Passage, each_passage, is_covered};
 use crate::catalog::{Catalog, Frames, TextReader};
-use crate::read::whole_file;
 use crate::session::newest_first;
-use crate::{Error, Problem, Result, Session, Store};
+use crate::{Error, Problem, Result, Session, Store, live};
 
 /// About how many bytes of sessions a thread takes at a time.
 const BATCH: u64 = 8 << 20;
@@ -50,7 +49,8 @@ pub struct Match {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Hit {
-    /// Where the message's line starts. [`Outline::index_of`](agent_session::Outline::index_of) finds its page.
+    /// Where the message's line starts. [`index_of`](agent_session::Transcript::index_of) of the session's
+    /// [conversation](Store::conversation) finds it, always in [`Branch::All`](agent_session::Branch::All).
     pub offset: u64,
     /// Who the message is from.
     pub role: Role,
@@ -186,7 +186,7 @@ impl Search<'_> {
 
     fn in_file(&self, matcher: &Matcher<'_>, session: &Session) -> Result<Vec<Hit>> {
         let file = File::open(&session.path, self.control)?;
-        matcher.in_lines(session, whole_file(&file)?, self.control)
+        matcher.in_lines(session, live::content(&file)?, self.control)
     }
 
     fn in_package(&self, name: &Arc<str>, wanted: &[usize]) -> Result<Vec<Outcome>> {

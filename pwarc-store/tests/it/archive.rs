@@ -9,7 +9,7 @@ use agent_session::record::State;
 use pwarc_core::fs::Call;
 use pwarc_core::{Control, Digest};
 use pwarc_format::Compression;
-use pwarc_store::{ArchiveOptions, ErrorKind, Reason, archived_bytes};
+use pwarc_store::{ArchiveOptions, ArchivedFiles, ErrorKind, Reason};
 use pwarc_testkit::faults::watching;
 use pwarc_testkit::read_tree;
 use pwarc_testkit::sessions::{self, Sessions};
@@ -41,7 +41,7 @@ fn old_and_large_sessions_are_due_and_fresh_files_wait_unless_named() {
     assert_eq!(reasons(&report.skipped), [("fresh", Reason::Recent)]);
     assert_eq!(home.recorded(&old), Some(State::Archived));
     let for_sync =
-        |digest| archived_bytes(home.store.root(), old.file_name().unwrap(), digest, &Control::new()).unwrap();
+        |digest| ArchivedFiles::new(&Control::new()).read(home.store.root(), old.file_name().unwrap(), digest).unwrap();
     assert_eq!((for_sync(Digest::of(&bytes)), for_sync(Digest::of(b""))), (Some(bytes.clone()), None));
 
     let report = home.archive(ArchiveOptions::new().ids(["fre", "young", "old"]));

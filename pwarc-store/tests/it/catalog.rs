@@ -101,7 +101,7 @@ fn a_store_works_when_its_cache_cannot_be_written() {
     write_old(&home.store.root().join("cache"), "in the way", UNIX_EPOCH);
     home.add("s", "a", 100, "a needle");
     assert_eq!((home.archive_due().removed, home.matching(Query::new("needle")).len()), (1, 1));
-    assert_eq!(home.store.conversation(&home.find("s"), &Control::new()).unwrap().outline().count(Branch::Active), 1);
+    assert_eq!(home.store.conversation(&home.find("s"), &Control::new()).unwrap().count(Branch::Active), 1);
 }
 
 #[test]

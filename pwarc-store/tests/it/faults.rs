@@ -102,6 +102,7 @@ fn delete() {
     let set_up = |path: &Path| {
         let home = archived(path);
         home.store.extract(&home.find("one"), &Control::new()).unwrap();
+        fs::write(home.store.root().join("cache/index.sqlite"), "text-of-one").unwrap();
     };
     let delete = |path: &Path, control: &Control| Home::at(path).store.delete(&["one"], control);
     let run = |path: &Path, control: &Control| whole_batch(delete(path, control).map(|report| report.failed));

@@ -2,7 +2,9 @@
 
 mod archive;
 mod catalog;
+mod companions;
 mod faults;
 mod home;
+mod odd_files;
 mod restore;
 mod search;

@@ -143,9 +143,14 @@ fn deleting_purges_every_cached_copy_and_spares_live_files() {
     let session = home.find("Secret");
     home.store.conversation(&session, &Control::new()).unwrap();
     assert!(home.cache_holds("swordfish"));
+    let index = ["index.sqlite", "index.sqlite-wal"].map(|name| home.store.root().join("cache").join(name));
+    index.iter().for_each(|path| fs::write(path, "swordfish").unwrap());
+    assert_eq!(home.store.plan_delete(&["Secret"], &Control::new()).unwrap().pi_web_index, index);
+    assert!(home.store.delete(&["live"], &Control::new()).unwrap().pi_web_index.is_empty() && index[0].exists());
 
     let report = home.store.delete(&["Secret", "live"], &Control::new()).unwrap();
     assert!(ids(&report.deleted) == ["Secret"] && report.failed[0].id == "live" && live.exists());
+    assert_eq!(report.pi_web_index, index);
     assert!(!home.cache_holds("swordfish") && home.cache_holds("harmless"));
     assert!(home.matching(Query::new("swordfish").all(true)).is_empty());
     assert_eq!(home.store.conversation(&session, &Control::new()).err().unwrap().kind(), ErrorKind::NotFound);

@@ -84,10 +84,7 @@ fn a_hit_has_a_snippet_and_leads_to_its_message() {
     );
     assert!(hit.highlights.iter().map(|range| &hit.snippet[range.clone()]).eq(["水泵"; 2]));
     let conversation = home.store.conversation(&found.session, &Control::new()).unwrap();
-    assert_eq!(
-        [Branch::Active, Branch::All].map(|branch| conversation.outline().index_of(branch, hit.offset)),
-        [None, Some(1)]
-    );
+    assert_eq!([Branch::Active, Branch::All].map(|branch| conversation.index_of(branch, hit.offset)), [None, Some(1)]);
 }
 
 #[test]
@@ -144,4 +141,17 @@ proptest! {
             prop_assert_eq!(home.matching(Query::new(&*part).all(all)), ["s"]);
         }
     }
+}
+
+#[test]
+fn all_finds_every_part_of_a_tool_call_as_it_is_shown() {
+    let home = Home::new();
+    let arguments = format!(r#"{{"to": [{}{{"b": {{ }}}}]}}"#, "null, ".repeat(47));
+    let call = format!(r#"{{"role":"assistant","content":[{{"type":"toolCall","arguments":{arguments}}}]}}"#);
+    append(&home.add("s", "a", 100, "hi"), &format!("{{\"type\":\"message\",\"message\":{call}}}\n"));
+    let shown = "null\nto[47].b: {}";
+    for part in (0..shown.len()).flat_map(|start| (start..shown.len()).map(move |end| &shown[start..=end])) {
+        assert_eq!(home.matching(Query::new(part).all(true)), ["s"], "{part:?}");
+    }
+    assert_eq!(home.matching(Query::new(r"\[(47|absent)\]").regex(true).all(true)), ["s"]);
 }

@@ -7,6 +7,7 @@ mod base;
 mod chatbox;
 mod codec;
 mod gunnar;
+mod http;
 mod package;
 mod session;
 mod store;
@@ -47,6 +48,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "session", check: session::session, seeds: session::session_seeds },
     Target { name: "local_state", check: session::local_state, seeds: session::local_state_seeds },
     Target { name: "catalog", check: store::catalog, seeds: store::catalog_seeds },
+    Target { name: "http", check: http::request, seeds: http::request_seeds },
+    Target { name: "markdown", check: http::markdown, seeds: http::markdown_seeds },
     Target { name: "search", check: store::search, seeds: store::search_seeds },
     Target { name: "chatbox_backup", check: chatbox::backup, seeds: chatbox::backup_seeds },
     Target { name: "chatbox_manifest", check: chatbox::manifest, seeds: chatbox::manifest_seeds },

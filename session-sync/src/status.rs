@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use agent_session::places::SessionsRoot;
 
 use crate::Syncer;
+use crate::disk::journal::Journal;
 use crate::disk::mirror::{GLOBAL, Mirror};
 use crate::disk::tombstones::{Target, Tombstones};
-use crate::disk::transaction::Journal;
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::Repository;
 use crate::plan::{Folder, Project};

@@ -1,6 +1,8 @@
 //! The files that a sync keeps, in the mirror and on each machine, and how they are changed safely.
 
+mod commit;
 pub mod conflicts;
+pub mod journal;
 pub mod locks;
 pub mod mirror;
 pub mod state;
@@ -22,6 +24,7 @@ use crate::error::{Error, ErrorKind, Result};
 /// A session is held in memory while it is merged. Pi itself cannot open one of a tenth of this size.
 pub const SESSION_LIMIT: Limit = Limit::new("the size of a session", 8 << 30);
 pub const STATE_LIMIT: Limit = Limit::new("the size of a state file", 1 << 30);
+const BUFFER: usize = 256 << 10;
 
 /// Writes a file's bytes. It may be called more than once.
 pub type Content<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;

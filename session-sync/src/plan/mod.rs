@@ -4,6 +4,7 @@ mod decide;
 mod folder;
 mod jobs;
 mod load;
+mod outcome;
 mod repair;
 mod sides;
 mod stage;
@@ -18,8 +19,8 @@ use pwarc_core::fs::Dir;
 
 pub(crate) use folder::Folder;
 pub(crate) use jobs::case_clashes;
+pub(crate) use outcome::Outcome;
 pub use repair::Resolution;
-pub(crate) use stage::Outcome;
 
 use self::jobs::Job;
 use self::load::Buffers;

@@ -1,62 +1,27 @@
 //! Turns a decision into staged writes, and into the row that the index will have.
 
+mod records;
+
 use std::collections::HashSet;
 use std::io;
 use std::time::SystemTime;
 
-use pwarc_core::fs::optional;
 use pwarc_core::time::from_millis;
-use pwarc_core::{Digest, Hasher};
 
-use super::Shard;
 use super::decide::{Decision, decide};
 use super::folder::Place;
 use super::jobs::Job;
-use super::load::{Inputs, Raw, read};
-use super::sides::{Side, Sides};
-use crate::disk::conflicts::{Record, SNAPSHOTS};
+use super::load::{Inputs, Raw};
+use super::sides::Sides;
+use super::{Outcome, Shard};
+use crate::disk::journal::Area;
 use crate::disk::state::{REMOVED, Row, baseline_name, baseline_path};
-use crate::disk::tombstones::{Target, Tombstone};
-use crate::disk::transaction::{Area, Old, Transaction};
-use crate::disk::{Content, Format, Stamp, json_line};
+use crate::disk::tombstones::Tombstone;
+use crate::disk::transaction::{Old, Transaction};
+use crate::disk::{Content, Stamp};
 use crate::error::Result;
 use crate::merge::{Baseline, Hash, Session};
-use crate::{Action, ConflictKind, Initialize, Level, Note};
-
-/// What becomes of one session.
-#[derive(Debug)]
-pub(crate) struct Outcome {
-    pub file: String,
-    /// Its new row. The stamps of files that are only staged are filled in once they are in place.
-    pub row: Option<Row>,
-    pub action: Option<Action>,
-    pub notes: Vec<Note>,
-    pub staged_local: Option<Stamp>,
-    pub staged_mirror: Option<Stamp>,
-    /// Backups that will hold nothing deleted any more.
-    pub spent_backups: Vec<String>,
-}
-
-impl Outcome {
-    pub(super) fn new(job: &Job<'_>, row: Option<Row>) -> Self {
-        let (file, notes, spent_backups) = (job.name.clone(), Vec::new(), Vec::new());
-        Self { file, row, action: None, notes, staged_local: None, staged_mirror: None, spent_backups }
-    }
-
-    /// Whether the user or the index, which has `row`, needs to hear of it.
-    pub(super) fn is_news(&self, row: Option<&Row>) -> bool {
-        self.action.is_some() || self.row.as_ref() != row
-    }
-
-    pub fn is_written(&self) -> bool {
-        self.staged_local.is_some() || self.staged_mirror.is_some()
-    }
-
-    pub(super) fn report_conflict(&mut self, id: &str, record: &Record) {
-        self.action = Some(Action::Conflict);
-        self.notes.push(Level::Warning.note(format_args!("conflict {id} in {}: {}", record.file, record.reason)));
-    }
-}
+use crate::{Action, Initialize, Level};
 
 impl Shard<'_> {
     /// Decides what `job` needs, and stages it.
@@ -288,97 +253,6 @@ impl<'a> Stage<'a> {
             self.note(Level::Info, format_args!("took in the conflict copy {name}"));
         }
         Ok(())
-    }
-
-    fn add_tombstone(&mut self, tombstone: Option<Tombstone>) -> io::Result<()> {
-        let Some((name, bytes)) = tombstone.map(|tombstone| tombstone.encode(&self.job.name)) else { return Ok(()) };
-        if let Err(place) = self.row.tombstones.binary_search(&name) {
-            self.add_state(&format!("{}/{name}", self.shard.tombstones.path), &|out| out.write_all(&bytes))?;
-            self.row.tombstones.insert(place, name);
-        }
-        Ok(())
-    }
-
-    /// Removes the session's tombstones, except for one that is about to be added.
-    pub fn clear_tombstones(&mut self, except: Option<&Tombstone>) -> io::Result<()> {
-        let except = except.map(|tombstone| tombstone.encode(&self.job.name).0);
-        let named = self.job.tombstones.iter().zip(&self.inputs.tombstones);
-        let mut others = named.filter(|(name, _)| Some(*name) != except.as_ref());
-        others.try_for_each(|(name, it)| self.clear_tombstone(name, it.target))
-    }
-
-    /// Removes the file tombstones of a session that has outlived them and is now losing entries. They might cover all
-    /// that is left, and so delete what the user chose to keep.
-    fn clear_file_tombstones(&mut self) -> io::Result<()> {
-        let named = self.job.tombstones.iter().zip(&self.inputs.tombstones);
-        named
-            .filter(|(_, it)| it.target == Target::File)
-            .try_for_each(|(name, it)| self.clear_tombstone(name, it.target))
-    }
-
-    /// That of a file goes before anything is written, since after a kill it could cover the new version and delete it.
-    fn clear_tombstone(&mut self, name: &str, target: Target) -> io::Result<()> {
-        self.row.tombstones.retain(|kept| kept != name);
-        let path = format!("{}/{name}", self.shard.tombstones.path);
-        self.remove_state(&path, format!("backups/tombstones/{name}"), target == Target::File)
-    }
-
-    /// The digests of the two sides as the conflict archive would keep them.
-    pub fn snapshot_digests(&self) -> io::Result<[Option<String>; 2]> {
-        let digest = |side: &Side<'_>| -> io::Result<_> {
-            let mut hasher = Hasher::new();
-            side.write_snapshot(&self.shard.project.uri(), &mut hasher)?;
-            Ok((!matches!(side, Side::Absent)).then(|| hasher.finish().to_string()))
-        };
-        Ok([digest(&self.sides.local)?, digest(&self.sides.external)?])
-    }
-
-    fn archive_conflict(&mut self, kind: ConflictKind, reason: String) -> Result<String> {
-        let (baseline, uri) = (self.inputs.baseline.as_ref().map(Baseline::to_bytes), self.shard.project.uri());
-        let [local, external] = self.snapshot_digests()?;
-        let snapshots = [local, external, baseline.as_deref().map(|bytes| Digest::of(bytes).to_string())];
-        let record = Record { format_version: Format, file: self.job.name.clone(), kind, reason, snapshots };
-        let id = record.id();
-        let contents: [Content<'_>; 3] = [
-            &|out| self.sides.local.write_snapshot(&uri, out),
-            &|out| self.sides.external.write_snapshot(&uri, out),
-            &|out| out.write_all(baseline.as_deref().unwrap_or_default()),
-        ];
-        let path = |ending: &str| format!("{}/{id}.{ending}", self.shard.conflicts.path);
-        for which in (0..SNAPSHOTS.len()).filter(|&which| record.snapshots[which].is_some()) {
-            self.add_state(&path(SNAPSHOTS[which]), contents[which])?;
-        }
-        self.add_state(&path("json"), &|out| out.write_all(&json_line(&record)))?;
-        // Other files and the policies can settle the other kinds, so those are looked at each time.
-        self.row.pending = kind != ConflictKind::Invalid;
-        self.outcome.report_conflict(&id, &record);
-        Ok(id)
-    }
-
-    /// Takes a record out of the mirror. The latest snapshots of each session stay among the backups.
-    pub fn retire_conflict(&self, id: &str) -> io::Result<()> {
-        ["json"].iter().chain(&SNAPSHOTS).try_for_each(|ending| {
-            let backup = format!("backups/conflicts/{}/{ending}", self.job.name);
-            self.remove_state(&format!("{}/{id}.{ending}", self.shard.conflicts.path), backup, false)
-        })
-    }
-
-    /// Adds a file to the mirror's state, whose name follows from its content, unless it is there.
-    fn add_state(&self, path: &str, content: Content<'_>) -> io::Result<()> {
-        if self.shard.context.mirror.root.stat(path)?.is_none() {
-            self.transaction.put(Area::Mirror, path, None, None, content)?;
-        }
-        Ok(())
-    }
-
-    fn remove_state(&self, path: &str, backup: String, first: bool) -> io::Result<()> {
-        match optional(read(&self.shard.context.mirror.root, path, &mut Vec::new()))? {
-            Some(Raw { bytes, stat: Some(stat) }) => {
-                let remove = if first { Transaction::remove_first } else { Transaction::remove };
-                remove(self.transaction, Area::Mirror, path, Old { stat, bytes, backup })
-            }
-            _ => Ok(()),
-        }
     }
 
     fn mirror_path(&self, name: &str) -> String {

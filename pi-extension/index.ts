@@ -18,6 +18,7 @@ const SUBCOMMANDS = new Map<string, "nothing" | "state" | "sessions">([
   ["conflicts", "nothing"],
   ["resolve", "sessions"],
   ["undelete", "sessions"],
+  ["prune", "state"],
   ["checkpoint", "state"],
   ["unlock", "state"],
   ["init", "state"],

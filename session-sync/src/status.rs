@@ -72,7 +72,7 @@ impl Syncer {
         if status.known(self.check_layout(&mirror, &project)).is_some() {
             status.conflicts = status.known(self.conflicts()).map(|conflicts| conflicts.len());
             status.tombstones = status.known(count_tombstones(&mirror, &project));
-            status.known(self.check_finished(&project));
+            status.known(self.check_finished(&project.name));
         }
         status
     }
@@ -90,12 +90,12 @@ impl Syncer {
     }
 
     /// Fails if a sync of `project` was cut short.
-    pub(crate) fn check_finished(&self, project: &Project) -> Result<()> {
+    pub(crate) fn check_finished(&self, project: &str) -> Result<()> {
         let state = self.state_of(project)?;
         Journal::read(state.dir.as_ref())?.map_or(Ok(()), |_| {
-            let (name, path) = (&project.name, state.path.display());
+            let path = state.path.display();
             let message =
-                format!("a sync of {name} is unfinished; sync it again. Its journal and backups are in {path}");
+                format!("a sync of {project} is unfinished; sync it again. Its journal and backups are in {path}");
             Err(Error::new(ErrorKind::Recovery, message))
         })
     }

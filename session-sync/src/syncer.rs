@@ -62,7 +62,7 @@ impl Options {
     }
 
     /// Takes the entries that the session `file` lacks as deleted. Otherwise they are brought back if they were at its
-    /// end, or if it also has new ones.
+    /// end, and are a [conflict](crate::ConflictKind::Missing) if they were a side branch.
     #[must_use]
     pub fn confirm_cut(self, file: impl Into<Option<PathBuf>>) -> Self {
         Self { confirm_cut: file.into(), ..self }
@@ -144,7 +144,7 @@ impl Syncer {
     /// If the mirror or a record cannot be read.
     pub fn conflicts(&self) -> Result<Vec<Conflict>> {
         let (mirror, project) = (self.mirror()?, self.project()?);
-        let (conflicts, index) = (Conflicts::list(&mirror, &project.name)?, self.state_of(&project)?.index()?);
+        let (conflicts, index) = (Conflicts::list(&mirror, &project.name)?, self.state_of(&project.name)?.index()?);
         let describe = |id: &String| {
             let record = conflicts.record(id)?;
             let here = index.files.get(&record.file).is_some_and(|row| row.conflict.as_ref() == Some(id));
@@ -156,7 +156,8 @@ impl Syncer {
         Ok(list)
     }
 
-    /// Settles the conflict whose id starts with `id`, and clears the tombstones of its session.
+    /// Settles the conflict whose id starts with `id`, and clears the tombstones of its session, unless it is
+    /// of the kind [`Missing`](crate::ConflictKind::Missing).
     ///
     /// # Errors
     /// If the chosen version is missing or invalid, a merge is ambiguous, either file has changed since the record was
@@ -173,7 +174,7 @@ impl Syncer {
     /// # Errors
     /// If the backups cannot be listed.
     pub fn deleted(&self) -> Result<Vec<String>> {
-        self.state_of(&self.project()?)?.removed()
+        self.state_of(&self.project()?.name)?.removed()
     }
 
     /// Brings back what was deleted of `session`: a file name, or the start of a file name or session id.
@@ -234,8 +235,8 @@ impl Syncer {
         Ok(Project { name: name.to_owned(), folder: self.sessions.folder_for(&cwd), cwd })
     }
 
-    pub(crate) fn state_of(&self, project: &Project) -> Result<ProjectState> {
-        ProjectState::open(&self.state, &project.name, &self.control)
+    pub(crate) fn state_of(&self, project: &str) -> Result<ProjectState> {
+        ProjectState::open(&self.state, project, &self.control)
     }
 
     /// The bytes of the archived session that was at `path`, if they can be had.

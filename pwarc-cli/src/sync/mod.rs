@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use agent_session::places::SessionsRoot;
 use anyhow::Result;
 use clap::{ArgGroup, Args, Subcommand, ValueEnum};
-use session_sync::{Config, Environment, ErrorKind, LockName, Options, Resolution, SetUp, Syncer};
+use session_sync::{Config, Environment, ErrorKind, LockName, Options, Prune, Resolution, SetUp, Syncer};
 
 use self::reply::Reply;
 use crate::context::{Context, Exit};
@@ -100,6 +100,18 @@ enum Action {
         #[command(flatten)]
         writing: Writing,
     },
+    /// Remove this machine's backups of which every line is kept elsewhere
+    Prune {
+        /// Also remove those that may be the only copy of something, such as a deleted session
+        #[arg(long)]
+        everything: bool,
+        /// Those of every project, not only the working directory's
+        #[arg(long)]
+        all: bool,
+        /// Say what would be removed, and remove nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Commit the mirror's managed files as they are
     Checkpoint,
     /// Remove the owner file that a dead process left on this project's lock
@@ -162,6 +174,10 @@ impl Command {
             Action::Undelete { session: None, .. } => text::deleted(&syncer()?.deleted()?),
             Action::Undelete { session: Some(session), writing } => {
                 text::report(&syncer()?.undelete(session, &writing.options())?, writing.dry_run, "Undeleted")
+            }
+            Action::Prune { everything, all, dry_run } => {
+                let which = if *everything { Prune::Everything } else { Prune::Spare };
+                text::pruned(syncer()?.prune(which, &Options::new().all(*all).dry_run(*dry_run))?, *dry_run)
             }
             Action::Checkpoint => text::checkpoint(syncer()?.checkpoint()?),
             Action::Unlock { global, git, .. } => text::unlocked(syncer()?.unlock(match (global, git) {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use agent_session::places::Layout;
 use serde_json::json;
-use session_sync::{Action, Config, Conflict, Level, Report, Status};
+use session_sync::{Action, Config, Conflict, Level, Pruned, Report, Status};
 
 use super::reply::Reply;
 use crate::context::Exit;
@@ -149,6 +149,20 @@ pub fn conflicts(conflicts: &[Conflict]) -> Reply {
 pub fn deleted(files: &[String]) -> Reply {
     let none = files.is_empty().then(|| "This machine has kept nothing deleted of this project.".to_owned());
     Reply::new(files.iter().cloned().chain(none), json!({"deleted": files}))
+}
+
+pub fn pruned(pruned: Pruned, dry_run: bool) -> Reply {
+    let Pruned { removed, removed_bytes, kept, kept_bytes, .. } = pruned;
+    let amount = |count, bytes| format!("{}, {}", ui::count(count, "backup", "backups"), ui::bytes(bytes));
+    let done = format!("{} {}", if dry_run { "Would remove" } else { "Removed" }, amount(removed, removed_bytes));
+    let left = (kept > 0).then(|| {
+        format!(
+            "Kept {}: each may be the only copy of something. --everything removes those too",
+            amount(kept, kept_bytes)
+        )
+    });
+    let details = json!({"dryRun": dry_run, "removed": removed, "removedBytes": removed_bytes, "kept": kept, "keptBytes": kept_bytes});
+    Reply::new([done].into_iter().chain(left), details)
 }
 
 pub fn checkpoint(commit: Option<String>) -> Reply {

@@ -161,6 +161,21 @@ fn a_deletion_is_confirmed_and_undone() {
 }
 
 #[test]
+fn prune_keeps_a_deleted_session_unless_everything_is_asked_for() {
+    let (_root, a, _) = pair();
+    a.say("b", Some("a"));
+    a.pwarc("sync").exits(0);
+    fs::remove_file(a.session()).unwrap();
+    a.pwarc("sync --confirm-deletions").exits(0);
+    let pruned = a.pwarc("sync prune --json").exits(0).json();
+    assert_eq!((&pruned["removed"], &pruned["kept"]), (&json!(1), &json!(1)));
+    assert!(a.pwarc("sync prune --everything --dry-run").exits(0).text().starts_with("Would remove 1 backup, "));
+    assert_eq!(a.pwarc("sync undelete --json").exits(0).json()["deleted"], json!([FILE]));
+    a.pwarc("sync prune --everything --all").exits(0);
+    assert_eq!(a.pwarc("sync undelete --json").exits(0).json()["deleted"], json!([]));
+}
+
+#[test]
 fn turns_in_the_store_are_synced_and_archiving_deletes_nothing() {
     let (_root, a, b) = pair();
     a.say("b", Some("a"));
@@ -173,6 +188,12 @@ fn turns_in_the_store_are_synced_and_archiving_deletes_nothing() {
     b.pwarc("sync").exits(0);
     a.pwarc("sync").exits(0);
     assert_eq!(a.entries(), b.entries());
+
+    // It has come back, so removing it is a deletion.
+    fs::remove_file(a.session()).unwrap();
+    a.pwarc("sync --confirm-deletions").exits(0);
+    b.pwarc("sync").exits(0);
+    assert!(!b.session().exists());
 }
 
 #[test]

@@ -48,6 +48,10 @@ pub enum ConflictKind {
     Diverged,
     /// The file was deleted on one side and changed on the other.
     Deletion,
+    /// The local file lacks a side branch, which was either removed on purpose or lost when another copy was put over
+    /// the file. [`Local`](crate::Resolution::Local) deletes the missing entries everywhere, and the other resolutions
+    /// bring them back. All three keep every other entry of both sides.
+    Missing,
 }
 
 impl fmt::Display for ConflictKind {
@@ -57,6 +61,7 @@ impl fmt::Display for ConflictKind {
             Self::Identity => "identity",
             Self::Diverged => "diverged",
             Self::Deletion => "deletion",
+            Self::Missing => "missing",
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The files that a sync keeps, in the mirror and on each machine, and how they are changed safely.
 
+pub mod backups;
 mod commit;
 pub mod conflicts;
 pub mod journal;

@@ -5,18 +5,17 @@ use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use pwarc_core::fs::{Dir, Existing, optional};
+use pwarc_core::fs::{Dir, Existing, Kind, optional};
 use pwarc_core::{Control, Hasher};
 use serde::{Deserialize, Serialize};
 
+use super::backups::REMOVED;
 use super::{Format, SESSION_LIMIT, STATE_LIMIT, Stamp, json_line, names_in, read_json};
 use crate::error::{Error, Result};
 use crate::merge::{Baseline, Hash};
 
 const INDEX: &str = "index.json";
 const BASELINES: &str = "baselines";
-/// Copies that hold entries which a sync deleted, by session.
-pub const REMOVED: &str = "backups/removed";
 const REMEDY: &str =
     "remove this project's index.json there, and the next sync will merge both sides and delete nothing";
 
@@ -48,6 +47,13 @@ pub struct Row {
     pub pending: bool,
 }
 
+impl Row {
+    /// Whether the last sync left the mirror's file with the entries of the baseline, and nothing to do.
+    pub fn is_settled(&self) -> bool {
+        self.baseline.is_some() && self.mirror.is_some() && self.conflict.is_none() && !self.pending
+    }
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Index {
@@ -71,6 +77,12 @@ impl ProjectState {
         let name = format!("projects/{project}");
         let dir = optional(Dir::open(machine, control).and_then(|machine| machine.open_dir(&name)))?;
         Ok(Self { path: machine.join(&name), dir, machine: machine.to_owned(), name, control: control.clone() })
+    }
+
+    /// The projects that have state in `machine`.
+    pub fn list(machine: &Path, control: &Control) -> Result<Vec<String>> {
+        let names = names_in(optional(Dir::open(machine.join("projects"), control))?.as_ref())?;
+        Ok(names.into_iter().filter(|(_, kind)| *kind == Kind::Dir).map(|(name, _)| name).collect())
     }
 
     /// Whether any project in `machine` has been synced.
@@ -131,7 +143,7 @@ impl ProjectState {
         names_in(Some(&dir))?.into_iter().map(read).collect()
     }
 
-    fn folder(&self, path: &str) -> io::Result<Option<Dir>> {
+    pub fn folder(&self, path: &str) -> io::Result<Option<Dir>> {
         self.dir.as_ref().map_or(Ok(None), |dir| optional(dir.open_dir(path)))
     }
 }

@@ -18,6 +18,16 @@ pub struct Baseline {
     arrivals: Vec<u32>,
 }
 
+/// The entries that are missing from the middle of a file.
+#[derive(Debug, Default)]
+pub(crate) struct Gaps {
+    /// Those of which the file still has a descendant. Every copy that Pi or a sync wrote has an entry's ancestors, so
+    /// someone took these out.
+    pub removed: Vec<Mark>,
+    /// Whole side branches. Without them the file has the same bytes as the copy of a machine that never had them.
+    pub doubtful: Vec<Mark>,
+}
+
 impl Baseline {
     /// The baseline that stands for `session`.
     pub fn of(session: &Session<'_>) -> Self {
@@ -44,38 +54,51 @@ impl Baseline {
         baseline
     }
 
-    /// The entries that someone has taken out of `local`.
+    /// The entries that `local` lacks, wherever they stood.
+    pub(crate) fn missing_from(&self, local: &Session<'_>) -> Vec<Mark> {
+        let present: HashSet<_> = local.marks().map(|mark| mark.id).collect();
+        let missing = |mark: &Mark| mark.id != Id::NONE && !present.contains(&mark.id);
+        if local.has_ids() { self.marks.iter().copied().filter(missing).collect() } else { Vec::new() }
+    }
+
+    /// The entries that `local` lacks, `external` still has, and no older copy of `local` explains.
     ///
     /// Pi never removes an entry, and an older copy that is put back lacks those that came after it. So a missing
-    /// entry counts only if `local` has one that both stands and arrived later, or if the user confirms the `cut`.
-    /// A file that also has new entries may be another machine's copy, so there only the confirmation counts.
-    pub(crate) fn removed_from(&self, local: &Session<'_>, cut: bool) -> Vec<Mark> {
+    /// entry counts only if `local` has one that both stands and arrived later.
+    pub(crate) fn gaps(&self, local: &Session<'_>, external: &Session<'_>) -> Gaps {
         // A line that no longer parses was damaged, not deleted.
-        if !local.has_ids() || (!local.skipped.is_empty() && !cut) {
-            return Vec::new();
+        if !local.has_ids() || !local.skipped.is_empty() {
+            return Gaps::default();
         }
         let present: HashSet<_> = local.marks().map(|mark| mark.id).collect();
-        let known = self.marks.iter().filter(|mark| present.contains(&mark.id)).count();
-        if known < present.len() && !cut {
-            return Vec::new();
-        }
-        let (mut removed, mut latest_below) = (Vec::new(), None);
-        for (mark, &arrival) in self.marks.iter().zip(&self.arrivals).rev().filter(|(mark, _)| mark.id != Id::NONE) {
+        let (mut missing, mut latest_below) = (Vec::new(), None);
+        for (mark, &arrival) in self.marks.iter().zip(&self.arrivals).rev() {
             if present.contains(&mark.id) {
                 latest_below = latest_below.max(Some(arrival));
-            } else if cut || latest_below > Some(arrival) {
-                removed.push(*mark);
+            } else if latest_below > Some(arrival) {
+                missing.push(*mark);
             }
         }
-        removed.reverse();
-        removed
+        if missing.is_empty() {
+            return Gaps::default();
+        }
+        let parents: HashMap<_, _> = external.entries.iter().map(|entry| (entry.mark.id, entry.parent)).collect();
+        let mut ancestors = HashSet::from([Id::NONE]);
+        for mut id in &present {
+            while let Some(parent) = parents.get(id).filter(|&&parent| ancestors.insert(parent)) {
+                id = parent;
+            }
+        }
+        let missing = missing.into_iter().rev().filter(|mark| mark.id != Id::NONE && parents.contains_key(&mark.id));
+        let (removed, doubtful) = missing.partition(|mark| ancestors.contains(&mark.id));
+        Gaps { removed, doubtful }
     }
 
     pub(crate) fn marks(&self) -> &[Mark] {
         &self.marks
     }
 
-    pub(super) fn header(&self) -> Hash {
+    pub(crate) fn header(&self) -> Hash {
         self.header
     }
 

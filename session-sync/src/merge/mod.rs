@@ -26,6 +26,7 @@ mod tree;
 use std::collections::{HashMap, HashSet};
 
 pub use baseline::Baseline;
+pub(crate) use baseline::Gaps;
 pub(crate) use entry::{Hash, Id, Mark};
 pub(crate) use header::Header;
 pub use parse::Invalid;

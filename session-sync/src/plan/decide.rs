@@ -7,7 +7,7 @@ use super::jobs::Job;
 use super::load::Inputs;
 use super::sides::{Side, Sides};
 use crate::disk::tombstones::{Target, Tombstone};
-use crate::merge::{Mark, Merge, Session};
+use crate::merge::{Gaps, Mark, Merge, Session};
 use crate::{Config, ConflictKind, DeletionConflict, Initialize};
 
 pub(super) enum Decision<'a> {
@@ -20,11 +20,25 @@ pub(super) enum Decision<'a> {
     Forget,
 }
 
+/// What the user has said of the entries that the local file has lost since the last sync.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Missing {
+    Unexplained,
+    Deleted,
+    Wanted,
+}
+
 fn conflict(kind: ConflictKind, reason: impl Display) -> Decision<'static> {
     Decision::Conflict(kind, reason.to_string())
 }
 
-pub(super) fn decide<'a>(config: &Config, job: &Job<'_>, inputs: &Inputs<'_>, sides: &Sides<'a>) -> Decision<'a> {
+pub(super) fn decide<'a>(
+    config: &Config,
+    job: &Job<'_>,
+    inputs: &Inputs<'_>,
+    sides: &Sides<'a>,
+    missing: Missing,
+) -> Decision<'a> {
     let (local, external) = (sides.local.session(), sides.external.session());
     for (side, other, place) in [(&sides.local, external, "local file"), (&sides.external, local, "mirror's file")] {
         match side {
@@ -47,9 +61,10 @@ pub(super) fn decide<'a>(config: &Config, job: &Job<'_>, inputs: &Inputs<'_>, si
         return decision;
     }
 
-    let removed = removed_entries(job, inputs, &sides.local);
-    let listed = tombstones.iter().filter(|tombstone| tombstone.target == Target::Entries).flat_map(|it| &it.marks);
-    let deleted: Vec<_> = listed.chain(removed.iter().flat_map(|tombstone| &tombstone.marks)).copied().collect();
+    let listed = tombstones.iter().filter(|tombstone| tombstone.target == Target::Entries);
+    let mut deleted: Vec<_> = listed.flat_map(|tombstone| &tombstone.marks).copied().collect();
+    let Gaps { removed, doubtful } = gaps(job, inputs, sides, missing, &deleted);
+    deleted.extend(&removed);
     let merge = Merge::new().with_baseline(inputs.baseline.as_ref()).with_same_id(config.same_id_conflict);
     let merge = merge.without(&deleted, config.deletion_conflict);
     let merged = match local.zip(external).filter(|(local, external)| !local.same_as(external)) {
@@ -64,17 +79,42 @@ pub(super) fn decide<'a>(config: &Config, job: &Job<'_>, inputs: &Inputs<'_>, si
             }
         },
     };
-    merged.map_or_else(|why| conflict(ConflictKind::Diverged, why), |session| Decision::Keep(session, removed))
+    match (merged, doubtful.first()) {
+        (Err(why), _) => conflict(ConflictKind::Diverged, why),
+        (Ok(session), None) => Decision::Keep(session, entry_tombstone(either.id(), removed)),
+        (Ok(_), Some(first)) => {
+            let more = if doubtful.len() > 1 { format!(" and {} more", doubtful.len() - 1) } else { String::new() };
+            let reason = format_args!(
+                "the local file has lost entry {}{more}, by an edit or because another copy was put over it; resolve \
+                 with --local to delete what is missing everywhere, or with --external to bring it back",
+                first.id
+            );
+            conflict(ConflictKind::Missing, reason)
+        }
+    }
 }
 
-/// The tombstone for the entries that the user has taken out of the local file since the last sync.
-pub(super) fn removed_entries(job: &Job<'_>, inputs: &Inputs<'_>, local: &Side<'_>) -> Option<Tombstone> {
+/// What the local file has lost since the last sync, apart from the entries that are `deleted` already.
+fn gaps(job: &Job<'_>, inputs: &Inputs<'_>, sides: &Sides<'_>, missing: Missing, deleted: &[Mark]) -> Gaps {
     // A file that was rejoined, or has come out of an archive, may lack entries for other reasons.
-    let (Side::Valid { session, sound: true }, true) = (local, job.is_live() && !job.was_archived()) else {
-        return None;
+    let (Side::Valid { session: local, sound: true }, Some(baseline), true) =
+        (&sides.local, &inputs.baseline, job.is_live() && !job.was_archived())
+    else {
+        return Gaps::default();
     };
-    let marks = inputs.baseline.as_ref()?.removed_from(session, job.cut);
-    (!marks.is_empty()).then(|| Tombstone { target: Target::Entries, session: session.id().to_owned(), marks })
+    let mut gaps = match (missing, sides.external.session()) {
+        (Missing::Deleted, _) => Gaps { removed: baseline.missing_from(local), doubtful: Vec::new() },
+        (Missing::Unexplained, Some(external)) => baseline.gaps(local, external),
+        _ => Gaps::default(),
+    };
+    let deleted: HashSet<_> = deleted.iter().collect();
+    gaps.doubtful.retain(|mark| !deleted.contains(mark));
+    gaps
+}
+
+/// A tombstone for these entries of `session`, if there are any.
+pub(super) fn entry_tombstone(session: &str, marks: Vec<Mark>) -> Option<Tombstone> {
+    (!marks.is_empty()).then(|| Tombstone { target: Target::Entries, session: session.to_owned(), marks })
 }
 
 /// The decision for a session that neither side has. The mirror may only be behind, so a deletion is still recorded.

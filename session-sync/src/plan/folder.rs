@@ -99,7 +99,7 @@ pub(crate) struct Folder {
     heads: Heads,
     heads_changed: bool,
     /// The heads of the files that this run has written.
-    written: Mutex<Vec<(String, Stamp, Head)>>,
+    written: Mutex<HashMap<String, (Stamp, Head)>>,
     /// For each `cwd` in a header, the project that it names.
     projects: HashMap<String, Route>,
 }
@@ -191,14 +191,14 @@ impl Folder {
     /// Notes the head of a file that was just written, so that the next scan need not read it.
     pub fn wrote(&self, name: &str, stamp: Stamp, id: &str, cwd: &str) {
         let head = Head(id.to_owned(), cwd.to_owned());
-        self.written.lock().unwrap_or_else(PoisonError::into_inner).push((name.to_owned(), stamp, head));
+        self.written.lock().unwrap_or_else(PoisonError::into_inner).insert(name.to_owned(), (stamp, head));
     }
 
     /// Saves the heads for the next scan.
     pub fn remember(mut self, syncer: &Syncer) {
         let written = self.written.into_inner().unwrap_or_else(PoisonError::into_inner);
         if self.heads_changed || !written.is_empty() {
-            self.heads.files.extend(written.into_iter().map(|(name, stamp, head)| (name, (Some(stamp), Some(head)))));
+            self.heads.files.extend(written.into_iter().map(|(name, (stamp, head))| (name, (Some(stamp), Some(head)))));
             let write = |state: Dir| state.write(cache(&self.path), &json_line(&self.heads), Existing::Replace);
             // Without the cache the next scan reads them again.
             let _ = Dir::create(&syncer.state, &syncer.control).and_then(write);
@@ -208,6 +208,12 @@ impl Folder {
     /// The projects whose sessions Pi keeps here and that have some.
     pub fn projects(&self) -> impl Iterator<Item = &str> {
         self.projects.values().filter(|route| route.at_home).map(|route| &*route.project)
+    }
+
+    /// Whether the session `name` was a file here at the scan, or has been [written](Self::wrote) since.
+    pub fn has_file(&self, name: &str) -> bool {
+        matches!(self.files.get(name), Some(Place::Live(_)))
+            || self.written.lock().unwrap_or_else(PoisonError::into_inner).contains_key(name)
     }
 
     pub fn is_empty(&self) -> bool {

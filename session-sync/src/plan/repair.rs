@@ -2,14 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::decide::{Decision, file_tombstone};
+use super::decide::{Decision, Missing, decide, entry_tombstone, file_tombstone};
 use super::jobs::Job;
 use super::load::Buffers;
 use super::sides::{Side, Sides};
 use super::stage::Stage;
 use super::{Outcome, Shard, Task};
 use crate::disk::conflicts::{Record, SNAPSHOTS};
-use crate::disk::tombstones::{Target, Tombstone};
 use crate::disk::transaction::Transaction;
 use crate::error::{Error, Result};
 use crate::merge::{Baseline, Merge, Session};
@@ -43,6 +42,14 @@ impl Shard<'_> {
             if job.row.and_then(|row| row.conflict.as_ref()) != Some(&record.id()) {
                 stage.retire_conflict(&record.id())?;
             }
+            if record.kind == ConflictKind::Missing {
+                // An answer to one question, and no new start: earlier deletions stay in force.
+                let missing = if *resolution == Resolution::Local { Missing::Deleted } else { Missing::Wanted };
+                return match decide(&self.context.syncer.config, job, &inputs, &sides, missing) {
+                    Decision::Conflict(_, why) => Err(Error::refused(format_args!("{}: {why}", job.name))),
+                    decision => not_deferred(stage.run_ordinary(decision)?),
+                };
+            }
             self.resolved(record, *resolution, &sides)?
         } else {
             backups = self.state.removed_copies(&job.name)?;
@@ -63,10 +70,7 @@ impl Shard<'_> {
             return Err(Error::refused("there is nothing to do"));
         };
         stage.clear_tombstones(tombstone.as_ref())?;
-        let mut outcome = stage.run(decision)?;
-        if let (Some(Action::Defer), Some(note)) = (outcome.action, outcome.notes.last()) {
-            return Err(Error::refused(format_args!("{}; close it and try again", note.text)));
-        }
+        let mut outcome = not_deferred(stage.run(decision)?)?;
         outcome.notes.extend(notes.into_iter().map(|text| Level::Warning.note(text)));
         let action = outcome.action.map(|action| if spent_backups.is_empty() { action } else { Action::Restore });
         Ok(Outcome { action, spent_backups, ..outcome })
@@ -105,12 +109,11 @@ impl Shard<'_> {
                 let baseline = baseline.ok_or_else(|| {
                     Error::refused(format_args!("this conflict has no baseline to merge from; {choose}"))
                 })?;
-                let (config, marks) = (&self.context.syncer.config, baseline.removed_from(local, false));
+                let (config, marks) = (&self.context.syncer.config, baseline.gaps(local, external).removed);
                 let merge = Merge::new().with_baseline(&baseline).with_same_id(config.same_id_conflict);
                 let merged = (merge.without(&marks, config.deletion_conflict).run(local, external))
                     .map_err(|why| Error::refused(format_args!("the merge is ambiguous: {why}; {choose}")))?;
-                let tombstone = Tombstone { target: Target::Entries, session: local.id().to_owned(), marks };
-                Ok(Decision::Keep(merged, Some(tombstone).filter(|tombstone| !tombstone.marks.is_empty())))
+                Ok(Decision::Keep(merged, entry_tombstone(local.id(), marks)))
             }
         }
     }
@@ -125,6 +128,14 @@ impl Shard<'_> {
             }
             _ => Err(Error::refused("it is not a whole session")),
         }
+    }
+}
+
+/// A sync may put work off, but what the user asks for is done now or refused.
+fn not_deferred(outcome: Outcome) -> Result<Outcome> {
+    match (outcome.action, outcome.notes.last()) {
+        (Some(Action::Defer), Some(note)) => Err(Error::refused(format_args!("{}; close it and try again", note.text))),
+        _ => Ok(outcome),
     }
 }
 

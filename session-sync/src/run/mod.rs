@@ -31,7 +31,9 @@ pub(crate) struct Run<'a> {
     /// The projects that both sides know, which differ from another only in case.
     clashes: BTreeMap<String, String>,
     found_cut: bool,
-    _locks: (Vec<Held>, Option<LocalLock>),
+    _held: Vec<Held>,
+    /// `None` in a dry run.
+    local_lock: Option<LocalLock>,
 }
 
 impl<'a> Run<'a> {
@@ -57,10 +59,7 @@ impl<'a> Run<'a> {
         let mut projects: BTreeSet<_> = mirror.shards()?.into_iter().collect();
         projects
             .extend(mirror.projects()?.into_iter().map(|(name, _)| name).filter(|it| syncer.names.decode(it).is_ok()));
-        projects
-            .iter()
-            .filter_map(|name| syncer.project_named(name).ok())
-            .try_for_each(|it| syncer.check_finished(&it))?;
+        projects.iter().try_for_each(|project| syncer.check_finished(project))?;
         mirror.furnish(None, true)?;
         repository.commit(&repository.changes(true)?, &projects, "Checkpoint sessions")
     }
@@ -89,7 +88,7 @@ impl<'a> Run<'a> {
             .map_err(|error| report.notes.push(Level::Error.note(format_args!("nothing is deleted for now: {error}"))));
         let context = Context { syncer, options, mirror, record: record.ok(), open: Default::default() };
         let (claim, journals, clashes) = Default::default();
-        Ok(Self { context, report, git, claim, journals, clashes, found_cut: false, _locks: (held, local_lock) })
+        Ok(Self { context, report, git, claim, journals, clashes, found_cut: false, _held: held, local_lock })
     }
 
     fn find_clashes<'n>(&mut self, local: impl IntoIterator<Item = &'n String>) -> Result<()> {
@@ -141,7 +140,7 @@ impl<'a> Run<'a> {
 }
 
 /// Takes the lock that every sync and archiver on this machine shares.
-fn lock_machine(syncer: &Syncer) -> Result<LocalLock> {
+pub(crate) fn lock_machine(syncer: &Syncer) -> Result<LocalLock> {
     let start = Instant::now();
     loop {
         if let Some(lock) = LocalLock::try_acquire(&syncer.environment, &syncer.control)? {

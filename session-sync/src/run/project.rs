@@ -1,16 +1,20 @@
 //! One project's part of a run: its plan, the commit of that, and the index afterwards.
 
+use std::collections::BTreeMap;
+
 use agent_session::open::OpenSessions;
+use agent_session::record::{self, LocalLock, State};
 use pwarc_core::fs::Dir;
 
 use super::Run;
 use crate::disk::Stamp;
 use crate::disk::journal::{Area, Journal, Operation};
 use crate::disk::locks::{self, LockName};
-use crate::disk::state::{Index, ProjectState};
+use crate::disk::state::{Index, ProjectState, Row};
 use crate::disk::transaction::Transaction;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Context, Folder, Plan, Project, Shard, Task};
+use crate::prune::Backups;
 use crate::{Action, Change, Level};
 
 impl Run<'_> {
@@ -23,7 +27,7 @@ impl Run<'_> {
             let message = format!("the portable names {} and {other} differ only in case; {remedy}", project.name);
             return Err(Error::new(ErrorKind::Name, message));
         }
-        let state = syncer.state_of(project)?;
+        let state = syncer.state_of(&project.name)?;
         if folder.is_empty() && state.dir.is_none() && mirror.folder(&project.name)?.is_none() {
             return Ok(());
         }
@@ -52,6 +56,16 @@ impl Run<'_> {
             if let Err(error) = record(context, (project, folder), &state, &mut index, &plan) {
                 let text = format!("the files are synced, but the next sync must compare them again: {error}");
                 plan.notes.push(Level::Warning.note(text));
+            } else {
+                let marked =
+                    self.local_lock.iter_mut().try_for_each(|lock| mark_returned(context, lock, folder, &index));
+                // An unfinished journal may name old backups.
+                let tidy = || Backups { mirror, project: &project.name, state: &state, index: &index }.expire();
+                for error in
+                    [marked, if journal.is_none() { tidy() } else { Ok(()) }].into_iter().filter_map(Result::err)
+                {
+                    plan.notes.push(Level::Warning.note(format_args!("the next sync will try this again: {error}")));
+                }
             }
             if journal.is_some() || !done.is_empty() {
                 self.journals.extend(state.create().ok());
@@ -103,6 +117,29 @@ fn still_closed(context: &Context<'_>, project: &Project, files: &[&str]) -> Res
     let open = OpenSessions::look(&context.syncer.environment, &context.syncer.control)?;
     let in_use = files.iter().find_map(|file| Some((file, context.in_use(&open, project, file, true)?)));
     in_use.map_or(Ok(()), |(file, reason)| Err(Error::refused(format_args!("{file} must stay: {reason}; sync again"))))
+}
+
+/// Tells the archive record of the sessions that it has as away although they are live and synced, as one is that
+/// another machine went on with. They are ordinary files again, so removing one is a deletion.
+fn mark_returned(context: &Context<'_>, lock: &mut LocalLock, folder: &Folder, index: &Index) -> Result<()> {
+    let mut by_store = BTreeMap::<_, Vec<_>>::new();
+    for (name, recorded) in context.record.iter().flat_map(|record| record.in_folder(&folder.path)) {
+        let is_live = |row: &Row| row.is_settled() && row.local.is_some();
+        // A session that a sync had to leave alone may have been archived since its row was written.
+        if recorded.state != State::Restored && index.files.get(name).is_some_and(is_live) && folder.has_file(name) {
+            by_store.entry(&recorded.store).or_default().push((folder.path.join(name), recorded));
+        }
+    }
+    for (store, files) in by_store {
+        let changes = files.iter().map(|(path, recorded)| record::Change {
+            path,
+            state: State::Restored,
+            sha256: recorded.sha256,
+            size: recorded.size,
+        });
+        lock.record(store, changes)?;
+    }
+    Ok(())
 }
 
 /// Brings the index up to the plan, which has been applied.

@@ -3,7 +3,7 @@
 use std::fs;
 
 use agent_session::record::State;
-use session_sync::Action::{Download, Upload};
+use session_sync::Action::{Delete, Download, Upload};
 use session_sync::{Level, Options};
 
 use crate::world::*;
@@ -68,24 +68,50 @@ fn deleting_an_archived_session_affects_this_machine_only() {
     assert_eq!((actions(&a.sync()), actions(&b.sync()), a.has(FILE), b.has(FILE)), (vec![], vec![], false, true));
 }
 
-#[test]
-fn removing_a_session_that_came_back_spreads_only_once_it_is_restored() {
-    let (_root, a, b) = synced("a");
-    let archived = a.get(FILE);
+/// `a` archives [`FILE`], and `b` goes on with it.
+pub fn coming_back(a: &Machine, b: &Machine) {
     a.archive(FILE);
-    b.append(FILE, &turns("b<a"));
+    b.append(FILE, &turns("x<a"));
     b.sync();
-    assert_eq!(actions(&a.sync()), [Download]);
-    a.remove(FILE);
-    assert_eq!((actions(&a.sync()), actions(&b.sync()), a.has(FILE), b.has(FILE)), (vec![], vec![], false, true));
+}
 
-    write(&a.path(FILE), &archived);
-    a.record(FILE, State::Restored, &archived).unwrap();
+#[test]
+fn a_session_that_came_back_is_deleted_like_any_other() {
+    for state in [State::Archived, State::Deleted] {
+        let (_root, a, b) = synced("a");
+        let archived = a.get(FILE);
+        coming_back(&a, &b);
+        a.record(FILE, state, &archived).unwrap();
+        assert_eq!(actions(&a.sync()), [Download]);
+        a.remove(FILE);
+        assert_eq!((actions(&a.sync()), actions(&b.sync())), (vec![Delete], vec![Delete]));
+        assert_eq!([a.ids(), b.ids()], [["-"; 2]; 2]);
+        assert!(pwarc_testkit::read_tree(&a.store()).into_values().eq([archived]));
+    }
+}
+
+#[test]
+fn a_session_that_came_back_can_be_archived_again() {
+    let (_root, a, b) = synced("a");
+    coming_back(&a, &b);
+    a.sync();
+    a.archive(FILE);
+    // Neither a sync that passes it over nor the one after takes its old row for a live file.
+    fs::remove_file(a.mirrored(FILE)).unwrap();
+    fs::create_dir(a.mirrored(FILE)).unwrap();
+    assert_eq!(a.try_sync().unwrap().level(), Level::Error);
+    fs::remove_dir(a.mirrored(FILE)).unwrap();
+    assert_eq!((actions(&a.sync()), actions(&b.sync())), (vec![Upload], vec![]));
+    assert_eq!((a.has(FILE), b.ids(), a.tombstones()), (false, ["a x"; 2].map(String::from), (0, 0)));
+}
+
+#[test]
+fn a_file_that_a_killed_archiver_left_in_place_is_deleted_like_any_other() {
+    let (_root, a, _) = synced("a");
+    a.record(FILE, State::Archived, &a.get(FILE)).unwrap();
     a.sync();
     a.remove(FILE);
-    a.sync();
-    b.sync();
-    assert_eq!([a.ids(), b.ids()], [["-"; 2]; 2]);
+    assert_eq!(actions(&a.sync()), [Delete]);
 }
 
 #[test]

@@ -137,7 +137,7 @@ pub fn resolve_refuses_an_open_session_and_a_held_lock() {
 #[test]
 pub fn status_counts_and_changes_nothing() {
     let (root, a, b) = synced("a b<a c<a d<a");
-    a.put(FILE, session("a d<a"));
+    a.cut_to("a d<a");
     a.remove("other.jsonl");
     a.put("bad.jsonl", "?\n");
     a.sync();

@@ -3,7 +3,7 @@
 use std::fs;
 
 use session_sync::Action::{Conflict, Defer, Delete, Download, Upload};
-use session_sync::{DeletionConflict, ErrorKind, Options, Resolution};
+use session_sync::{ConflictKind, DeletionConflict, ErrorKind, Options, Resolution, SameIdConflict};
 
 use crate::world::*;
 
@@ -27,8 +27,7 @@ pub fn a_deleted_file_goes_everywhere_with_a_copy_kept_on_each_machine() {
 #[test]
 pub fn undelete_brings_a_session_back_everywhere() {
     let (_root, a, b) = synced("a b<a c<a");
-    a.put(FILE, session("a c<a"));
-    a.sync();
+    a.cut_to("a c<a");
     a.remove(FILE);
     a.sync();
     b.sync();
@@ -81,8 +80,7 @@ fn a_deletion_conflict_resolves_either_way() {
 #[test]
 pub fn a_deleted_entry_never_returns() {
     let (root, a, b) = synced("a b<a c<a");
-    a.put(FILE, session("a c<a"));
-    assert_eq!((actions(&a.sync()), a.tombstones()), (vec![Upload], (0, 1)));
+    assert_eq!((actions(&a.cut_to("a c<a")), a.tombstones()), (vec![Upload], (0, 1)));
     b.append(FILE, &turns("d<c"));
     b.sync();
     assert_eq!(b.ids(), ["a c d"; 2]);
@@ -107,8 +105,7 @@ fn a_deleted_entry_that_was_changed_elsewhere_follows_the_policy() {
         (DeletionConflict::Conflict, ["a b c", "a c"]),
     ] {
         let (_root, a, b) = synced("a b<a c<a");
-        a.put(FILE, session("a c<a"));
-        a.sync();
+        a.cut_to("a c<a");
         b.put(FILE, session("a b<a c<a").replace("text of b", "edited"));
         let report = b.with(|config| config.deletion_conflict = policy).sync();
         assert_eq!(b.ids(), expected);
@@ -119,8 +116,7 @@ fn a_deleted_entry_that_was_changed_elsewhere_follows_the_policy() {
 #[test]
 pub fn a_deletion_that_would_orphan_a_turn_is_a_conflict_until_resolve_clears_it() {
     let (_root, a, b) = synced("a b<a c<a");
-    a.put(FILE, session("a c<a"));
-    a.sync();
+    a.cut_to("a c<a");
     b.append(FILE, &turns("d<b"));
     let id = b.conflict();
     a.sync();
@@ -147,20 +143,80 @@ pub fn an_older_copy_is_brought_forward() {
 }
 
 #[test]
-fn another_machines_copy_with_new_turns_deletes_nothing_without_a_confirmation() {
-    for (confirmed, left, tombstones) in [(false, "a b c d", 0), (true, "a c d", 1)] {
-        let (_root, a, b) = synced("a");
-        b.append(FILE, &turns("c<a"));
+pub fn a_turn_that_is_cut_out_of_a_conversation_is_deleted_everywhere() {
+    for (edited, left, deleted) in [("a d<a", "a d", 2), ("b c<b d<c", "b c d", 1), ("a b<a d<b z<d", "a b d z", 1)] {
+        let (_root, a, b) = synced("a b<a c<b d<c");
+        a.put(FILE, session(edited));
+        assert_eq!((actions(&a.sync()), actions(&b.sync())), (vec![Upload], vec![Download]));
+        assert_eq!([a.ids(), b.ids()], [[left; 2]; 2]);
+        assert_eq!(a.tombstones(), (0, deleted));
+    }
+}
+
+#[test]
+pub fn a_missing_branch_is_a_conflict_since_another_machines_copy_looks_the_same() {
+    for (copy, kept, all) in [("a c<a", "a c", "a b c"), ("a c<a d<c", "a c d", "a b c d")] {
+        for answer in [Some(Resolution::Local), Some(Resolution::External), Some(Resolution::Merge), None] {
+            let (_root, a, b) = synced("a");
+            b.append(FILE, &turns("c<a"));
+            b.sync();
+            a.append(FILE, &turns("b<a"));
+            a.sync();
+            a.put(FILE, session(copy));
+            let id = a.conflict();
+            b.sync();
+            assert_eq!([a.ids(), b.ids()], [[kept, "a b c"], ["a b c"; 2]]);
+            assert_eq!((a.tombstones(), a.syncer().conflicts().unwrap()[0].kind), ((0, 0), ConflictKind::Missing));
+
+            match answer {
+                Some(resolution) => a.resolve(&id, resolution).unwrap(),
+                None => a.cut_to(copy),
+            };
+            b.sync();
+            let deleted = matches!(answer, None | Some(Resolution::Local));
+            assert_eq!([a.ids(), b.ids()], [[if deleted { kept } else { all }; 2]; 2]);
+            assert_eq!((a.tombstones(), a.syncer().conflicts().unwrap()), ((0, deleted.into()), vec![]));
+            assert_eq!(actions(&a.sync()), []);
+        }
+    }
+}
+
+#[test]
+fn settling_a_missing_branch_keeps_earlier_deletions_and_other_machines_new_turns() {
+    for (resolution, left) in [(Resolution::Local, "a d e"), (Resolution::External, "a c d e")] {
+        let (_root, a, b) = synced("a b<a c<a d<a");
+        a.cut_to("a c<a d<a");
+        b.append(FILE, &turns("e<d"));
         b.sync();
-        a.append(FILE, &turns("b<a"));
-        a.sync();
-        b.append(FILE, &turns("d<c"));
-        a.put(FILE, session("a c<a d<c"));
-        a.sync_with(Options::new().confirm_cut(confirmed.then(|| a.path(FILE))));
+        write(&a.mirrored(FILE), portable(session("a b<a c<a d<a e<d")));
+        a.put(FILE, session("a d<a"));
+        a.resolve(&a.conflict(), resolution).unwrap();
         b.sync();
         assert_eq!([a.ids(), b.ids()], [[left; 2]; 2]);
-        assert_eq!(a.tombstones(), (0, tombstones));
     }
+}
+
+#[test]
+fn a_missing_branch_that_another_machine_went_on_with_cannot_be_deleted() {
+    let (_root, a, b) = synced("a b<a c<a");
+    b.append(FILE, &turns("d<b"));
+    b.sync();
+    a.put(FILE, session("a c<a"));
+    let id = a.conflict();
+    assert_fails(a.resolve(&id, Resolution::Local), ErrorKind::Refused, "entry d would be cut off");
+    a.resolve(&id, Resolution::External).unwrap();
+    assert_eq!(a.ids(), ["a b c d"; 2]);
+}
+
+#[test]
+fn merging_another_conflict_deletes_no_missing_branch() {
+    let (_root, a, b) = synced("a b<a c<a");
+    b.append(FILE, &turns("d<c"));
+    b.sync();
+    a.put(FILE, session("a c<a").replace("text of c", "edited"));
+    let id = a.conflict();
+    a.with(|config| config.same_id_conflict = SameIdConflict::NewerWins).resolve(&id, Resolution::Merge).unwrap();
+    assert_eq!((a.ids(), a.tombstones()), (["a b c d"; 2].map(String::from), (0, 0)));
 }
 
 #[test]

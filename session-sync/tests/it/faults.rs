@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::Path;
 
+use agent_session::record::ArchiveRecord;
 use pwarc_core::Control;
 use pwarc_core::fs::is_temporary;
 use pwarc_testkit::faults::{Fault, every_distinct_fault, scratch};
 use pwarc_testkit::{Tree, read_tree};
-use session_sync::{Level, Options, Report, Resolution};
+use session_sync::{Level, Options, Prune, Report, Resolution};
 
 use crate::conflicts::diverge;
 use crate::world::*;
@@ -122,6 +123,37 @@ pub fn deletions_survive_every_fault() {
         b.remove("ours.jsonl");
     };
     check(set_up, Machine::try_sync, sync);
+}
+
+#[test]
+fn a_return_from_the_archive_survives_every_fault() {
+    let set_up = |root: &Path| {
+        let [a, b] = start(root, &[]);
+        crate::archive::coming_back(&b, &a);
+    };
+    check(set_up, Machine::try_sync, |b| {
+        b.sync();
+        assert!(!ArchiveRecord::read(&b.environment, &b.control).unwrap().is_away(&b.path(FILE)));
+    });
+}
+
+#[test]
+fn no_fault_in_pruning_takes_the_last_copy_of_a_deleted_session() {
+    let set_up = |root: &Path| {
+        let [a, b] = start(root, &["stays"]);
+        a.append(FILE, &turns("c<b"));
+        a.sync();
+        b.sync();
+        b.cut_to("a");
+    };
+    let prune =
+        |root: &Path, control: &Control| machines(root)[1].under(control).syncer().prune(Prune::Spare, &Options::new());
+    every_distinct_fault(set_up, prune, |root, _| {
+        let [_, bob] = machines(root);
+        assert_eq!(prune(root, &bob.control).unwrap().kept, 1);
+        bob.syncer().undelete(FILE, &Options::new()).unwrap();
+        assert_eq!(bob.ids(), ["a b c"; 2]);
+    });
 }
 
 #[test]

@@ -53,8 +53,7 @@ pub fn a_root_that_is_not_ours_is_refused() {
 fn damaged_state_stops_the_affected_work_and_its_remedy_works() {
     for damaged in ["index.json", "journal.json", "baselines", "tombstones"] {
         let (_root, a, b) = synced("a b<a c<a");
-        b.put(FILE, session("a c<a"));
-        b.sync();
+        b.cut_to("a c<a");
         a.append(FILE, &turns("d<c"));
         let path = if damaged == "tombstones" { a.shard(damaged) } else { a.state(damaged) };
         let files: Vec<_> = read_tree(&path).into_keys().map(|name| path.join(name)).collect();

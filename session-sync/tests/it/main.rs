@@ -1,6 +1,7 @@
 //! Tests of the public API. `requirements` maps the design's rules to them.
 
 mod archive;
+mod backups;
 mod conflicts;
 mod damaged;
 mod deletion;

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use self::Proof::{Elsewhere, Replaced, Test};
-use crate::{archive, conflicts, damaged, deletion, faults, git, guards, merge, mirroring, settings, simulation};
+use crate::{
+    archive, backups, conflicts, damaged, deletion, faults, git, guards, merge, mirroring, settings, simulation,
+};
 
 enum Proof {
     /// A test of this crate.
@@ -31,7 +33,7 @@ const RULES: [(u8, &str, &[Proof]); 70] = [
     (10, "sync on demand", &[Elsewhere(CLI, "two_machines_meet_through_git")]),
     (11, "all projects, one lock, one commit", &[Test(git::all_projects_make_one_commit), Test(mirroring::all_visits_the_projects_of_both_sides)]),
     (12, "copy one side's change, merge two", &[Test(mirroring::one_sides_change_is_copied_and_two_are_merged), Test(simulation::three_machines_converge_and_lose_no_turn)]),
-    (13, "additions and deletions carry over", &[Test(merge::pis_own_files_merge_to_the_recommended_order), Replaced("a missing end is an older copy", deletion::an_older_copy_is_brought_forward), Test(deletion::cutting_the_end_off_needs_a_confirmation)]),
+    (13, "additions and deletions carry over", &[Test(merge::pis_own_files_merge_to_the_recommended_order), Test(deletion::a_turn_that_is_cut_out_of_a_conversation_is_deleted_everywhere), Replaced("a missing branch would be a guess, so rule 14 holds", deletion::a_missing_branch_is_a_conflict_since_another_machines_copy_looks_the_same), Replaced("a missing end is an older copy", deletion::an_older_copy_is_brought_forward), Test(deletion::cutting_the_end_off_needs_a_confirmation)]),
     (14, "a guess is a conflict", &[Test(conflicts::a_conflict_archives_both_versions_and_the_baseline_once)]),
     (15, "sameIdConflict", &[Test(merge::one_id_with_two_contents_follows_the_policy)]),
     (16, "deletionConflict", &[Test(deletion::a_deletion_against_a_change_follows_the_policy)]),
@@ -51,7 +53,7 @@ const RULES: [(u8, &str, &[Proof]); 70] = [
     (30, "a deleted entry never returns", &[Test(deletion::a_deleted_entry_never_returns)]),
     (31, "a tombstone orphans nothing", &[Test(deletion::a_deletion_that_would_orphan_a_turn_is_a_conflict_until_resolve_clears_it)]),
     (32, "only resolve clears tombstones", &[Test(deletion::a_deletion_that_would_orphan_a_turn_is_a_conflict_until_resolve_clears_it), Replaced("so does undelete", deletion::undelete_brings_a_session_back_everywhere)]),
-    (33, "backups and a journal", &[Test(mirroring::baselines_and_backups_stay_on_each_machine), Test(faults::a_merge_survives_every_fault)]),
+    (33, "backups and a journal", &[Test(mirroring::baselines_and_backups_stay_on_each_machine), Test(faults::a_merge_survives_every_fault), Replaced("one that holds nothing of its own expires", backups::a_sync_removes_spare_backups_once_they_are_a_month_old)]),
     (34, "no deletion without a copy", &[Test(faults::deletions_survive_every_fault)]),
     (35, "a link swapped in midway", &[#[cfg(unix)] Test(guards::a_link_swapped_in_at_any_moment_sends_no_write_outside)]),
     (36, "an unfinished rollback", &[Test(git::a_rollback_that_cannot_finish_names_the_copies_and_pauses_checkpoints)]),

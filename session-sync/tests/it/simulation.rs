@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use agent_session::record::State;
 use pwarc_testkit::faults::scratch;
 use pwarc_testkit::{Rng, Tree, read_tree, write_tree};
-use session_sync::{Action, Options};
+use session_sync::{Action, Options, Resolution};
 
 use crate::world::*;
 
@@ -33,6 +33,8 @@ struct World {
     written: BTreeMap<String, BTreeSet<String>>,
     /// By file, the lines that a user had in it when deleting it.
     deleted: BTreeMap<String, BTreeSet<String>>,
+    /// How often a copied file lacked a branch.
+    questions: usize,
 }
 
 fn entry_lines(bytes: &[u8]) -> BTreeSet<String> {
@@ -93,12 +95,13 @@ impl World {
     fn act(&mut self) {
         self.step += 1;
         let (rng, step) = (&mut self.rng, self.step);
+        let other = self.nodes[rng.below(3)].machine.clone();
         let node = &mut self.nodes[rng.below(3)];
         let machine = node.machine.clone();
         let files: Vec<_> = read_tree(&machine.folder()).into_keys().collect();
         let file = files.get(rng.below(files.len())).cloned();
         let closed = file.clone().filter(|file| node.open.as_ref().is_none_or(|(open, _)| open != file));
-        match (rng.below(24), file, closed) {
+        match (rng.below(27), file, closed) {
             (0..=6, Some(file), _) => {
                 let ids = ids(&machine.get(&file));
                 let ids: Vec<_> = ids.split(' ').collect();
@@ -138,6 +141,18 @@ impl World {
                     node.sync();
                 }
                 Self::exchange(node, &mut self.remote);
+            }
+            (23..=25, _, Some(file)) => {
+                // All that it had is safe before another machine's copy is put over it.
+                Self::exchange(node, &mut self.remote);
+                if machine.has(&file) && other.has(&file) {
+                    let [from, to] = [&other, &machine].map(|it| it.environment.cwd().to_str().unwrap());
+                    write(&machine.path(&file), replace(&other.get(&file), from, to));
+                    for id in machine.sync().changes.into_iter().filter_map(|change| change.conflict) {
+                        machine.resolve(&id, Resolution::External).unwrap();
+                        self.questions += 1;
+                    }
+                }
             }
             _ if self.written.len() < 4 => {
                 let (id, line) = (format!("s{step}"), entry("message", "root", "", step + node.skew));
@@ -192,7 +207,7 @@ impl World {
 
 #[test]
 pub fn three_machines_converge_and_lose_no_turn() {
-    let (mut left, mut made) = (0, 0);
+    let (mut left, mut made, mut questions) = (0, 0, 0);
     for seed in 0..pwarc_testkit::seeded(60).cases {
         println!("seed {seed}");
         let (root, mut rng) = (scratch(), Rng::new(seed.into()));
@@ -207,11 +222,13 @@ pub fn three_machines_converge_and_lose_no_turn() {
         };
         let nodes = Vec::from(["alice", "bob", "carol"].map(node));
         let (remote, written, deleted) = (nodes[0].fetched.clone(), BTreeMap::new(), BTreeMap::new());
-        let mut world = World { rng, nodes, remote, step: 0, written, deleted };
+        let mut world = World { rng, nodes, remote, step: 0, written, deleted, questions: 0 };
         (0..STEPS).for_each(|_| world.act());
         world.settle();
         left += world.check();
         made += world.written.len();
+        questions += world.questions;
     }
+    assert!(questions > 0, "no history put a copy with a missing branch over a file");
     assert!(left < made && left > made / 3, "{left} of {made} sessions are left, so the histories are lopsided");
 }

@@ -226,6 +226,12 @@ impl Machine {
         write(&self.path(file), self.localised(bytes));
     }
 
+    /// Rewrites [`FILE`] with these [`turns`], and syncs with the confirmation that the others are deleted.
+    pub fn cut_to(&self, words: &str) -> Report {
+        self.put(FILE, session(words));
+        self.sync_with(Options::new().confirm_cut(self.path(FILE)))
+    }
+
     /// Appends as Pi does, which makes the file if it is missing.
     pub fn append(&self, file: &str, text: &str) {
         let mut file = fs::OpenOptions::new().append(true).create(true).open(self.path(file)).unwrap();

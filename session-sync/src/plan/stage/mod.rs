@@ -8,14 +8,15 @@ use std::time::SystemTime;
 
 use pwarc_core::time::from_millis;
 
-use super::decide::{Decision, decide};
+use super::decide::{Decision, Missing, decide};
 use super::folder::Place;
 use super::jobs::Job;
 use super::load::{Inputs, Raw};
 use super::sides::Sides;
 use super::{Outcome, Shard};
+use crate::disk::backups::{self, ALTERED, COPIES, REMOVED};
 use crate::disk::journal::Area;
-use crate::disk::state::{REMOVED, Row, baseline_name, baseline_path};
+use crate::disk::state::{Row, baseline_name, baseline_path};
 use crate::disk::tombstones::Tombstone;
 use crate::disk::transaction::{Old, Transaction};
 use crate::disk::{Content, Stamp};
@@ -32,16 +33,9 @@ impl Shard<'_> {
         transaction: &Transaction<'_>,
     ) -> Result<Outcome> {
         let sides = self.sides(job, inputs);
-        let decision = decide(&self.context.syncer.config, job, inputs, &sides);
-        let deletes = matches!(decision, Decision::Delete(_) | Decision::Keep(_, Some(_)));
-        let mut stage = Stage::new(self, job, inputs, &sides, transaction);
-        if deletes && self.context.record.is_none() {
-            return Ok(stage.postpone("deletions wait until the archive record can be read"));
-        }
-        if matches!(decision, Decision::Keep(_, Some(_))) {
-            stage.clear_file_tombstones()?;
-        }
-        stage.run(decision)
+        let missing = if job.cut { Missing::Deleted } else { Missing::Unexplained };
+        let decision = decide(&self.context.syncer.config, job, inputs, &sides, missing);
+        Stage::new(self, job, inputs, &sides, transaction).run_ordinary(decision)
     }
 }
 
@@ -68,6 +62,18 @@ impl<'a> Stage<'a> {
         let row = Row { local: stamp(inputs.local), mirror: stamp(inputs.external), ..job.seen() };
         let outcome = Outcome { notes: sides.notes.clone(), ..Outcome::new(job, None) };
         Self { shard, job, inputs, sides, transaction, row, outcome }
+    }
+
+    /// Like [`run`](Self::run), for a decision that obeys the session's tombstones.
+    pub fn run_ordinary(mut self, decision: Decision<'_>) -> Result<Outcome> {
+        let cuts = matches!(decision, Decision::Keep(_, Some(_)));
+        if (cuts || matches!(decision, Decision::Delete(_))) && self.shard.context.record.is_none() {
+            return Ok(self.postpone("deletions wait until the archive record can be read"));
+        }
+        if cuts {
+            self.clear_file_tombstones()?;
+        }
+        self.run(decision)
     }
 
     pub fn run(mut self, decision: Decision<'_>) -> Result<Outcome> {
@@ -222,16 +228,16 @@ impl<'a> Stage<'a> {
     /// The latest backup of each side is kept. One that holds anything which the successor lacks is never overwritten.
     fn old(&self, area: Area, successor: Option<&Session<'_>>) -> Option<Old<'a>> {
         let (raw, side, latest) = match area {
-            Area::Local => (self.inputs.local?, &self.sides.local, "backups/local"),
-            _ => (self.inputs.external?, &self.sides.external, "backups/mirror"),
+            Area::Local => (self.inputs.local?, &self.sides.local, backups::LOCAL),
+            _ => (self.inputs.external?, &self.sides.external, backups::MIRROR),
         };
         let lasting = match (side.session(), successor) {
             (Some(_), None) => Some(REMOVED),
             (Some(old), Some(new)) => match old.losses_in(new) {
                 (true, _) => Some(REMOVED),
-                (_, altered) => (altered || !old.skipped_lines().is_empty()).then_some("backups/altered"),
+                (_, altered) => (altered || !old.skipped_lines().is_empty()).then_some(ALTERED),
             },
-            (None, _) => Some("backups/altered"),
+            (None, _) => Some(ALTERED),
         };
         let (name, stat) = (&self.job.name, raw.stat?);
         let backup = lasting.map_or(format!("{latest}/{name}"), |to| format!("{to}/{name}/{}", Hash::of(raw.bytes)));
@@ -244,10 +250,7 @@ impl<'a> Stage<'a> {
         let lost = merged.is_some_and(|merged| successor.is_none_or(|new| merged.losses_in(new).0));
         for &at in &self.sides.merged_copies {
             let (name, (stat, bytes)) = (&self.job.copies[at], &self.inputs.copies[at]);
-            let backup = match lost {
-                true => format!("{REMOVED}/{}/{}", self.job.name, Hash::of(bytes)),
-                false => format!("backups/mirror/{name}"),
-            };
+            let backup = format!("{}/{}/{}", if lost { REMOVED } else { COPIES }, self.job.name, Hash::of(bytes));
             let old = Old { stat: *stat, bytes, backup };
             self.transaction.remove(Area::Mirror, &self.mirror_path(name), old)?;
             self.note(Level::Info, format_args!("took in the conflict copy {name}"));

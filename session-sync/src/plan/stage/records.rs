@@ -7,6 +7,7 @@ use pwarc_core::{Digest, Hasher};
 
 use super::Stage;
 use crate::ConflictKind;
+use crate::disk::backups::{CONFLICTS, TOMBSTONES};
 use crate::disk::conflicts::{Record, SNAPSHOTS};
 use crate::disk::journal::Area;
 use crate::disk::tombstones::{Target, Tombstone};
@@ -48,7 +49,7 @@ impl Stage<'_> {
     fn clear_tombstone(&mut self, name: &str, target: Target) -> io::Result<()> {
         self.row.tombstones.retain(|kept| kept != name);
         let path = format!("{}/{name}", self.shard.tombstones.path);
-        self.remove_state(&path, format!("backups/tombstones/{name}"), target == Target::File)
+        self.remove_state(&path, format!("{TOMBSTONES}/{name}"), target == Target::File)
     }
 
     /// The digests of the two sides as the conflict archive would keep them.
@@ -86,7 +87,7 @@ impl Stage<'_> {
     /// Takes a record out of the mirror. The latest snapshots of each session stay among the backups.
     pub fn retire_conflict(&self, id: &str) -> io::Result<()> {
         ["json"].iter().chain(&SNAPSHOTS).try_for_each(|ending| {
-            let backup = format!("backups/conflicts/{}/{ending}", self.job.name);
+            let backup = format!("{CONFLICTS}/{}/{ending}", self.job.name);
             self.remove_state(&format!("{}/{id}.{ending}", self.shard.conflicts.path), backup, false)
         })
     }

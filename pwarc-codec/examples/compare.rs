@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::sink;
 
-use pwarc_codec::{Registry, encode_stream_checked};
-use pwarc_core::{Control, HashWriter};
+use pwarc_codec::{Control, Registry, encode_stream_checked};
+use pwarc_core::HashWriter;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let path = std::env::args_os().nth(1).ok_or("usage: compare FILE")?;

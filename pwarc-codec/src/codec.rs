@@ -86,7 +86,7 @@ pub trait Decoder: Send {
     /// It must make progress whenever it can, and take no byte past the end of the stream.
     ///
     /// # Errors
-    /// If the stream is not valid.
+    /// If the stream is not valid. The next call is then [`reset`](Self::reset).
     fn step(&mut self, input: &[u8], output: &mut [u8]) -> Result<Step>;
 }
 

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, Read};
 use std::ops::DerefMut;
 
+use crate::input::fill;
 use crate::{Decoder, Error, ErrorKind, Result, Step};
 
 /// A decoder, and what it still owes.
@@ -53,10 +54,12 @@ impl<D: DerefMut<Target: Decoder>> Exact<D> {
 /// The content of one block, as a [`Read`].
 ///
 /// It never yields more than the declared size, and gives the last bytes only once the stream is known to end with
-/// them and with its input. Its errors convert to [`Error`] with their kind.
+/// them and with its input. Its errors convert to [`Error`] with their kind, and after one every read fails.
 pub struct DecodeReader<D, R> {
     exact: Exact<D>,
     input: R,
+    /// The kind of the error after which the place in the content is not known.
+    failed: Option<ErrorKind>,
 }
 
 impl<D: DerefMut<Target: Decoder>, R: BufRead> DecodeReader<D, R> {
@@ -65,7 +68,7 @@ impl<D: DerefMut<Target: Decoder>, R: BufRead> DecodeReader<D, R> {
     /// # Errors
     /// Those of [`Decoder::reset`].
     pub fn new(decoder: D, input: R, size: u64) -> Result<Self> {
-        Ok(Self { exact: Exact::new(decoder, size)?, input })
+        Ok(Self { exact: Exact::new(decoder, size)?, input, failed: None })
     }
 
     /// The decoder, to use again.
@@ -91,12 +94,16 @@ impl<D: DerefMut<Target: Decoder>, R: BufRead> DecodeReader<D, R> {
     }
 
     fn decode(&mut self, output: &mut [u8]) -> Result<usize> {
+        match self.failed {
+            Some(kind) => Err(Error::new(kind, "an earlier read of this stream failed")),
+            None => self.produce(output).inspect_err(|error| self.failed = Some(error.kind())),
+        }
+    }
+
+    fn produce(&mut self, output: &mut [u8]) -> Result<usize> {
         let mut produced = 0;
         while produced == 0 || self.exact.remaining == 0 {
-            let input = match self.input.fill_buf() {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                input => input?,
-            };
+            let input = fill(&mut self.input)?;
             let step = self.exact.step(input, &mut output[produced..])?;
             if input.is_empty() && step.produced == 0 {
                 self.exact.finish()?;

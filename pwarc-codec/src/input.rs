@@ -1,4 +1,4 @@
-//! How the built-in encoders take their input.
+//! How encoders and decoders take their input.
 
 #![allow(unused, reason = "which of these a build needs depends on its features")]
 
@@ -9,10 +9,23 @@ use crate::Result;
 /// An input up to this size is compressed in one call, and a larger one in pieces on several threads.
 pub(crate) const SPLIT_ABOVE: u64 = 8 << 20;
 
+/// What `input` has buffered, which is nothing only at its end. A read that a signal interrupts is tried again.
+pub(crate) fn fill(input: &mut (impl BufRead + ?Sized)) -> io::Result<&[u8]> {
+    loop {
+        match input.fill_buf() {
+            Ok([]) => return Ok(&[]),
+            // This reads nothing more. The first borrow cannot leave the loop.
+            Ok(_) => return input.fill_buf(),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
 /// Calls `encode` with the next `size` bytes as one slice, which is `input`'s own if it holds them all.
 pub(crate) fn with_whole<T>(input: &mut dyn BufRead, size: u64, encode: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
     let size = size as usize;
-    if let Some(whole) = input.fill_buf()?.get(..size) {
+    if let Some(whole) = fill(input)?.get(..size) {
         let result = encode(whole);
         input.consume(size);
         return result;
@@ -26,7 +39,7 @@ pub(crate) fn with_whole<T>(input: &mut dyn BufRead, size: u64, encode: impl FnO
 pub(crate) fn copy_exact(input: &mut dyn BufRead, size: u64, output: &mut dyn Write) -> Result<()> {
     let mut input = input.take(size);
     while input.limit() > 0 {
-        let bytes = input.fill_buf()?;
+        let bytes = fill(&mut input)?;
         let len = bytes.len();
         if len == 0 {
             return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());

@@ -33,6 +33,7 @@ pub use encode::{encode_checked, encode_stream_checked};
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "jsonl")]
 pub use jsonl::Jsonl;
+pub use pwarc_core::{Control, Digest};
 pub use registry::{DEFAULT_CODEC, Registry};
 #[cfg(feature = "stored")]
 pub use stored::Stored;

@@ -97,6 +97,12 @@ impl JsonlDecoder {
     }
 
     fn decode(&mut self, segment: &Segment) -> Result<()> {
+        // Otherwise each stream would keep the memory of its own largest part, and together far more than a segment's.
+        for (stream, len) in self.streams.iter_mut().zip(segment.lens) {
+            if stream.capacity() > 2 * len.max(GROWTH) {
+                *stream = Vec::new();
+            }
+        }
         for ((inflater, stream), len) in self.inflaters.iter_mut().zip(&mut self.streams).zip(segment.lens) {
             inflater.read(&self.frame, len, stream)?;
         }
@@ -129,14 +135,14 @@ impl Decoder for JsonlDecoder {
         let mut rest = input;
         while self.pending.is_empty() {
             if let Some(segment) = self.segments.pop_front() {
-                self.decode(&segment)?;
+                self.decode(&segment).inspect_err(|_| self.segments.clear())?;
                 continue;
             }
             let whole = self.gather(&mut rest)?;
             if !whole || self.frame.len() == HEAD {
                 return Ok(Step { consumed: input.len() - rest.len(), produced: 0, ended: whole });
             }
-            self.open_frame()?;
+            self.open_frame().inspect_err(|_| self.segments.clear())?;
         }
         let produced = self.pending.len().min(output.len());
         if let Some(content) = self.content.get(self.pending.start..self.pending.start + produced) {
@@ -208,5 +214,19 @@ impl Inflater {
 
     fn invalid(&self, code: usize) -> Error {
         self.stream.corrupt(format!("is not valid zstd: {}", zstd_safe::get_error_name(code)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Codec, Jsonl, encode_checked};
+
+    #[test]
+    fn a_stream_gives_back_the_memory_of_a_large_segment() {
+        let content = [&vec![b'x'; 4 * GROWTH][..], b"\n{}"].concat();
+        let mut decoder = JsonlDecoder::new().unwrap();
+        encode_checked(&mut *Jsonl.encoder(1).unwrap(), &mut decoder, &content, &Default::default()).unwrap();
+        assert!(decoder.streams.iter().map(Vec::capacity).sum::<usize>() < GROWTH);
     }
 }

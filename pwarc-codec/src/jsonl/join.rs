@@ -4,7 +4,7 @@ use pwarc_core::ByteReader;
 use pwarc_core::time::format_iso;
 
 use super::format::{PerStream, Stream, TIME_END, skeleton_op, take_step, take_varint, text_op};
-use super::margin::Numbered;
+use super::margin::{Margin, Numbered};
 use super::pack::{Alphabet, BASE64, BASE64_URL, HEX, UUID_GROUPS, put_decimal};
 use super::scan::{SPECIAL, Stops};
 use crate::{Error, Result};
@@ -37,35 +37,39 @@ impl<'a> Joiner<'a> {
         &mut self.streams[stream as usize]
     }
 
-    /// Comes after every operation and every margin, so that the output passes its size by little.
-    fn check_size(&self) -> Result<()> {
-        if self.output.len() <= self.size {
-            return Ok(());
-        }
-        Err(Error::corrupt(format!("a jsonl segment holds more than the declared {} bytes", self.size)))
+    /// How many bytes the output may still take once it has `more`. Whatever can be long asks this first, so that the
+    /// output passes its size by a few bytes at most.
+    #[inline(always)]
+    fn room_after(&self, more: u64) -> Result<usize> {
+        let room = (self.size as u64).checked_sub(self.output.len() as u64 + more);
+        room.map(|room| room as usize).ok_or_else(|| too_long(self.size))
     }
 
     /// Copies from `stream` up to the first of `stops`, which it takes and returns.
     #[inline(always)]
-    fn copy_until<const N: usize>(&mut self, stream: Stream, stops: Stops<N>) -> Option<u8> {
-        let mut rest = stops.copy_run(self.stream(stream).rest(), self.output);
+    fn copy_until<const N: usize>(&mut self, stream: Stream, stops: Stops<N>) -> Result<Option<u8>> {
+        let bytes = self.stream(stream).rest();
+        let seen = &bytes[..bytes.len().min(self.room_after(0)? + 1)];
+        let mut rest = &bytes[seen.len() - stops.copy_run(seen, self.output).len()..];
+        self.room_after(0)?;
         let byte = rest.split_off_first().copied();
         *self.stream(stream) = ByteReader::new(rest);
-        byte
+        Ok(byte)
     }
 
     fn skeleton(&mut self) -> Result<()> {
         use skeleton_op as op;
-        while let Some(op) = self.copy_until(Stream::Skeleton, Stops { below: op::LITERAL, or: [] }) {
+        while let Some(op) = self.copy_until(Stream::Skeleton, Stops { below: op::LITERAL, or: [] })? {
             match op {
                 op::RAW => {
                     let len = take_varint(self.stream(Stream::Counts))?;
                     let raw = self.stream(Stream::Text).take(len)?;
+                    self.room_after(len)?;
                     self.output.extend_from_slice(raw);
                 }
                 op::TEXT => self.text()?,
                 op::NUMBER => {
-                    let end = self.copy_until(Stream::Numbers, Stops { below: 0, or: [b','] });
+                    let end = self.copy_until(Stream::Numbers, Stops { below: 0, or: [b','] })?;
                     end.ok_or_else(|| Stream::Numbers.corrupt("ends too early"))?;
                 }
                 op::ISO_TIME => {
@@ -86,16 +90,15 @@ impl<'a> Joiner<'a> {
                 }
                 op::WORD.. => self.id(&BASE64)?,
             }
-            self.check_size()?;
         }
-        self.check_size()
+        Ok(())
     }
 
     fn text(&mut self) -> Result<()> {
         use text_op as op;
         let (mut nested, mut margins) = (false, false);
         loop {
-            let byte = self.copy_until(Stream::Text, SPECIAL);
+            let byte = self.copy_until(Stream::Text, SPECIAL)?;
             let byte = byte.ok_or_else(|| Stream::Text.corrupt("ends too early"))?;
             let letter = LETTERS[usize::from(byte)];
             if letter != 0 {
@@ -121,10 +124,18 @@ impl<'a> Joiner<'a> {
         }
     }
 
+    /// Writes one line's margin, and says whether margins are still on.
     fn margin(&mut self) -> Result<bool> {
         let [_, _, margins, counts, ..] = &mut self.streams;
-        let on = self.margin.take_next(margins, counts, self.output)?;
-        self.check_size().map(|()| on)
+        match self.margin.take_next(margins, counts)? {
+            Margin::Off => return Ok(false),
+            Margin::Sign(sign) => self.output.push(sign),
+            Margin::Numbered => {
+                self.room_after(self.margin.len_around_number())?;
+                self.margin.write(self.output);
+            }
+        }
+        Ok(true)
     }
 
     fn time(&mut self) -> Result<u64> {
@@ -146,9 +157,15 @@ impl<'a> Joiner<'a> {
     #[inline]
     fn digits<const BITS: usize>(&mut self, alphabet: &Alphabet<BITS>, count: u64, from: Stream) -> Result<()> {
         let packed = self.stream(from).take(alphabet.packed_len(count))?;
+        self.room_after(count)?;
         alphabet.unpack(packed, count as usize, self.output);
         Ok(())
     }
+}
+
+#[cold]
+fn too_long(size: usize) -> Error {
+    Error::corrupt(format!("a jsonl segment holds more than the declared {size} bytes"))
 }
 
 /// What follows the backslash in the escape of each byte that has one.
@@ -158,3 +175,39 @@ static LETTERS: [u8; 256] = {
     (letters[b'"' as usize], letters[b'\\' as usize]) = (b'"', b'\\');
     letters
 };
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::jsonl::format::margin_op;
+
+    #[test]
+    fn streams_that_hold_too_much_are_stopped_at_the_declared_size() {
+        let escapes = [&[text_op::DEPTH][..], &[b'"'; 3000]].concat();
+        let margin = [&[margin_op::TEMPLATE][..], &[b'x'; 3000], &[0, 0, margin_op::NEXT]].concat();
+        let cases: [&[(Stream, &[u8])]; 6] = [
+            &[
+                (Stream::Skeleton, &[skeleton_op::TEXT]),
+                (Stream::Text, &[text_op::MARGINS]),
+                (Stream::Margins, &margin),
+            ],
+            &[(Stream::Skeleton, &[b'a'; 3000])],
+            &[(Stream::Skeleton, &[skeleton_op::TEXT]), (Stream::Text, &escapes)],
+            &[(Stream::Skeleton, &[skeleton_op::RAW]), (Stream::Counts, &[0x80, 20]), (Stream::Text, &escapes)],
+            &[(Stream::Skeleton, &[skeleton_op::NUMBER]), (Stream::Numbers, &[b'1'; 3000])],
+            &[
+                (Stream::Skeleton, &[skeleton_op::TEXT]),
+                (Stream::Text, &[text_op::BASE64]),
+                (Stream::Counts, &[0x80, 20]),
+                (Stream::Blobs, &[0; 3000]),
+            ],
+        ];
+        for case in cases {
+            let (mut streams, mut output) = (PerStream::<Vec<u8>>::default(), Vec::new());
+            case.iter().for_each(|&(stream, bytes)| streams[stream as usize] = bytes.into());
+            let error = join(&streams, 1000, &mut output).unwrap_err();
+            assert!(output.len() < 1100, "{} bytes were written before: {error}", output.len());
+            assert!(error.to_string().contains("more than the declared"), "{error}");
+        }
+    }
+}

@@ -15,6 +15,13 @@ const MAX_PATH: usize = 255;
 /// Line numbers are below this.
 const NUMBER_END: u64 = 10_000_000;
 
+/// What the margins stream says of one line.
+pub(super) enum Margin {
+    Off,
+    Sign(u8),
+    Numbered,
+}
+
 /// A line number and the bytes around it, as the source spells them.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Numbered<'a> {
@@ -66,16 +73,12 @@ impl<'a> Numbered<'a> {
         *self = next;
     }
 
-    /// Reads one line's record and appends its margin. Returns whether margins are still on.
-    pub(super) fn take_next(
-        &mut self,
-        margins: &mut ByteReader<'a>,
-        counts: &mut ByteReader<'_>,
-        output: &mut Vec<u8>,
-    ) -> Result<bool> {
+    /// Reads one line's record. If that is a numbered margin, this becomes it.
+    #[inline]
+    pub(super) fn take_next(&mut self, margins: &mut ByteReader<'a>, counts: &mut ByteReader<'_>) -> Result<Margin> {
         let number = loop {
             match margins.u8()? {
-                margin_op::OFF => return Ok(false),
+                margin_op::OFF => return Ok(Margin::Off),
                 margin_op::NEXT => break Some(self.number + 1),
                 margin_op::JUMP => break take_step(counts, self.number)?,
                 margin_op::TEMPLATE => {
@@ -84,20 +87,24 @@ impl<'a> Numbered<'a> {
                         margins.u8()?;
                     }
                 }
-                sign @ margin_op::LITERAL.. => {
-                    output.push(sign);
-                    return Ok(true);
-                }
+                sign @ margin_op::LITERAL.. => return Ok(Margin::Sign(sign)),
                 op => return Err(Stream::Margins.corrupt(format!("has the unknown operation {op}"))),
             }
         };
         self.number = number
             .filter(|&number| number < NUMBER_END)
             .ok_or_else(|| Stream::Margins.corrupt("leads to a line number that is out of range"))?;
+        Ok(Margin::Numbered)
+    }
+
+    pub(super) fn len_around_number(&self) -> u64 {
+        (self.before.len() + self.after.len()) as u64
+    }
+
+    pub(super) fn write(&self, output: &mut Vec<u8>) {
         output.extend_from_slice(self.before);
         put_decimal(output, self.number);
         output.extend_from_slice(self.after);
-        Ok(true)
     }
 }
 

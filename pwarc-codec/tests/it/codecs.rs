@@ -1,8 +1,9 @@
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 
 use proptest::prelude::*;
 use pwarc_codec::{
-    Codec, Encoder, ErrorKind, Registry, Result, check_codec, decode_to_vec, encode_checked, encode_stream_checked,
+    Codec, DecodeReader, Encoder, ErrorKind, Registry, Result, check_codec, decode_to_vec, encode_checked,
+    encode_stream_checked,
 };
 use pwarc_core::{Control, Digest};
 
@@ -32,6 +33,42 @@ fn each_refusal_has_its_kind() {
     }
     assert_eq!(Registry::default().get("lz4").err().unwrap().kind(), ErrorKind::UnknownCodec);
     assert_eq!(pwarc_codec::Brotli.encoder(12).err().unwrap().kind(), ErrorKind::Level);
+}
+
+/// Fails once, and then has nothing to give.
+struct Hiccup(Option<io::ErrorKind>);
+
+impl Read for Hiccup {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0.take().map_or(Ok(0), |kind| Err(kind.into()))
+    }
+}
+
+fn with_hiccup(bytes: &[u8], at: usize, kind: io::ErrorKind) -> impl BufRead {
+    BufReader::new(bytes[..at].chain(Hiccup(Some(kind))).chain(&bytes[at..]))
+}
+
+#[test]
+fn reading_on_after_a_failed_input_gives_no_wrong_content() {
+    for codec in Registry::default().iter() {
+        let block = encode(codec, codec.levels().default, &[7; 1000]);
+        for (at, skip) in [(block.len(), 0), (1, 1000)] {
+            let input = with_hiccup(&block, at, io::ErrorKind::TimedOut);
+            let mut reader = DecodeReader::new(codec.decoder().unwrap(), input, 1000).unwrap();
+            assert!(reader.skip(skip).is_err() || reader.read(&mut [0; 1000]).is_err());
+            assert!(reader.read(&mut [0; 1000]).is_err(), "{}", codec.name());
+        }
+    }
+}
+
+#[test]
+fn an_interrupted_read_is_tried_again() {
+    for (codec, at) in Registry::default().iter().flat_map(|codec| [(codec, 0), (codec, 500)]) {
+        let (mut input, mut block) = (with_hiccup(&[7; 1000], at, io::ErrorKind::Interrupted), Vec::new());
+        codec.encoder(codec.levels().default).unwrap().encode(&mut input, 1000, &mut block, &Control::new()).unwrap();
+        let input = with_hiccup(&block, 1, io::ErrorKind::Interrupted);
+        assert_eq!(decode_to_vec(&mut *codec.decoder().unwrap(), input, 1000).unwrap(), [7; 1000]);
+    }
 }
 
 #[test]

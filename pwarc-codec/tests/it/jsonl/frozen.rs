@@ -31,3 +31,9 @@ fn the_example_of_the_format_page_decodes() {
 fn nothing_is_four_zero_bytes() {
     assert_eq!(encode(b""), [0; 4]);
 }
+
+#[test]
+fn the_smallest_example_of_the_format_page_decodes() {
+    let stream = [&b"\x1D\0\0\0\x02\x02"[..], &[0; 8], b"\x0B\x28\xB5\x2F\xFD\x20\x02\x11\0\0{}", &[0; 11]].concat();
+    assert_eq!((stream.len(), super::decode(&stream, 2).unwrap()), (37, b"{}".to_vec()));
+}

@@ -1,7 +1,9 @@
 //! Streams that are well compressed, and wrong.
 
+use std::io::Read;
+
 use proptest::prelude::*;
-use pwarc_codec::ErrorKind;
+use pwarc_codec::{DecodeReader, Error, ErrorKind};
 
 use super::*;
 
@@ -100,6 +102,22 @@ fn a_margin_that_repeats_without_bound_is_stopped_at_the_declared_size() {
     let margins = [&[3][..], &[b'x'; 1 << 20], &[0, 0], &[1; 1 << 20]].concat();
     let text = [&[2][..], &[b'\n'; (1 << 20) - 1], &[0]].concat();
     refused(&Frame::of(4 << 20, &[(SKELETON, b"\x01"), (TEXT, &text), (MARGINS, &margins)]), "more than the declared");
+}
+
+#[test]
+fn a_reader_that_has_failed_neither_panics_nor_goes_on() {
+    let mut torn_second = Frame::of(1, &[(SKELETON, b"a\x01c")]);
+    torn_second.segments = vec![(1, [1, 0, 0, 0, 0, 0, 0, 0]); 3];
+    let bad_table = changed(|frame| frame.segments.push((1, [99; 8])));
+    for frame in [torn_second, bad_table] {
+        // The decoder has been used on a longer frame.
+        let (mut decoder, noise) = (Jsonl.decoder().unwrap(), pwarc_testkit::Rng::new(1).bytes(5000));
+        decode_to_vec(&mut *decoder, &encode(&noise)[..], 5000).unwrap();
+        let stream = frame.stream();
+        let mut reader = DecodeReader::new(decoder, &stream[..], 100).unwrap();
+        assert!(reader.read_to_end(&mut Vec::new()).is_err());
+        assert_eq!(Error::from(reader.read(&mut [0; 9]).unwrap_err()).kind(), ErrorKind::Corrupt);
+    }
 }
 
 #[test]

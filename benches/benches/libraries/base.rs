@@ -26,4 +26,13 @@ pub fn codec(criterion: &mut Criterion) {
             bencher.iter(|| decode_to_vec(&mut *decoder, &block[..], bytes.len() as u64).unwrap());
         });
     }
+    group.finish();
+    let tiny = &bytes[..2_000];
+    let mut group = crate::group(criterion, "codec/tiny", tiny.len());
+    for codec in ["brotli", "jsonl", "zstd"].map(|name| Registry::default().get(name).unwrap()) {
+        let (mut encoder, mut decoder) = (codec.encoder(codec.levels().default).unwrap(), codec.decoder().unwrap());
+        group.bench_function(format!("{}/encode and check", codec.name()), |bencher| {
+            bencher.iter(|| encode_checked(&mut *encoder, &mut *decoder, tiny, &control).unwrap());
+        });
+    }
 }

@@ -4,6 +4,7 @@ mod base;
 mod gunnar;
 mod package;
 mod session;
+mod sync;
 
 use std::time::Duration;
 
@@ -14,8 +15,17 @@ fn main() {
     let (warm_up, measure) = (Duration::from_millis(500), Duration::from_secs(2));
     let mut criterion =
         Criterion::default().sample_size(10).warm_up_time(warm_up).measurement_time(measure).configure_from_args();
-    let groups =
-        [base::core, base::codec, package::format, gunnar::gunnar, session::session, session::store, session::server];
+    let groups = [
+        base::core,
+        base::codec,
+        package::format,
+        gunnar::gunnar,
+        session::session,
+        session::store,
+        session::server,
+        sync::merge,
+        sync::sync,
+    ];
     groups.iter().for_each(|group| group(&mut criterion));
     criterion.final_summary();
 }

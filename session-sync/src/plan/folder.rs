@@ -102,6 +102,8 @@ pub(crate) struct Folder {
     written: Mutex<HashMap<String, (Stamp, Head)>>,
     /// For each `cwd` in a header, the project that it names.
     projects: HashMap<String, Route>,
+    /// For each project, the sessions whose headers name it.
+    sessions: HashMap<String, Vec<String>>,
 }
 
 /// The project that a header names.
@@ -174,7 +176,13 @@ impl Folder {
             let at_home = syncer.project_named(&project).is_ok_and(|project| project.folder == path);
             Some((cwd.clone(), Route { project, at_home }))
         };
-        let projects = cwds.into_iter().filter_map(route).collect();
+        let projects: HashMap<_, _> = cwds.into_iter().filter_map(route).collect();
+        let mut sessions = HashMap::<_, Vec<_>>::new();
+        for (name, (_, head)) in &heads.files {
+            if let Some(route) = head.as_ref().and_then(|head| projects.get(&head.1)) {
+                sessions.entry(route.project.clone()).or_default().push(name.clone());
+            }
+        }
         Ok(Self {
             path: path.to_owned(),
             dir,
@@ -185,6 +193,7 @@ impl Folder {
             heads_changed,
             written: Mutex::default(),
             projects,
+            sessions,
         })
     }
 
@@ -220,11 +229,21 @@ impl Folder {
         self.files.is_empty()
     }
 
-    /// The live files that belong to none of its [`projects`](Self::projects), each with its header's `cwd`.
+    /// The readable ones of the [`homeless`](Self::homeless) files, each with its header's `cwd`.
     pub fn strays(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
-        let live = self.files.iter().filter(|(_, place)| matches!(place, Place::Live(_))).map(|(name, _)| &**name);
-        let stray = live.filter(|name| !self.blocked.contains(*name) && self.route(name).is_none_or(|to| !to.at_home));
-        stray.map(|name| (name, self.head(name).map(|head| &*head.1)))
+        let readable = self.homeless().filter(|name| !self.blocked.contains(*name));
+        readable.map(|name| (&**name, self.head(name).map(|head| &*head.1)))
+    }
+
+    /// The sessions whose headers name `project`.
+    pub(super) fn sessions_of(&self, project: &str) -> impl Iterator<Item = &String> {
+        self.sessions.get(project).into_iter().flatten()
+    }
+
+    /// The live files that belong to none of its [`projects`](Self::projects).
+    pub(super) fn homeless(&self) -> impl Iterator<Item = &String> {
+        let live = self.files.iter().filter(|(_, place)| matches!(place, Place::Live(_))).map(|(name, _)| name);
+        live.filter(|name| self.route(name).is_none_or(|to| !to.at_home))
     }
 
     pub(super) fn head(&self, name: &str) -> Option<&Head> {

@@ -81,13 +81,10 @@ impl Shard<'_> {
     pub(super) fn jobs(&self, extra: Option<&String>, notes: &mut Vec<Note>) -> Result<Vec<Job<'_>>> {
         let mut mirror = Listing::of(self.external.as_ref())?;
         notes.append(&mut mirror.notes);
-        let local = self.folder.files.iter().filter(|(name, place)| match self.folder.route(name) {
-            Some(route) if route.project == self.project.name => true,
-            Some(route) if route.at_home => false,
-            _ => self.primary && matches!(place, Place::Live(_)),
-        });
+        let homeless = self.primary.then(|| self.folder.homeless()).into_iter().flatten();
+        let local = self.folder.sessions_of(&self.project.name).chain(homeless);
         let known = mirror.files.keys().chain(self.index.files.keys()).chain(extra);
-        let names: BTreeSet<_> = local.map(|(name, _)| name).chain(known).cloned().collect();
+        let names: BTreeSet<_> = local.chain(known).cloned().collect();
         let siblings = Arc::new(names);
         let clashes = case_clashes(
             siblings.iter().filter(|name| self.folder.files.contains_key(*name) || mirror.files.contains_key(*name)),

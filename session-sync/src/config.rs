@@ -183,6 +183,11 @@ impl Config {
     /// Applies the file at `path`, and says whether there is one.
     fn overlay_file(&mut self, path: &Path, environment: &Environment, control: &Control) -> Result<bool> {
         let Some(object) = read_object(path, control)? else { return Ok(false) };
+        self.overlay(&object, path, environment).map(|()| true)
+    }
+
+    /// Applies the `object` of the file at `path`.
+    pub(crate) fn overlay(&mut self, object: &Object<'_>, path: &Path, environment: &Environment) -> Result<()> {
         let mut unknown = Vec::new();
         for (key, value) in object.iter() {
             self.set(&key.to_str_lossy(), value, environment, &mut unknown).map_err(|expected| {
@@ -190,7 +195,7 @@ impl Config {
             })?;
         }
         self.warnings.extend(unknown.iter().map(|key| format!("{}: unknown key {key:?}", path.display())));
-        Ok(true)
+        Ok(())
     }
 
     /// Sets one key, or says what was expected.
@@ -242,13 +247,18 @@ pub(crate) fn read_object(path: &Path, control: &Control) -> Result<Option<Objec
         }
         file => file?.read_all(LIMIT)?,
     };
-    if strip_bom(&bytes).trim_ascii().is_empty() {
-        return Ok(Some(Object::new()));
+    parse_object(&bytes, path).map(Some)
+}
+
+/// The object in the `bytes` of the configuration file `path`.
+pub(crate) fn parse_object(bytes: &[u8], path: &Path) -> Result<Object<'static>> {
+    if strip_bom(bytes).trim_ascii().is_empty() {
+        return Ok(Object::new());
     }
-    let object = Json::parse(&bytes).map_err(|error| error.to_string()).and_then(|json| {
+    let object = Json::parse(bytes).map_err(|error| error.to_string()).and_then(|json| {
         json.into_object().map(Object::into_owned).ok_or_else(|| "it holds another kind of value".into())
     });
-    object.map(Some).map_err(|problem| {
+    object.map_err(|problem| {
         let expected = "one JSON object in UTF-8, without comments or trailing commas";
         Error::new(ErrorKind::Config, format_args!("{}: {problem}; expected {expected}", path.display()))
     })

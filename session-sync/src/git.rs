@@ -71,6 +71,26 @@ impl Changed {
 }
 
 impl Changes {
+    /// Reads the output of `git status --porcelain=v2 -z`. `None` if it has an unmerged file.
+    pub fn parse(output: &[u8]) -> Option<Self> {
+        let mut changes = Self::default();
+        for line in output.split(|&byte| byte == 0) {
+            match line {
+                [b'#', b' ', header @ ..] => {
+                    changes.head.extend(String::from_utf8_lossy(header).strip_prefix("branch.oid "));
+                }
+                [b'?', b' ', path @ ..] => changes.files.push(Changed::new(path, false)),
+                [b'1', b' ', fields @ ..] => {
+                    let path = fields.splitn(8, |&byte| byte == b' ').last().unwrap_or_default();
+                    changes.files.push(Changed::new(path, !fields.starts_with(b".")));
+                }
+                [b'u', b' ', ..] => return None,
+                _ => {}
+            }
+        }
+        Some(changes)
+    }
+
     /// The changed files that belong to the root or to one of `projects`.
     fn managed(&self, projects: &BTreeSet<String>) -> impl Iterator<Item = &Changed> {
         self.files.iter().filter(|file| file.is_managed(projects))
@@ -115,22 +135,7 @@ impl Repository {
     pub fn changes(&self, refresh: bool) -> Result<Changes> {
         let status = ["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall"];
         let arguments = [if refresh { &[] } else { &["--no-optional-locks"][..] }, &status].concat();
-        let mut changes = Changes::default();
-        for line in git(self.root(), &arguments, &[])?.split(|&byte| byte == 0) {
-            match line {
-                [b'#', b' ', header @ ..] => {
-                    changes.head.extend(String::from_utf8_lossy(header).strip_prefix("branch.oid "));
-                }
-                [b'?', b' ', path @ ..] => changes.files.push(Changed::new(path, false)),
-                [b'1', b' ', fields @ ..] => {
-                    let path = fields.splitn(8, |&byte| byte == b' ').last().unwrap_or_default();
-                    changes.files.push(Changed::new(path, !fields.starts_with(b".")));
-                }
-                [b'u', b' ', ..] => return Err(unfinished(self.root())),
-                _ => {}
-            }
-        }
-        Ok(changes)
+        Changes::parse(&git(self.root(), &arguments, &[])?).ok_or_else(|| unfinished(self.root()))
     }
 
     /// Commits what `claim` covers, if that is all that has changed in its projects and all was clean `before`.

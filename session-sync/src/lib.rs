@@ -3,6 +3,9 @@
 mod config;
 mod disk;
 mod error;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 mod git;
 pub mod merge;
 mod names;

@@ -62,6 +62,8 @@ pub const TARGETS: &[Target] = &[
     Target { name: "chatbox_store", check: backups::store_index, seeds: backups::store_index_seeds },
     Target { name: "sync_merge", check: sync::merge, seeds: sync::merge_seeds },
     Target { name: "sync_state", check: sync::state, seeds: sync::state_seeds },
+    Target { name: "sync_config", check: sync::config, seeds: sync::config_seeds },
+    Target { name: "sync_run", check: sync::run, seeds: sync::run_seeds },
 ];
 
 fn root() -> &'static Path {

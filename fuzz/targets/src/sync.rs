@@ -1,13 +1,14 @@
-//! Session sync: the merge, the configuration, and the files that hold its state.
+//! Session sync: the merge, the configuration, the files that hold its state, and a whole sync over those.
 
 use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use pwarc_testkit::faults::scratch;
-use pwarc_testkit::{Tree, read_tree, write_tree};
+use pwarc_testkit::{Tree, read_tree};
 use session_sync::merge::{Baseline, Merge, Session};
-use session_sync::{Config, Environment, Options, SetUp, Syncer};
+use session_sync::{Config, Environment, Names, Options, Prune, Syncer, fuzzing};
 
 use crate::{SEPARATOR, control, fixtures, root, split};
 
@@ -37,39 +38,73 @@ pub fn merge_seeds() -> Vec<Vec<u8>> {
     cases.map(|case| case.map(file).join(SEPARATOR)).into_iter().chain(doubled).collect()
 }
 
-/// The frozen mirror and state, then the example configuration.
-fn files() -> Tree {
-    let mut files = read_tree(&root().join(FIXTURES).join("format-1001"));
-    files.insert("~config".into(), fs::read(root().join("session-sync/config/config.example.json")).unwrap());
-    files
+/// A mirror and one machine's state.
+static FROZEN: LazyLock<Tree> = LazyLock::new(|| read_tree(&root().join(FIXTURES).join("format-1001")));
+
+/// Two versions of a session whose entries the frozen baselines and tombstones know.
+static VERSIONS: LazyLock<[Session<'static>; 2]> = LazyLock::new(|| {
+    let version = |folder| FROZEN.iter().find(|(path, _)| path.starts_with(folder) && path.contains("/cut.jsonl"));
+    ["mirror/", "state/"].map(|folder| Session::parse(version(folder).unwrap().1).unwrap())
+});
+
+/// The input is any state file, or the output of `git status`. What is accepted reads back as it is written.
+pub fn state(input: &[u8]) {
+    assert_ne!(fuzzing::state(input, &VERSIONS[0], &VERSIONS[1]), Some(false));
+    let lines = input.split(|&byte| byte == 0).count();
+    assert!(fuzzing::git_status(input, "P").is_none_or(|files| files <= lines));
 }
 
-/// The input is the number of one of [`files`], and its content. A sync keeps a session that is new on this machine.
-/// A configuration is only read, since it could send the mirror anywhere.
-pub fn state(input: &[u8]) {
-    let ([number, content @ ..], mut files, home) = (input, files(), scratch()) else { return };
-    let name = files.keys().nth(usize::from(*number) % files.len()).unwrap().clone();
+pub fn state_seeds() -> Vec<Vec<u8>> {
+    let accepted = FROZEN.values().filter(|bytes| fuzzing::state(bytes, &VERSIONS[0], &VERSIONS[1]).is_some());
+    let status = b"# branch.oid 1f\0? P/a.jsonl\x001 .M N... 100644 100644 100644 1f 1f .pi-session-sync/global.json\0";
+    let seeds: Vec<_> = accepted.cloned().chain([status.into()]).collect();
+    assert!(seeds.len() >= 10, "a frozen state file is not accepted");
+    seeds
+}
+
+/// The input is a configuration file and a project's path. The mirror is an absolute path, and a portable name that
+/// this machine can decode stands for the same project.
+pub fn config(input: &[u8]) {
+    let [file, project] = split(input);
+    let Some(config) = fuzzing::config(file, &Environment::new("/home/a", "/home/a/app")) else { return };
+    assert!(config.sync_root.has_root());
+    let extra = config.extra_prefixes.iter().map(|(path, label)| (&**path, &**label));
+    let Ok(names) = Names::new(("/home/a", &config.home_label), &config.root_label, extra) else { return };
+    let Ok(name) = names.encode(&String::from_utf8_lossy(project)) else { return };
+    assert!(!name.contains(['/', '\\']) && !name.starts_with('.') && name.len() <= 255);
+    assert!(names.decode(&name).ok().is_none_or(|path| names.encode(&path).unwrap() == name));
+}
+
+pub fn config_seeds() -> Vec<Vec<u8>> {
+    let example = fs::read(root().join("session-sync/config/config.example.json")).unwrap();
+    let labels = br#"{"portableName":{"extraPrefixes":{"/Volumes/Work":"WORK","C:\\w":"W"}}}"#;
+    let seeds: [[&[u8]; 2]; 3] =
+        [[&example, b"/home/a/my app."], [labels, b"/Volumes/Work/site"], [labels, br"c:\W\x"]];
+    seeds.map(|seed| seed.join(SEPARATOR)).into()
+}
+
+/// The input is the number of one of the [`FROZEN`] files, and its content. A sync keeps a session that is new on this
+/// machine. This works on real files, so it is slow; [`state`] is the target that explores the parsers.
+pub fn run(input: &[u8]) {
+    let ([number, content @ ..], mut files, home) = (input, FROZEN.clone(), scratch()) else { return };
+    *files.values_mut().nth(usize::from(*number) % FROZEN.len()).unwrap() = content.into();
     let (home, control) = (home.path().canonicalize().unwrap(), control());
     let environment = Environment::new(&home, home.join("projects/demo"));
-    if name == "~config" {
-        put(&Config::path(&environment), content);
-        return assert!(
-            Config::load(&environment, false, &control).ok().is_none_or(|config| config.sync_root.is_absolute())
-        );
-    }
-    let new = environment.pi_sessions(&control).unwrap().folder_for(environment.cwd()).join("new.jsonl");
+    let (mut config, sessions) = (Config::new(home.join("mirror")), environment.pi_sessions(&control).unwrap());
+    config.require_git = false;
+    let new = sessions.folder_for(environment.cwd()).join("new.jsonl");
+    let syncer = Syncer::new(&environment, config, sessions, &control).unwrap();
+
+    let status = syncer.status();
+    let state = status.state.join("projects").join(status.portable_name.unwrap());
     let header =
         format!(r#"{{"type":"session","id":"n","timestamp":"2026-01-01T09:00:00Z","cwd":{:?}}}"#, environment.cwd());
     put(&new, header.as_bytes());
-    SetUp::new("~/mirror").git(false).run(&environment, &control).unwrap();
-    let syncer = Syncer::open(&environment, &control).unwrap();
-    syncer.sync(&Options::new()).unwrap();
-
-    let index = read_tree(&home).into_keys().find(|path| path.ends_with("/index.json")).unwrap();
-    let state = format!("{}/", Path::new(&index).parent().unwrap().display());
-    files.insert(name, content.into());
-    write_tree(&home, &files.into_iter().map(|(path, bytes)| (path.replacen("state/", &state, 1), bytes)).collect());
+    for (path, bytes) in files {
+        put(&path.strip_prefix("state/").map_or(home.join(&path), |path| state.join(path)), &bytes);
+    }
     let _ = (syncer.conflicts(), syncer.deleted(), syncer.sync(&Options::new()));
+    let _ = syncer.prune(Prune::Spare, &Options::new());
     assert_eq!(fs::read_to_string(new).unwrap().trim_end(), header);
 }
 
@@ -78,6 +113,6 @@ fn put(file: &Path, content: &[u8]) {
     fs::write(file, content).unwrap();
 }
 
-pub fn state_seeds() -> Vec<Vec<u8>> {
-    files().into_values().enumerate().map(|(number, bytes)| [vec![number as u8], bytes].concat()).collect()
+pub fn run_seeds() -> Vec<Vec<u8>> {
+    FROZEN.values().enumerate().map(|(number, bytes)| [&[number as u8][..], bytes].concat()).collect()
 }

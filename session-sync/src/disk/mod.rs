@@ -73,10 +73,13 @@ impl Stamp {
 
 /// Reads the state file `path`, if it exists. `remedy` tells the user what to do if it is damaged.
 pub fn read_json<T: DeserializeOwned>(dir: &Dir, path: impl AsRef<Path>, remedy: &str) -> Result<Option<T>> {
-    let Some(bytes) = dir.read(&path, STATE_LIMIT)? else { return Ok(None) };
-    serde_json::from_slice(strip_bom(&bytes)).map(Some).map_err(|problem| {
-        let path = dir.path().join(path);
-        match Json::parse_shallow(&bytes, 1).ok().and_then(|json| json["formatVersion"].as_u64()) {
+    dir.read(&path, STATE_LIMIT)?.map(|bytes| parse_json(&bytes, &dir.path().join(path), remedy)).transpose()
+}
+
+/// Parses the `bytes` of the state file `path`.
+pub fn parse_json<T: DeserializeOwned>(bytes: &[u8], path: &Path, remedy: &str) -> Result<T> {
+    serde_json::from_slice(strip_bom(bytes)).map_err(|problem| {
+        match Json::parse_shallow(bytes, 1).ok().and_then(|json| json["formatVersion"].as_u64()) {
             Some(version) if Format::try_from(version).is_err() => Error::new(
                 ErrorKind::Unsupported,
                 format_args!(
@@ -86,7 +89,7 @@ pub fn read_json<T: DeserializeOwned>(dir: &Dir, path: impl AsRef<Path>, remedy:
                     u64::from(Format)
                 ),
             ),
-            _ => Error::damaged(&path, problem, remedy),
+            _ => Error::damaged(path, problem, remedy),
         }
     })
 }

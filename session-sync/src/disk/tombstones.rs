@@ -22,16 +22,17 @@ pub enum Target {
     Entries,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tombstone {
     pub target: Target,
     pub session: String,
     pub marks: Vec<Mark>,
 }
 
+/// A tombstone as its file has it.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Stored {
+pub struct Stored {
     format_version: Format,
     kind: Target,
     file: String,
@@ -44,6 +45,15 @@ impl Stored {
     /// The name follows from the content, which makes damage visible.
     fn name(&self) -> String {
         format!("{}-{}.json", key(&self.file), Hash::of(&json_line(self)))
+    }
+
+    /// `None` if a hash is not one.
+    pub fn into_tombstone(self) -> Option<Tombstone> {
+        let mark = |(id, hash): &(String, String)| {
+            Some(Mark { id: if id.is_empty() { Id::NONE } else { Id::new(id.as_bytes()) }, hash: hash.parse().ok()? })
+        };
+        let marks = self.entries.iter().map(mark).collect::<Option<_>>()?;
+        Some(Tombstone { target: self.kind, session: self.session, marks })
     }
 }
 
@@ -95,15 +105,7 @@ impl Tombstones {
         let read = |name: &String| {
             let damaged = || Error::damaged(&dir.path().join(name), "its content does not match its name", REMEDY);
             let stored = read_json::<Stored>(dir, name, REMEDY)?.filter(|stored| stored.name() == *name);
-            let Stored { kind, session, entries, .. } = stored.ok_or_else(damaged)?;
-            let mark = |(id, hash): &(String, String)| {
-                Some(Mark {
-                    id: if id.is_empty() { Id::NONE } else { Id::new(id.as_bytes()) },
-                    hash: hash.parse().ok()?,
-                })
-            };
-            let marks = entries.iter().map(mark).collect::<Option<_>>().ok_or_else(damaged)?;
-            Ok(Tombstone { target: kind, session, marks })
+            stored.and_then(Stored::into_tombstone).ok_or_else(damaged)
         };
         names.iter().map(read).collect()
     }

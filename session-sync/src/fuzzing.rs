@@ -24,30 +24,33 @@ fn is_stable<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Option<bool> {
     Some(parse::<T>(&written).is_some_and(|again| json_line(&again) == written))
 }
 
-/// Gives `bytes` to the parser of each state file, and uses what they accept in a merge of the two sessions. Says
-/// whether that reads back as it is written, or `None` if no parser accepts them.
-pub fn state(bytes: &[u8], local: &Session<'_>, external: &Session<'_>) -> Option<bool> {
-    let tombstone = parse(bytes).and_then(Stored::into_tombstone).map(|tombstone| {
-        let _ = Merge::new().without(&tombstone.marks, DeletionConflict::default()).run(local, external);
-        parse(&tombstone.encode("file").1).and_then(Stored::into_tombstone) == Some(tombstone)
-    });
-    let baseline = Baseline::from_bytes(bytes).map(|baseline| {
-        let removed = baseline.gaps(local, external).removed;
-        let merge = Merge::new().with_baseline(&baseline).without(&removed, DeletionConflict::default());
-        let _ = merge.run(local, external).map(|merged| Baseline::after(Some(&baseline), Some(local), &merged));
-        baseline.to_bytes() == bytes
-    });
-    let others = [is_stable::<Index>(bytes), is_stable::<Journal>(bytes), is_stable::<Record>(bytes)];
-    [tombstone, baseline].into_iter().chain(others).flatten().min()
+/// How many parsers [`state`] has.
+pub const PARSERS: u8 = 6;
+
+/// Gives `bytes` to the parser of one kind of state, and uses a baseline or tombstone in a merge of the two sessions.
+/// Says whether the result is consistent with what is written, or `None` if the bytes are refused.
+pub fn state(parser: u8, bytes: &[u8], [local, external]: &[Session<'_>; 2]) -> Option<bool> {
+    match parser % PARSERS {
+        0 => is_stable::<Index>(bytes),
+        1 => is_stable::<Journal>(bytes),
+        2 => is_stable::<Record>(bytes),
+        3 => parse(bytes).and_then(Stored::into_tombstone).map(|tombstone| {
+            let _ = Merge::new().without(&tombstone.marks, DeletionConflict::default()).run(local, external);
+            parse(&tombstone.encode("file").1).and_then(Stored::into_tombstone) == Some(tombstone)
+        }),
+        4 => Baseline::from_bytes(bytes).map(|baseline| {
+            let removed = baseline.gaps(local, external).removed;
+            let merge = Merge::new().with_baseline(&baseline).without(&removed, DeletionConflict::default());
+            let _ = merge.run(local, external).map(|merged| Baseline::after(Some(&baseline), Some(local), &merged));
+            baseline.to_bytes() == bytes
+        }),
+        _ => Changes::parse(bytes)
+            .map(|changes| changes.count(&["P".into()].into()) <= bytes.split(|&it| it == 0).count()),
+    }
 }
 
 /// The defaults with the configuration file `bytes` laid over them, if that is a valid one.
 pub fn config(bytes: &[u8], environment: &Environment) -> Option<Config> {
     let (mut config, path) = (Config::new("/mirror"), Path::new("config.json"));
     config.overlay(&parse_object(bytes, path).ok()?, path, environment).ok().map(|()| config)
-}
-
-/// How many managed files of `project` the output of `git status` lists.
-pub fn git_status(bytes: &[u8], project: &str) -> Option<usize> {
-    Changes::parse(bytes).map(|changes| changes.count(&[project.to_owned()].into()))
 }

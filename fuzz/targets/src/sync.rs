@@ -47,18 +47,23 @@ static VERSIONS: LazyLock<[Session<'static>; 2]> = LazyLock::new(|| {
     ["mirror/", "state/"].map(|folder| Session::parse(version(folder).unwrap().1).unwrap())
 });
 
-/// The input is any state file, or the output of `git status`. What is accepted reads back as it is written.
+/// The input is a parser's number, then a state file or the output of `git status`. What is accepted reads back as it
+/// is written.
 pub fn state(input: &[u8]) {
-    assert_ne!(fuzzing::state(input, &VERSIONS[0], &VERSIONS[1]), Some(false));
-    let lines = input.split(|&byte| byte == 0).count();
-    assert!(fuzzing::git_status(input, "P").is_none_or(|files| files <= lines));
+    let [parser, bytes @ ..] = input else { return };
+    assert_ne!(fuzzing::state(*parser, bytes, &VERSIONS), Some(false));
 }
 
 pub fn state_seeds() -> Vec<Vec<u8>> {
-    let accepted = FROZEN.values().filter(|bytes| fuzzing::state(bytes, &VERSIONS[0], &VERSIONS[1]).is_some());
+    let git = fuzzing::PARSERS - 1;
     let status = b"# branch.oid 1f\0? P/a.jsonl\x001 .M N... 100644 100644 100644 1f 1f .pi-session-sync/global.json\0";
-    let seeds: Vec<_> = accepted.cloned().chain([status.into()]).collect();
-    assert!(seeds.len() >= 10, "a frozen state file is not accepted");
+    let mut seeds = vec![[&[git][..], status].concat()];
+    for parser in 0..git {
+        let mut accepted =
+            FROZEN.values().filter(|bytes| fuzzing::state(parser, bytes, &VERSIONS).is_some()).peekable();
+        assert!(accepted.peek().is_some(), "parser {parser} accepts no frozen file");
+        seeds.extend(accepted.map(|bytes| [&[parser][..], bytes].concat()));
+    }
     seeds
 }
 

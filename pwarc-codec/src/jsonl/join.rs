@@ -48,10 +48,13 @@ impl<'a> Joiner<'a> {
     /// Copies from `stream` up to the first of `stops`, which it takes and returns.
     #[inline(always)]
     fn copy_until<const N: usize>(&mut self, stream: Stream, stops: Stops<N>) -> Result<Option<u8>> {
-        let bytes = self.stream(stream).rest();
-        let seen = &bytes[..bytes.len().min(self.room_after(0)? + 1)];
-        let mut rest = &bytes[seen.len() - stops.copy_run(seen, self.output).len()..];
-        self.room_after(0)?;
+        let (bytes, room) = (self.stream(stream).rest(), self.room_after(0)?);
+        let seen = &bytes[..bytes.len().min(room + 1)];
+        let copied = seen.len() - stops.copy_run(seen, self.output).len();
+        if copied > room {
+            return Err(too_long(self.size));
+        }
+        let mut rest = &bytes[copied..];
         let byte = rest.split_off_first().copied();
         *self.stream(stream) = ByteReader::new(rest);
         Ok(byte)

@@ -123,7 +123,7 @@ pub struct Config {
 
 impl Config {
     /// The JSON schema of a configuration file.
-    pub const SCHEMA: &str = include_str!("../schemas/config.schema.json");
+    pub(crate) const SCHEMA: &str = include_str!("../schemas/config.schema.json");
 
     /// The defaults, for the mirror at `sync_root`.
     pub fn new(sync_root: impl Into<PathBuf>) -> Self {

@@ -40,7 +40,7 @@ pub fn the_example_and_the_schema_agree_with_the_code() {
     let defaults = Config::new(a.environment.home().join("pi-sessions"));
     assert_eq!(load(&a, example).unwrap(), defaults);
 
-    let (schema, example) = (Json::parse(Config::SCHEMA).unwrap(), Json::parse(example).unwrap());
+    let (schema, example) = (Json::parse(SCHEMA).unwrap(), Json::parse(example).unwrap());
     let properties = schema["properties"].as_object().unwrap();
     assert!(properties.iter().map(|(key, _)| key).eq(example.as_object().unwrap().iter().map(|(key, _)| key)));
     for (key, property) in properties.iter() {
@@ -84,10 +84,7 @@ fn set_up_keeps_other_keys_and_refuses_to_switch_mirrors_unasked() {
     let config = SetUp::new("../../two").replace(true).run(&a.environment, &control).unwrap();
     assert_eq!((config.scope, &config.sync_root), (Scope::All, &a.environment.home().join("two")));
     assert!(config.sync_root.join(".git").is_dir());
-    assert_eq!(
-        fs::read_to_string(Config::path(&a.environment).with_file_name("config.schema.json")).unwrap(),
-        Config::SCHEMA
-    );
+    assert_eq!(fs::read_to_string(Config::path(&a.environment).with_file_name("config.schema.json")).unwrap(), SCHEMA);
 }
 
 #[test]

@@ -9,6 +9,8 @@ use session_sync::{Config, Control, DeletionConflict, ErrorKind, Names, Scope, S
 
 use crate::world::{Machine, assert_fails, pair, write};
 
+const SCHEMA: &str = include_str!("../../schemas/config.schema.json");
+
 fn load(machine: &Machine, text: &str) -> Result<Config, session_sync::Error> {
     write(&Config::path(&machine.environment), text);
     Config::load(&machine.environment, false, &Control::new())

@@ -125,7 +125,7 @@ pub struct Problem {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Failure {
-    /// The id as the caller gave it.
+    /// The id as the caller gave it, or the [key](Session::key) of the copy that it named.
     pub id: String,
     /// Why.
     pub error: Error,

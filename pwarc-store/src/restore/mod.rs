@@ -1,23 +1,20 @@
 //! Restoring: archived sessions back to files.
 
+mod files;
+mod place;
 pub(crate) mod write;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::{Component, Path, PathBuf};
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use agent_session::Agent;
-use agent_session::places::Layout;
 use agent_session::record::{LocalLock, State};
 use pwarc_core::Control;
-use pwarc_core::fs::{Dir, File, optional};
-use pwarc_core::names::{file_name_for, native_name};
-use pwarc_core::time::format_iso;
+use pwarc_core::fs::{File, optional};
 
-use self::write::{Target, judge};
+use self::write::judge;
 use crate::catalog::Catalog;
-use crate::package::by_package;
-use crate::read::original_name;
-use crate::{Error, ErrorKind, Failure, Result, Session, Store, companions};
+use crate::{Error, Failure, Result, Session, Store, companions};
 
 /// How a session came to be at its path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -149,43 +146,6 @@ impl Store {
         Ok(report)
     }
 
-    fn write_files(
-        &self,
-        targets: &[(&Session, PathBuf)],
-        report: &mut RestoreReport,
-        control: &Control,
-    ) -> Result<()> {
-        control.begin("restoring", targets.iter().map(|(session, _)| session.size).sum());
-        for folder in targets.iter().filter_map(|(_, path)| path.parent()).collect::<BTreeSet<_>>() {
-            // Tidying must not stop the restore.
-            let _ = Dir::open(folder, control).and_then(|dir| dir.sweep());
-        }
-        let paths: BTreeMap<_, _> =
-            targets.iter().map(|(session, path)| (std::ptr::from_ref(*session), path)).collect();
-        for (name, sessions) in by_package(targets.iter().map(|(session, _)| *session)) {
-            let package = self.open_package(name, &control.without_progress())?;
-            let indexes = package.indexes_of(sessions.iter().copied())?;
-            let jobs = sessions.iter().map(|&session| (session, paths[&std::ptr::from_ref(session)]));
-            let jobs: BTreeMap<_, _> = indexes.iter().copied().zip(jobs).collect();
-            let outcomes = package.read_each(
-                &indexes,
-                || (),
-                |(), index, content| {
-                    let (session, path) = jobs[&index];
-                    let dir = Dir::create(path.parent().unwrap_or(path), control)?;
-                    let name = Path::new(path.file_name().unwrap_or_default());
-                    let outcome = Target { dir: &dir, name, control }.restore(session, content)?;
-                    control.advance(session.size)?;
-                    Ok(outcome)
-                },
-            )?;
-            for (index, outcome) in outcomes {
-                report.add(jobs[&index].0, jobs[&index].1, outcome)?;
-            }
-        }
-        Ok(())
-    }
-
     /// The archived sessions that `ids` name, each with the path that it goes to. The rest is reported.
     fn targets<'a>(
         &self,
@@ -209,51 +169,5 @@ impl Store {
             }
         }
         targets
-    }
-
-    /// A manifest may name any path, so only its last parts are ever trusted.
-    fn target_of(&self, session: &Session, to: Option<&Path>) -> Result<PathBuf> {
-        if let Some(owner) = session.owner.as_deref() {
-            let owner = Session { path: owner.to_owned(), owner: None, ..session.clone() };
-            return companions::target(session, &self.target_of(&owner, to)?);
-        }
-        let id = &session.id;
-        let is_safe = |name: &&str| native_name(name.as_bytes()) == **name && name.ends_with(".jsonl");
-        let name = original_name(session).filter(is_safe);
-        let name = name.map_or_else(|| file_name_for(id.as_bytes()) + ".jsonl", str::to_owned);
-        match (to, &session.archived) {
-            (Some(_), None) => return Err(Error::new(ErrorKind::NotFound, format!("session {id} is not archived"))),
-            (None, None) => return Ok(session.path.clone()),
-            (Some(folder), _) => return Ok(self.environment.resolve(folder).join(name)),
-            (None, _) => {}
-        }
-        let [(_, pi), (_, claude), (_, codex)] = self.live_roots();
-        let roots =
-            [(pi, 2), (claude.join("projects"), 2), (codex.join("sessions"), 4), (codex.join("archived_sessions"), 1)];
-        let is_below = |(root, depth): &(PathBuf, usize)| {
-            let Ok(rest) = session.path.strip_prefix(root) else { return false };
-            rest.components().count() <= *depth && rest.components().all(|part| matches!(part, Component::Normal(_)))
-        };
-        if roots.iter().any(is_below) && session.path.file_name() == Some(name.as_ref()) {
-            return Ok(session.path.clone());
-        }
-        let folder = match (session.agent, session.cwd.as_deref()) {
-            (Some(Agent::Pi), Some(cwd)) => self.sessions.folder_for(cwd),
-            (Some(Agent::Pi), None) if self.sessions.layout() == Layout::Flat => self.sessions.path().to_owned(),
-            (Some(Agent::Claude), Some(cwd)) => {
-                let keep = |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
-                roots[1].0.join(cwd.encode_utf16().map(keep).collect::<String>())
-            }
-            (Some(Agent::Codex), _) => {
-                roots[2].0.join(format_iso(session.last_activity.max(0))[..10].replace('-', "/"))
-            }
-            _ => {
-                let path = session.path.display();
-                let message =
-                    format!("session {id} came from {path}, which is in no sessions folder; name a folder for it");
-                return Err(Error::new(ErrorKind::Invalid, message));
-            }
-        };
-        Ok(folder.join(name))
     }
 }

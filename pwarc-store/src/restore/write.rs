@@ -33,6 +33,11 @@ pub fn judge(session: &Session, existing: Option<&File>, control: &Control) -> R
     Err(Error::new(ErrorKind::Conflict, format!("{path} exists with other content; restore to another folder")))
 }
 
+/// The modification time that the file of `session` had, if that is known.
+pub fn modified(session: &Session) -> Option<SystemTime> {
+    pwarc_core::time::from_millis(session.mtime_ms).filter(|_| session.mtime_ms != 0.0)
+}
+
 /// A file name in a folder.
 pub struct Target<'a> {
     pub dir: &'a Dir,
@@ -50,8 +55,7 @@ impl Target<'_> {
             self.dir.open_file_mut(self.name).or_else(|_| self.dir.open_file(self.name))?.sync()?;
             self.dir.sync()?;
         } else {
-            let modified = pwarc_core::time::from_millis(session.mtime_ms).filter(|_| session.mtime_ms != 0.0);
-            self.write(content, modified, existing.as_ref())?;
+            self.write(content, modified(session), existing.as_ref())?;
         }
         Ok(outcome)
     }

@@ -17,7 +17,7 @@ use pwarc_testkit::{read_tree, write_tree};
 use crate::home::{DAY, Home, append, entry, ids, pi_session, write_old};
 
 /// A control that counts the file calls that `counts` accepts.
-fn counting(counts: fn(Call<'_>) -> bool) -> (Control, Arc<AtomicUsize>) {
+pub fn counting(counts: fn(Call<'_>) -> bool) -> (Control, Arc<AtomicUsize>) {
     let count = Arc::new(AtomicUsize::new(0));
     let counter = count.clone();
     let control = watching(move |call| {

@@ -7,8 +7,8 @@ use std::time::UNIX_EPOCH;
 use agent_session::record::State;
 use pwarc_core::Control;
 use pwarc_store::{ArchiveOptions, Failure};
-use pwarc_testkit::faults::every_fault;
-use pwarc_testkit::read_tree;
+use pwarc_testkit::faults::{Outcome, every_distinct_fault, every_fault};
+use pwarc_testkit::{read_tree, write_tree};
 
 use crate::home::{DAY, Home, append, entry, ids, pi_session, write_old};
 
@@ -118,4 +118,28 @@ fn delete() {
             (vec!["two"], Some(State::Deleted))
         );
     });
+}
+
+/// Enough files of one folder that they share their syncs.
+#[test]
+fn restore_of_many() {
+    let names: Vec<_> = (0..17).map(|number| format!("s{number:02}")).collect();
+    let made = Home::new();
+    names.iter().for_each(|id| write_old(&made.path_of(id, "a"), content(id), UNIX_EPOCH + DAY));
+    let expected = read_tree(made.store.sessions_root());
+    made.archive_due();
+    let stored = read_tree(&made.path);
+    let run = |path: &Path, control: &Control| {
+        whole_batch(Home::at(path).store.restore(&names, None, control).map(|report| report.failed))
+    };
+    let check = |path: &Path, outcome: &Outcome| {
+        if !outcome.succeeded {
+            run(path, &Control::new()).unwrap();
+        }
+        let home = Home::at(path);
+        let mut found = read_tree(home.store.sessions_root());
+        found.retain(|name, _| name.ends_with(".jsonl"));
+        assert!(found == expected && home.packages().is_empty());
+    };
+    every_distinct_fault(|path| write_tree(path, &stored), run, check);
 }

@@ -12,6 +12,7 @@ use pwarc_store::{ArchiveOptions, ErrorKind, Outcome, Query, Reason, RestoreRepo
 use pwarc_testkit::faults::watching;
 use pwarc_testkit::read_tree;
 
+use crate::catalog::counting;
 use crate::home::{DAY, Home, append, entry, ids, pi_session, write_old};
 
 fn restore(home: &Home, id: &str) -> RestoreReport {
@@ -200,4 +201,24 @@ fn deleting_reaches_a_package_behind_a_link() {
     assert!(!link.is_symlink());
     let package = pwarc_format::Package::open(&moved).unwrap();
     assert!(package.entries().is_empty());
+}
+
+#[test]
+fn many_files_share_their_syncs_and_each_has_its_own_outcome() {
+    let home = Home::new();
+    let names: Vec<_> = (0..100).map(|number| format!("s{number:02}")).collect();
+    let paths: Vec<_> = names.iter().map(|id| home.add(id, "a", 100, "hi")).collect();
+    let time = || fs::metadata(&paths[99]).unwrap().modified().unwrap().duration_since(UNIX_EPOCH).unwrap().as_secs();
+    let (before, modified) = (read_tree(home.store.sessions_root()), time());
+    home.archive_due();
+    fs::write(&paths[0], "other content").unwrap();
+    fs::write(&paths[1], "").unwrap();
+    let (control, syncs) = counting(|call| matches!(call, Call::Sync(_) | Call::SyncAll(_)));
+    let report = home.store.restore(&names, None, &control).unwrap();
+    assert!(
+        report.failed.iter().map(|failure| (&failure.id[..3], failure.error.kind())).eq([("s00", ErrorKind::Conflict)])
+    );
+    assert_eq!(report.restored.iter().filter(|done| done.outcome == Outcome::Written).count(), 98);
+    assert!(read_tree(home.store.sessions_root()).into_iter().skip(1).eq(before.into_iter().skip(1)));
+    assert!(time() == modified && (syncs.load(Ordering::Relaxed) < 20 || !cfg!(target_os = "linux")));
 }

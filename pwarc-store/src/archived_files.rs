@@ -1,6 +1,6 @@
 //! Archived session files by name and digest, which is how the archive record knows them.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -11,10 +11,14 @@ use pwarc_core::{Control, Digest};
 use crate::layout::{Layout, is_package_name};
 use crate::package::Package;
 use crate::read::{copy, original_name};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Session};
 
 /// How many packages stay open.
 const MAX_OPEN: usize = 16;
+/// Opening a package again costs more than decoding a file of this size.
+const SMALL: u64 = 32 << 10;
+/// The most bytes of small files that are read ahead.
+const MAX_AHEAD: u64 = 64 << 20;
 
 type Key = (OsString, Digest);
 
@@ -29,6 +33,11 @@ pub struct ArchivedFiles {
 struct Seen {
     stores: HashMap<PathBuf, Arc<Listing>>,
     open: VecDeque<(PathBuf, Arc<Opened>)>,
+    /// The packages that have been read from.
+    used: HashSet<PathBuf>,
+    /// The small files of those that were needed again after they had been closed.
+    ahead: HashMap<Digest, Vec<u8>>,
+    ahead_bytes: u64,
 }
 
 struct Listing {
@@ -40,7 +49,8 @@ struct Listing {
 
 struct Opened {
     package: Package,
-    indexes: HashMap<Key, usize>,
+    /// The index and size of each entry.
+    indexes: HashMap<Key, (usize, u64)>,
 }
 
 impl ArchivedFiles {
@@ -59,11 +69,11 @@ impl ArchivedFiles {
         let Some(listing) = seen().listing(root, &self.control)? else { return Ok(None) };
         let key = (file_name.to_owned(), sha256);
         let read = |name| {
+            if let Some(bytes) = seen().ahead.get(&sha256) {
+                return Ok(Some(bytes.clone()));
+            }
             let opened = seen().package(&listing.dir, name)?;
-            let Some(&index) = opened.indexes.get(&key) else { return Ok(None) };
-            let mut bytes = Vec::new();
-            copy(opened.package.read(index), &mut bytes, &self.control)?;
-            Ok::<_, Error>(Some(bytes))
+            opened.indexes.get(&key).map(|&(index, _)| opened.read(index, &self.control)).transpose()
         };
         let mut failure = listing.failure.clone().map(|(kind, message)| Error::new(kind, message));
         for name in listing.packages.get(&key).into_iter().flatten() {
@@ -91,12 +101,9 @@ impl Seen {
             for (name, _) in dir.entries()?.iter().filter(|(name, _)| is_package_name(name)) {
                 control.check()?;
                 let name: Arc<str> = name.to_string_lossy().into();
-                match self.package(&dir, &name) {
-                    Ok(opened) => {
-                        opened
-                            .indexes
-                            .keys()
-                            .for_each(|key| packages.entry(key.clone()).or_default().push(name.clone()));
+                match Opened::new(&dir, &name) {
+                    Ok(Opened { indexes, .. }) => {
+                        indexes.into_keys().for_each(|key| packages.entry(key).or_default().push(name.clone()));
                     }
                     Err(error) => failure = Some(error.unless_cancelled()?),
                 }
@@ -112,12 +119,42 @@ impl Seen {
         if let Some((_, opened)) = self.open.iter().find(|(other, _)| *other == path) {
             return Ok(opened.clone());
         }
-        let package = Package::open(dir, name)?;
-        let sessions = package.sessions().into_iter().enumerate();
-        let indexes = sessions.filter_map(|(at, it)| Some(((original_name(&it)?.into(), it.sha256()?), at))).collect();
-        let opened = Arc::new(Opened { package, indexes });
+        let opened = Arc::new(Opened::new(dir, name)?);
+        if !self.used.insert(path.clone()) {
+            self.read_ahead(&opened, dir.control());
+        }
         self.open.truncate(MAX_OPEN - 1);
         self.open.push_front((path, opened.clone()));
         Ok(opened)
+    }
+
+    /// Spares a caller who goes round more packages than stay open from opening one for every small file.
+    fn read_ahead(&mut self, opened: &Opened, control: &Control) {
+        let mut small: Vec<_> = opened.indexes.iter().filter(|(_, (_, size))| *size <= SMALL).collect();
+        small.sort_unstable_by_key(|(_, place)| *place);
+        for (&(_, sha256), &(index, size)) in small {
+            // A failure is told to whoever asks for that file.
+            if self.ahead_bytes + size <= MAX_AHEAD
+                && !self.ahead.contains_key(&sha256)
+                && let Ok(bytes) = opened.read(index, control)
+            {
+                self.ahead.insert(sha256, bytes);
+                self.ahead_bytes += size;
+            }
+        }
+    }
+}
+
+impl Opened {
+    fn new(dir: &Dir, name: &Arc<str>) -> Result<Self> {
+        let package = Package::open(dir, name)?;
+        let place = |(at, it): (usize, Session)| Some(((original_name(&it)?.into(), it.sha256()?), (at, it.size)));
+        Ok(Self { indexes: package.sessions().into_iter().enumerate().filter_map(place).collect(), package })
+    }
+
+    fn read(&self, index: usize, control: &Control) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        copy(self.package.read(index), &mut bytes, control)?;
+        Ok(bytes)
     }
 }

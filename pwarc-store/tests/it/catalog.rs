@@ -200,3 +200,19 @@ fn several_users_of_one_store_lose_nothing() {
     home.store.restore(&names, None, &Control::new()).unwrap();
     assert!(read_tree(home.store.sessions_root()) == before && home.packages().is_empty());
 }
+
+#[test]
+fn reading_round_many_packages_does_not_open_one_for_every_file() {
+    let home = Home::new();
+    let add = |number| home.add(&format!("s{number}"), &format!("p{}", number % 20), 100, "hi");
+    let files: Vec<_> = (0..200).map(add).map(|path| (fs::read(&path).unwrap(), path)).collect();
+    home.archive_due();
+    let (control, opened) =
+        counting(|call| matches!(call, Call::Open(path) if path.extension().is_some_and(|ending| ending == "pwarc")));
+    let archived = pwarc_store::ArchivedFiles::new(&control);
+    for (bytes, path) in files {
+        let read = archived.read(home.store.root(), path.file_name().unwrap(), pwarc_core::Digest::of(&bytes));
+        assert_eq!(read.unwrap(), Some(bytes));
+    }
+    assert!(opened.load(Ordering::Relaxed) <= 3 * 20);
+}

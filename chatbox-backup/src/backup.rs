@@ -1,5 +1,6 @@
 //! A backup of either kind, open for reading.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use crate::archive::Archive;
 use crate::error::{Error, ErrorKind, Result};
 use crate::legacy::{Legacy, blobs};
 use crate::manifest::{Item, Manifest, ResourceEntry};
-use crate::{Blob, chat, data, limits, zip};
+use crate::{Blob, chat, data, json, limits, zip};
 
 /// A ZIP backup or a legacy JSON one. Many threads can read it at once.
 ///
@@ -49,6 +50,13 @@ pub struct Listing<'a> {
     pub record: &'a Object<'static>,
     /// The size of its JSON.
     pub size: u64,
+}
+
+impl<'a> Listing<'a> {
+    /// Its title, as the user or the app wrote it.
+    pub fn name(&self) -> Cow<'a, str> {
+        self.record.get("name").map(json::string).unwrap_or_default()
+    }
 }
 
 /// One content, and the storage keys that have it.
@@ -141,6 +149,14 @@ impl Backup {
         let bytes = self.chat_bytes(at)?;
         self.parse_chat(at, &bytes)?;
         Ok(Some(bytes))
+    }
+
+    /// The JSON of a store value other than a chat, such as `settings` or `myCopilots`, or `None` if the backup lacks it.
+    ///
+    /// # Errors
+    /// If one of the entries that hold such values is damaged.
+    pub fn value(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.data(Err)?.get(key).map(|value| json::to_bytes(value, 0)))
     }
 
     /// The content of a storage key, or `None` if the backup lacks it.

@@ -28,5 +28,8 @@ pub use import::{Attachment, ImportOptions, Imported, import};
 pub use manifest::{Item, Warning};
 pub use markdown::{Rendered, write_markdown};
 pub use merge::{convert, merge};
+pub use pwarc_core::fs::Existing;
+pub use pwarc_core::json::{Json, Object, Text};
+pub use pwarc_core::{CancelFlag, Control, Progress, ReadAt};
 pub use store::{Change, FolderStore, MemoryStore, Source, Store, Transaction};
 pub use verify::{Dangling, Verification};

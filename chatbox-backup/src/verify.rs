@@ -22,12 +22,19 @@ pub struct Verification {
     pub resources: usize,
     /// The uncompressed size of both.
     pub bytes: u64,
-    /// Every entry that is damaged. The backup is sound if there is none.
+    /// Every entry that is damaged.
     pub damage: Vec<Error>,
     /// References to content that the backup lacks. An import prunes them.
     pub dangling: Vec<Dangling>,
     /// Anything else worth knowing before the device is wiped, in sentences that are safe on a terminal.
     pub remarks: Vec<String>,
+}
+
+impl Verification {
+    /// Whether no entry is damaged. Dangling references and remarks do not count.
+    pub fn is_sound(&self) -> bool {
+        self.damage.is_empty()
+    }
 }
 
 /// A reference to content that a backup lacks. It prints as one line that is safe on a terminal.

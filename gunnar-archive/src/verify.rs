@@ -15,11 +15,20 @@ pub struct Verified {
     pub to_generation: u64,
     /// The length of all payloads.
     pub bytes: u64,
-    /// What is odd about the repository that the chain ends in. See [`Finding::is_damage`].
+    /// What is odd about the repository that the chain ends in.
     pub findings: Vec<Finding>,
 }
 
+impl Verified {
+    /// Whether no finding [is damage](Finding::is_damage). The original can write an archive whose digests are right
+    /// and which still lacks pushes.
+    pub fn is_sound(&self) -> bool {
+        !self.findings.iter().any(Finding::is_damage)
+    }
+}
+
 /// Checks both digests of each archive, and that together, in any order, they form one history without a gap.
+/// Ask [`Verified::is_sound`] too: an intact archive can hold a damaged repository.
 ///
 /// ```
 /// use gunnar_archive::{Archive, Control, ErrorKind, archive_out_to, verify};

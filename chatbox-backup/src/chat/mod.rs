@@ -1,5 +1,6 @@
 //! One chat, which Chatbox calls a session, as a JSON tree.
 
+pub mod choice;
 pub mod local;
 pub mod references;
 pub mod upgrade;

@@ -7,7 +7,7 @@ use pwarc_core::json::{Json, Object, Text};
 use pwarc_core::names::percent_encode;
 
 use super::resources::Found;
-use super::{Job, Output, Picked};
+use super::{Job, Output};
 use crate::chat::references::{self, Action, Reference};
 use crate::chat::{self, local};
 use crate::error::Result;
@@ -76,8 +76,8 @@ impl Job<'_> {
             .filter(|(id, ..)| seen.insert(id.clone()))
             .map(|(id, record, time)| Planned { size: self.source.value_size(&chat::key(&id)), id, record, time })
             .collect();
-        let picked = Picked::find(&self.options.chats, plan.iter().map(|chat| &chat.id))?;
-        plan.retain(|chat| picked.has(&chat.id));
+        let is_chosen = self.options.chats.among(&plan.iter().map(|chat| &chat.id).collect::<Vec<_>>())?;
+        plan.retain(|chat| is_chosen(&chat.id));
         Ok(plan)
     }
 

@@ -1,19 +1,19 @@
 //! Writes a backup: the settings, the chats, what they refer to, and last the manifest.
 
 mod chats;
+mod file;
 mod options;
 mod resources;
 mod values;
 
 use std::io::Write;
-use std::path::Path;
 use std::time::SystemTime;
 
-pub use options::{ExportOptions, Picked};
-use pwarc_core::fs::{AtomicFile, Existing};
+pub use file::to_file;
+pub use options::ExportOptions;
+use pwarc_core::Control;
 use pwarc_core::json::{Json, Object};
 use pwarc_core::time::{format_iso, to_millis};
-use pwarc_core::{Control, HashWriter};
 
 use self::resources::Collector;
 use crate::error::Result;
@@ -50,35 +50,6 @@ pub struct Exported {
 /// written is then no ZIP file; [`to_file`] discards it.
 pub fn export(source: &dyn Source, out: impl Write, options: &ExportOptions, control: &Control) -> Result<Exported> {
     write(source, None, &mut { out }, options, control)
-}
-
-/// Gives `write` a private file that appears at `path` only if it succeeds, once it is synced and has been read back.
-///
-/// ```
-/// use chatbox_backup::{ExportOptions, MemoryStore, export, to_file};
-/// use pwarc_core::{Control, fs::Existing};
-///
-/// # let folder = tempfile::tempdir()?;
-/// # let path = folder.path().join("backup.zip");
-/// let (store, options, control) = (MemoryStore::new(), ExportOptions::new(), Control::new());
-/// let exported = to_file(&path, Existing::Refuse, &control, |out| export(&store, out, &options, &control))?;
-/// assert_eq!(exported.bytes, path.metadata()?.len());
-/// # Ok::<(), chatbox_backup::Error>(())
-/// ```
-///
-/// # Errors
-/// Those of `write` and of the file.
-pub fn to_file<T>(
-    path: impl AsRef<Path>,
-    existing: Existing,
-    control: &Control,
-    write: impl FnOnce(&mut dyn Write) -> Result<T>,
-) -> Result<T> {
-    let mut file = HashWriter::new(AtomicFile::create(path, existing, control)?);
-    let (result, digest) = (write(&mut file)?, file.digest());
-    control.check()?;
-    file.into_inner().commit_verified(digest)?;
-    Ok(result)
 }
 
 /// The current time, unless the caller gave one.
@@ -167,7 +138,7 @@ impl Job<'_> {
 
         manifest.items.retain(|item| origin.has(*item));
         // They name chats and files, which someone who picks one chat does not mean to share.
-        if self.options.chats.is_empty() && self.options.has(Item::Conversations) {
+        if self.options.chats.is_all() && self.options.has(Item::Conversations) {
             manifest.warnings = origin.inherited_warnings();
         }
         if let Some(first) = origin.first_manifest() {

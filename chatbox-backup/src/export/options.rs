@@ -1,11 +1,9 @@
 //! What to export.
 
-use std::collections::HashSet;
-
 use pwarc_core::json::Text;
 
-use crate::chat::versions;
-use crate::error::{Error, ErrorKind, Result};
+use crate::chat::choice::Choice;
+use crate::error::Result;
 use crate::manifest::{Item, Word};
 
 /// What [`export`](crate::export), [`convert`](crate::convert) and [`merge`](crate::merge) write.
@@ -15,14 +13,19 @@ use crate::manifest::{Item, Word};
 #[derive(Debug, Clone)]
 pub struct ExportOptions {
     pub(crate) items: Vec<Item>,
-    pub(crate) chats: Vec<String>,
+    pub(crate) chats: Choice,
     pub(crate) skip_broken: bool,
     pub(crate) time: Option<i64>,
 }
 
 impl Default for ExportOptions {
     fn default() -> Self {
-        Self { items: vec![Item::Conversations, Item::Copilots], chats: Vec::new(), skip_broken: false, time: None }
+        Self {
+            items: vec![Item::Conversations, Item::Copilots],
+            chats: Choice::default(),
+            skip_broken: false,
+            time: None,
+        }
     }
 }
 
@@ -42,7 +45,15 @@ impl ExportOptions {
     /// from a picked chat come with it.
     #[must_use]
     pub fn pick_chat(mut self, id: impl Into<String>) -> Self {
-        self.chats.push(id.into());
+        self.chats.prefixes.push(id.into());
+        self
+    }
+
+    /// Exports only the chats with exactly these ids, and those of [`pick_chat`](Self::pick_chat). An empty list picks
+    /// no chat.
+    #[must_use]
+    pub fn only_chats<'i>(mut self, ids: impl IntoIterator<Item = &'i Text<'i>>) -> Self {
+        self.chats.ids = Some(ids.into_iter().map(|id| id.clone().into_owned()).collect());
         self
     }
 
@@ -68,34 +79,5 @@ impl ExportOptions {
             Err(error) if !(self.skip_broken && error.is_in_the_data()) => Err(error),
             other => Ok(other),
         }
-    }
-}
-
-/// The chats that a user asked for.
-pub struct Picked(HashSet<Text<'static>>);
-
-impl Picked {
-    /// Finds each of `wanted` among `ids`. Asking for none picks them all.
-    pub fn find<'i>(wanted: &[String], ids: impl Iterator<Item = &'i Text<'static>> + Clone) -> Result<Self> {
-        let mut picked = HashSet::new();
-        for wanted in wanted.iter().map(String::as_str) {
-            let starting = || ids.clone().filter(|id| id.to_str_lossy().starts_with(wanted)).map(versions::family);
-            let exact = ids.clone().find(|id| *id == wanted).cloned();
-            let matches: HashSet<_> = exact.map_or_else(|| starting().collect(), |id| [id].into());
-            let (kind, problem) = match matches.len() {
-                1 => {
-                    picked.extend(matches);
-                    continue;
-                }
-                0 => (ErrorKind::NotFound, "no chat has".to_owned()),
-                count => (ErrorKind::Ambiguous, format!("{count} chats have")),
-            };
-            return Err(Error::new(kind, format_args!("{problem} an id that starts with {wanted:?}")));
-        }
-        Ok(Self(picked))
-    }
-
-    pub fn has(&self, id: &Text<'static>) -> bool {
-        self.0.is_empty() || self.0.contains(id) || self.0.contains(&versions::family(id))
     }
 }

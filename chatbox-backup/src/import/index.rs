@@ -6,7 +6,7 @@ use pwarc_core::json::{Json, Object, Text};
 
 use super::Indexer;
 use crate::chat::{self, local};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::manifest::WarningCode;
 use crate::{Blob, Change, Store, Warning, json};
 
@@ -24,15 +24,24 @@ pub struct Attachment<'a, 'j> {
     pub text: Option<&'a Blob>,
 }
 
+/// All chats are saved in one transaction, since each commit may take time in proportion to the whole store.
 pub fn rebuild(store: &dyn Store, chats: &[Text<'static>], indexer: &Indexer, control: &Control) -> Vec<Warning> {
-    let rebuild_one = |id| {
-        let result = control.check().map_err(Into::into).and_then(|()| rebuild_chat(store, id, indexer));
-        result.unwrap_or_else(|error| vec![Warning::new(WarningCode::RagRebuildFailed, &chat::key(id), error)])
+    let failed = |id, error: &Error| Warning::new(WarningCode::RagRebuildFailed, &chat::key(id), error);
+    let rebuild_all = || -> Result<_> {
+        let (transaction, mut warnings) = (store.transaction()?, Vec::new());
+        for id in chats {
+            let result = control.check().map_err(Into::into).and_then(|()| rebuild_chat(store, id, indexer));
+            match result.and_then(|(change, found)| transaction.stage(change).map(|()| found)) {
+                Ok(found) => warnings.extend(found),
+                Err(error) => warnings.push(failed(id, &error)),
+            }
+        }
+        transaction.commit().map(|()| warnings)
     };
-    chats.iter().flat_map(rebuild_one).collect()
+    rebuild_all().unwrap_or_else(|error| chats.iter().map(|id| failed(id, &error)).collect())
 }
 
-fn rebuild_chat(store: &dyn Store, chat_id: &Text<'static>, indexer: &Indexer) -> Result<Vec<Warning>> {
+fn rebuild_chat(store: &dyn Store, chat_id: &Text<'static>, indexer: &Indexer) -> Result<(Change, Vec<Warning>)> {
     let (key, mut warnings) = (chat::key(chat_id), Vec::new());
     let bytes = store.value(&key)?.unwrap_or_default();
     let mut chat = chat::parse(&bytes, chat_id)?;
@@ -52,6 +61,5 @@ fn rebuild_chat(store: &dyn Store, chat_id: &Text<'static>, indexer: &Indexer) -
             }
         });
     });
-    store.apply(Change::Value { key, json: Some(json::to_bytes(&chat, bytes.len())) })?;
-    Ok(warnings)
+    Ok((Change::Value { key, json: Some(json::to_bytes(&chat, bytes.len())) }, warnings))
 }

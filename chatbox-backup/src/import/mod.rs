@@ -135,7 +135,7 @@ pub fn import(backup: &Backup, store: &dyn Store, options: &ImportOptions, contr
 
     control.check()?;
     transaction.commit()?;
-    if let Some(indexer) = options.indexer.as_deref().filter(|_| !options.dry_run) {
+    if let Some(indexer) = options.indexer.as_deref().filter(|_| !options.dry_run && !indexed.is_empty()) {
         report.warnings = index::rebuild(store, &indexed, indexer, control);
     }
     Ok(report)

@@ -27,6 +27,8 @@ pub struct Legacy {
     /// It says that it was made without keys.
     pub is_keyless: bool,
     ids: HashSet<Text<'static>>,
+    /// The positions of the chats that the file gives one id.
+    namesakes: HashMap<Text<'static>, Vec<usize>>,
 }
 
 pub struct Chat {
@@ -96,15 +98,17 @@ impl Legacy {
         if let Some(global) = flat {
             settings::upgrade_chat(&mut chat, global);
         }
+        let namesakes = self.namesakes.entry(id.clone()).or_default();
         if self.ids.contains(&id) {
             let bytes = json::to_bytes(&chat, text.len());
-            if self.chats.iter().any(|earlier| earlier.json == bytes) {
+            if namesakes.iter().any(|earlier| self.chats[*earlier].json == bytes) {
                 return Ok(());
             }
             id = versions::copy_id(&id, |id| !self.ids.contains(id));
             versions::rename(&mut chat, &id);
         }
         self.ids.insert(id.clone());
+        namesakes.push(self.chats.len());
 
         let mut record = chat::record(&chat, None, 0);
         let started = items(&chat["messages"]).first().and_then(|first| first["timestamp"].as_i64());

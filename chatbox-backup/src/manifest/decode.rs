@@ -146,7 +146,13 @@ fn record(value: Json<'_>, place: Place<'_>) -> Result<Object<'static>> {
             None => {}
         }
     }
-    Ok(record.into_owned())
+    // There can be 50,000 of these, so they share their known names and have no spare room.
+    let mut members = Vec::with_capacity(record.len());
+    for (name, value) in record {
+        let known = RECORD_FIELDS.iter().find(|(known, ..)| name == **known);
+        members.push((known.map_or_else(|| name.into_owned(), |(known, ..)| (*known).into()), value.into_owned()));
+    }
+    Ok(members.into_iter().collect())
 }
 
 fn resource(value: Json<'_>, place: Place<'_>) -> Result<ResourceEntry> {

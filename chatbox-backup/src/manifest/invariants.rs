@@ -77,12 +77,12 @@ fn positions<'m>(
     Ok(positions)
 }
 
-fn files(manifest: &Manifest) -> Result<()> {
+fn files<'m>(manifest: &'m Manifest) -> Result<()> {
     let (mut paths, mut total) = (HashSet::new(), 0);
-    let mut check = |field: fmt::Arguments<'_>, file: &Descriptor, limit: Limit, in_place: bool| {
+    let mut check = |field: fmt::Arguments<'_>, file: &'m Descriptor, limit: Limit, in_place: bool| {
         let path = &file.path;
         check_relative(path).map_err(|error| Error::damaged(format_args!("{field}.path: {error}")))?;
-        if !in_place || !paths.insert(path.clone()) {
+        if !in_place || !paths.insert(path) {
             let problem = if in_place { "a duplicate" } else { "no place for this kind of entry" };
             return Err(Error::damaged(format_args!("{field}.path: {path:?} is {problem}")));
         }

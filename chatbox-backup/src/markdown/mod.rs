@@ -11,8 +11,8 @@ use pwarc_core::fs::{Batch, Dir, Existing};
 use pwarc_core::json::{Json, Text};
 use pwarc_core::{Control, Digest};
 
+use crate::chat::choice::Choice;
 use crate::error::Result;
-use crate::export::Picked;
 use crate::{Backup, chat, json, limits};
 
 /// What [`write_markdown`] wrote.
@@ -42,8 +42,8 @@ pub fn write_markdown(
 ) -> Result<Rendered> {
     backup.check_complete()?;
     let ids: Vec<_> = backup.chats().map(|chat| chat.id).collect();
-    let picked = Picked::find(picked, ids.iter().copied())?;
-    let positions = (0..ids.len()).filter(|at| picked.has(ids[*at]));
+    let is_chosen = Choice { prefixes: picked.to_vec(), ids: None }.among(&ids)?;
+    let positions = (0..ids.len()).filter(|at| is_chosen(ids[*at]));
     let dir = Dir::create(folder, control)?;
     dir.sweep()?;
     let (batch, mut rendered) = (dir.batch()?, Rendered::default());

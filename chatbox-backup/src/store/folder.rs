@@ -4,14 +4,14 @@
 //! only then removes what the index no longer names. A kill therefore leaves the old content or the new.
 
 use std::collections::HashSet;
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use pwarc_core::fs::{Batch, Dir, Existing, Lock, optional};
 use pwarc_core::json::{Object, Text};
 use pwarc_core::names::file_name_for;
-use pwarc_core::{Control, Digest, Limit};
+use pwarc_core::{Control, Digest, HashWriter, Limit};
 
 use super::index::{Index, Slot, Slots};
 use super::memory::{get, put};
@@ -81,7 +81,7 @@ impl FolderStore {
 
     fn read(&self, dir: &Dir, slot: &Slot) -> Result<Vec<u8>> {
         let missing = || Error::damaged("the index lists this file, but it is missing").in_entry(&slot.file);
-        dir.read(&slot.file, limits::STORED_BLOB)?.ok_or_else(|| missing().in_file(Some(&self.path)))
+        dir.read(&*slot.file, limits::STORED_BLOB)?.ok_or_else(|| missing().in_file(Some(&self.path)))
     }
 }
 
@@ -119,7 +119,7 @@ impl Source for FolderStore {
     }
 
     fn records(&self) -> Result<Vec<Object<'static>>> {
-        Ok(self.state().map(|state| state.index.records.in_order().cloned().collect()).unwrap_or_default())
+        self.state().map_or(Ok(Vec::new()), |state| state.index.records.objects())
     }
 
     fn value_size(&self, key: &Text<'_>) -> u64 {
@@ -181,7 +181,7 @@ impl Pending<'_> {
             staged.file().verify(Digest::of(bytes))?;
         }
         staged.finish();
-        Ok(Slot { file, size: bytes.len() as u64, mime_type: None })
+        Ok(Slot { file: file.as_str().into(), size: bytes.len() as u64, mime_type: None })
     }
 
     /// The store's state, locked and with an index on the disk, if it is still the one that this began from.
@@ -241,7 +241,11 @@ impl Transaction for Pending<'_> {
 }
 
 fn write_index(dir: &Dir, index: &Index) -> std::io::Result<()> {
-    dir.write(INDEX, index.to_json().as_bytes(), Existing::Replace)
+    let mut out = BufWriter::with_capacity(256 << 10, HashWriter::new(dir.atomic(INDEX, Existing::Replace)?));
+    index.write(&mut out)?;
+    let out = out.into_inner()?;
+    let written = out.digest();
+    out.into_inner().commit_verified(written)
 }
 
 fn remove_unlisted(dir: &Dir, index: &Index) -> Result<()> {

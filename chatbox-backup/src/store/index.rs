@@ -1,11 +1,12 @@
 //! The file that says what a folder store holds.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 
 use pwarc_core::json::{Json, Object, Text};
 use pwarc_core::names::check_relative;
 
-use super::memory::Records;
+use super::records::Records;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json;
 
@@ -14,7 +15,7 @@ const FORMAT: &str = "pwarc-chatbox-store";
 /// The file of one value or blob.
 #[derive(Debug, Clone)]
 pub struct Slot {
-    pub file: String,
+    pub file: Box<str>,
     pub size: u64,
     /// Set for a blob that is not text.
     pub mime_type: Option<String>,
@@ -53,18 +54,16 @@ impl Index {
     }
 
     /// One line for each value, blob and record.
-    pub fn to_json(&self) -> String {
-        let mut out = format!(r#"{{"format":"{FORMAT}","version":1,"generation":{}"#, self.generation);
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        write!(out, r#"{{"format":"{FORMAT}","version":1,"generation":{}"#, self.generation)?;
         let mut section = |open: &str, lines: &mut dyn Iterator<Item = String>, close: &str| {
-            out.push_str(open);
-            lines.enumerate().for_each(|(at, line)| out.extend([if at == 0 { "\n" } else { ",\n" }, &line]));
-            out.push_str(close);
+            out.write_all(open.as_bytes())?;
+            lines.enumerate().try_for_each(|(at, line)| write!(out, "{}\n{line}", if at == 0 { "" } else { "," }))?;
+            out.write_all(close.as_bytes())
         };
-        section(r#","values":{"#, &mut self.values.iter().map(slot_line), "\n}");
-        section(r#","blobs":{"#, &mut self.blobs.iter().map(slot_line), "\n}");
-        let mut records = self.records.in_order().map(|record| Json::Object(record.clone()).to_string());
-        section(r#","records":["#, &mut records, "\n]}\n");
-        out
+        section(r#","values":{"#, &mut self.values.iter().map(slot_line), "\n}")?;
+        section(r#","blobs":{"#, &mut self.blobs.iter().map(slot_line), "\n}")?;
+        section(r#","records":["#, &mut self.records.texts().map(String::from), "\n]}\n")
     }
 }
 
@@ -76,7 +75,7 @@ fn parse_slots(index: &Json<'_>, field: &str) -> Result<Slots> {
     let mut slots = Slots::new();
     for (key, slot) in index[field].as_object().ok_or_else(|| wrong(field))?.iter() {
         let slot = json::whole(slot)?;
-        let file = slot["file"].as_str_lossy().filter(|file| check_relative(file).is_ok()).map(String::from);
+        let file = slot["file"].as_str_lossy().filter(|file| check_relative(file).is_ok()).map(Box::from);
         let (file, size) = file.zip(slot["size"].as_u64()).ok_or_else(|| wrong(format_args!("{field}.{key}")))?;
         let mime_type = slot["mimeType"].as_str_lossy().map(String::from);
         slots.insert(key.clone().into_owned(), Slot { file, size, mime_type });
@@ -85,7 +84,7 @@ fn parse_slots(index: &Json<'_>, field: &str) -> Result<Slots> {
 }
 
 fn slot_line((key, slot): (&Text<'static>, &Slot)) -> String {
-    let mut fields = Object::new().with("file", slot.file.as_str()).with("size", slot.size);
+    let mut fields = Object::new().with("file", &*slot.file).with("size", slot.size);
     if let Some(mime_type) = &slot.mime_type {
         fields.push("mimeType", mime_type.as_str());
     }

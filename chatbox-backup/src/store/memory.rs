@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use pwarc_core::json::{Object, Text};
 
+use super::records::Records;
 use super::{Change, Source, Store, locked};
 use crate::Blob;
 use crate::error::Result;
@@ -26,27 +27,6 @@ impl MemoryStore {
     /// The key of every blob.
     pub fn blob_keys(&self) -> Vec<Text<'static>> {
         locked(&self.blobs).keys().cloned().collect()
-    }
-}
-
-/// List records in the order in which they first came.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Records {
-    by_id: BTreeMap<Text<'static>, (u64, Object<'static>)>,
-    next: u64,
-}
-
-impl Records {
-    pub fn set(&mut self, id: Text<'static>, record: Option<Object<'static>>) {
-        let position = self.by_id.get(&id).map_or(self.next, |(position, _)| *position);
-        self.next += 1;
-        put(&mut self.by_id, id, record.map(|record| (position, record)));
-    }
-
-    pub fn in_order(&self) -> impl Iterator<Item = &Object<'static>> {
-        let mut records: Vec<_> = self.by_id.values().collect();
-        records.sort_unstable_by_key(|(position, _)| *position);
-        records.into_iter().map(|(_, record)| record)
     }
 }
 
@@ -77,7 +57,7 @@ impl Source for MemoryStore {
     }
 
     fn records(&self) -> Result<Vec<Object<'static>>> {
-        Ok(locked(&self.records).in_order().cloned().collect())
+        locked(&self.records).objects()
     }
 
     fn value_size(&self, key: &Text<'_>) -> u64 {

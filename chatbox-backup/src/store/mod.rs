@@ -3,6 +3,7 @@
 mod folder;
 mod index;
 mod memory;
+mod records;
 mod undo;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -71,7 +72,7 @@ pub enum Change {
     },
 }
 
-/// Data that can be imported into. Only [`apply`](Self::apply) has to be written.
+/// Data that can be imported into. Beyond [`Source`], only [`apply`](Self::apply) has to be written.
 pub trait Store: Source {
     /// Makes one change.
     fn apply(&self, change: Change) -> Result<()>;

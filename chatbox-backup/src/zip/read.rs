@@ -79,6 +79,7 @@ pub fn directory(source: &dyn ReadAt) -> Result<Vec<Entry>> {
         let name = String::from_utf8_lossy(record.file_path().as_bytes()).into_owned();
         entries.push(entry(&record, &name).map_err(|error| error.in_entry(&name))?);
     }
+    unwrap_offsets(&mut entries)?;
     entries.sort_by_key(|entry| entry.room.start());
     let mut next = zip.directory_offset();
     for entry in entries.iter_mut().rev() {
@@ -89,6 +90,22 @@ pub fn directory(source: &dyn ReadAt) -> Result<Vec<Entry>> {
         next = entry.room.start();
     }
     Ok(entries)
+}
+
+/// Past 4 GiB Chatbox keeps only the low 32 bits of each offset. It lists its entries in file order, so each starts at
+/// the first such place after the one before.
+fn unwrap_offsets(entries: &mut [Entry]) -> Result<()> {
+    const WRAP: u64 = 1 << 32;
+    // rawzip takes what the directory's own offset lost for a prefix of the file, and adds it to every entry's.
+    if entries.first().is_some_and(|first| first.room.start() >= WRAP && first.room.start() % WRAP == 0) {
+        let mut end = 0u64;
+        for entry in entries {
+            let start = end.saturating_add(entry.room.start().wrapping_sub(end) % WRAP);
+            entry.room = Span::new(start, entry.room.len())?;
+            end = entry.room.end();
+        }
+    }
+    Ok(())
 }
 
 fn entry(record: &ZipFileHeaderRecord<'_>, name: &str) -> Result<Entry> {

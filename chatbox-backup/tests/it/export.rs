@@ -132,3 +132,15 @@ fn cancellation_leaves_no_file() {
     assert_eq!(result.unwrap_err().kind(), ErrorKind::Cancelled);
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_list_of_ids_picks_exactly_those_chats_even_if_it_is_empty() {
+    let backups = [backup_of(&chats(&[("a", "a"), ("ab", "b"), ("a-diverged-2", "c")]), &WHOLE)];
+    let only = |ids: &[&'static str]| {
+        options(&WHOLE).only_chats(&ids.iter().map(|id| (*id).into()).collect::<Vec<chatbox_backup::Text<'_>>>())
+    };
+    assert_eq!(summary(&imported(&merged(&backups, &only(&["a"])))), ["a=a"]);
+    assert_eq!(merged(&backups, &only(&[])).chats().len(), 0);
+    let error = chatbox_backup::merge(&backups, Vec::new(), &only(&["b"]), &Control::new()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::NotFound);
+}

@@ -1,7 +1,7 @@
 //! What the reader accepts, and how it refuses the rest.
 
 use chatbox_backup::manifest::Manifest;
-use chatbox_backup::{Backup, Error, ErrorKind, ImportOptions, Item};
+use chatbox_backup::{Backup, Error, ErrorKind, ImportOptions, Item, ReadAt};
 use pwarc_core::{Control, Crc32, Digest};
 use pwarc_testkit::read_tree;
 
@@ -267,4 +267,63 @@ fn c16_dangling_references_are_reported_and_are_no_damage() {
         report.dangling[0].to_string(),
         "dangling reference: settings refers to picture:gone-user, which is missing"
     );
+}
+
+/// `bytes` with `len` zeros at the offset `at`.
+struct WithGap {
+    bytes: Vec<u8>,
+    at: u64,
+    len: u64,
+}
+
+impl ReadAt for WithGap {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> std::io::Result<usize> {
+        let wanted = buffer.len() as u64;
+        if offset < self.at {
+            return self.bytes.read_at(&mut buffer[..wanted.min(self.at - offset) as usize], offset);
+        }
+        if offset >= self.at + self.len {
+            return self.bytes.read_at(buffer, offset - self.len);
+        }
+        let zeros = &mut buffer[..wanted.min(self.at + self.len - offset) as usize];
+        zeros.fill(0);
+        Ok(zeros.len())
+    }
+
+    fn size(&self) -> std::io::Result<u64> {
+        Ok(self.bytes.len() as u64 + self.len)
+    }
+}
+
+#[test]
+fn c4_offsets_that_wrapped_past_four_gibibytes_are_read() {
+    let zip = zip_of(&chats(&[("a", "a"), ("b", "b"), ("c", "c"), ("d", "d")]), &WHOLE);
+    let (entries, expected) = (local_entries(&zip), imported(&Backup::from_source(zip.clone()).unwrap()));
+    let end = zip.len() - 22;
+    let directory = u32::from_le_bytes(zip[end + 16..][..4].try_into().unwrap()) as usize;
+    // The first offset to wrap is that of a chat, of the manifest or of the directory.
+    for first in [entries[2].1, entries[4].1, directory] {
+        let (mut bytes, at, len) = (zip.clone(), entries[1].1 as u64, (1 << 32) + 7 - first as u64);
+        let mut shift = |field: usize, offset: usize| {
+            bytes[field..][..4].copy_from_slice(&((offset as u64 + len) as u32).to_le_bytes());
+        };
+        shift(end + 16, directory);
+        let mut record = directory;
+        for (name, offset, _) in &entries {
+            if *offset > 0 {
+                shift(record + 42, *offset);
+            }
+            record += 46 + name.len();
+        }
+        assert_eq!(imported(&Backup::from_source(WithGap { bytes, at, len }).unwrap()), expected);
+    }
+}
+
+#[test]
+fn a_backup_gives_its_settings_and_the_names_of_its_chats() {
+    let source = store(r#"{"kv":{"settings":{"theme":1},"session:a":{"id":"a","name":"Tides","messages":[]}}}"#);
+    let backup = backup_of(&source, &WHOLE);
+    assert_eq!(backup.value("settings").unwrap().unwrap(), br#"{"theme":1}"#);
+    assert_eq!(backup.value("myCopilots").unwrap(), None);
+    assert_eq!(backup.chats().next().unwrap().name(), "Tides");
 }

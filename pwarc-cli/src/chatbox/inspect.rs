@@ -29,7 +29,7 @@ fn field<'a>(chat: &Listing<'a>, name: &str) -> &'a Json<'static> {
 fn chat_json(chat: Listing<'_>) -> Value {
     json!({
         "id": chat.id.to_string(),
-        "name": field(&chat, "name").as_str_lossy(),
+        "name": chat.name(),
         "size": chat.size,
         "createdAt": field(&chat, "createdAt").as_i64(),
         "starred": field(&chat, "starred").as_bool().unwrap_or(false),
@@ -70,12 +70,7 @@ fn list(file: File, context: &Context) -> Result<Exit> {
     let row = |chat: Listing<'_>| {
         let created = field(&chat, "createdAt").as_i64().map(format_iso).unwrap_or_default();
         let day = created.split('T').next().unwrap_or_default().to_owned();
-        [
-            chat.id.to_string(),
-            day,
-            chat.size.to_string(),
-            field(&chat, "name").as_str_lossy().unwrap_or_default().into(),
-        ]
+        [chat.id.to_string(), day, chat.size.to_string(), chat.name().into()]
     };
     ui::table(["ID", "CREATED", ">BYTES", "NAME"], backup.chats().map(row))?;
     Ok(Exit::Done)

@@ -161,7 +161,7 @@ fn input(path: &Path, context: &Context) -> Result<Input<'static>> {
 fn verify(files: &[PathBuf], context: &Context) -> Result<Exit> {
     let verified = gunnar_archive::verify(open(files, context)?, &context.control)?;
     let (from, to) = (verified.from_generation, verified.to_generation);
-    let ok = !verified.findings.iter().any(Finding::is_damage);
+    let ok = verified.is_sound();
     let fields = json!({ "ok": ok, "fromGeneration": from, "toGeneration": to, "bytes": verified.bytes });
     let (verdict, count) = (if ok { "ok" } else { "FAILED" }, ui::count(files.len(), "archive", "archives"));
     let lack = if from > 0 { "; the full archive was not given, so not every check was made" } else { "" };

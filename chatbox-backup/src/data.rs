@@ -1,15 +1,16 @@
 //! The store values other than chats: which item and entry each travels in, and how two of them are joined.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use pwarc_core::Digest;
 use pwarc_core::json::{Json, Object, Text};
-use pwarc_core::{Digest, Hasher};
 
+use crate::absorb::Outcome;
 use crate::chat::references::{self, Walk};
 use crate::chat::versions;
 use crate::error::{Error, Result};
-use crate::json::{self, member, members};
 use crate::manifest::{DataFile, Item};
+use crate::{json, secrets};
 
 pub const SETTINGS: &str = "settings";
 pub const PERSONA: &str = "agent-soul";
@@ -91,40 +92,66 @@ pub fn unpack(file: DataFile, bytes: &[u8], values: &mut Object<'static>) -> Res
 }
 
 /// Adds to a collection what `other` has beyond it. A copilot or memory whose words differ is kept in both versions.
-pub fn unite(base: &mut Json<'static>, other: &Json<'static>) {
+/// Returns remarks on the fields that are left out of `other`, which comes from `origin`.
+pub fn unite(key: &Text<'_>, base: &mut Json<'static>, other: &Json<'static>, origin: &str) -> Vec<String> {
+    let mut remarks = Vec::new();
+    join(base, other, &mut |id, outcome| remarks.extend(outcome.remark(format_args!("{id} in {key} of {origin}"))));
+    // An import renews those anyway.
+    if key == COPILOT_TOKENS { Vec::new() } else { remarks }
+}
+
+fn join(base: &mut Json<'static>, other: &Json<'static>, report: &mut dyn FnMut(&Text<'_>, Outcome)) {
     match (base, other) {
-        (Json::Array(list), Json::Array(others)) => add(list, others),
-        (base @ Json::Object(_), Json::Object(_)) => {
-            for (key, theirs) in members(other) {
-                let mut ours = member(base, key).cloned().unwrap_or_default();
-                unite(&mut ours, theirs);
-                json::set(base, key.clone(), ours);
+        (Json::Array(list), Json::Array(others)) => add(list, others, report),
+        (Json::Object(base), Json::Object(other)) => {
+            let mut news: HashMap<_, _> = other.iter().collect();
+            for (key, ours) in base.iter_mut().rev() {
+                news.remove(key).into_iter().for_each(|theirs| join(ours, theirs, report));
             }
+            let news = other.iter().filter(|(key, _)| news.contains_key(key));
+            news.for_each(|(key, theirs)| base.push(key.clone(), theirs.clone()));
         }
         (base, _) if json::is_blank(base) => *base = other.clone(),
-        _ => {}
+        (base, _) => {
+            let mut outcome = Outcome::default();
+            outcome.compare(base, other);
+            report(&"a list".into(), outcome);
+        }
     }
 }
 
-fn add(list: &mut Vec<Json<'static>>, others: &[Json<'static>]) {
-    let mut held: HashSet<_> = list.iter().map(identity).collect();
+fn add(list: &mut Vec<Json<'static>>, others: &[Json<'static>], report: &mut dyn FnMut(&Text<'_>, Outcome)) {
+    let mut families = HashMap::<_, Vec<usize>>::new();
+    list.iter().enumerate().for_each(|(at, item)| families.entry(family(item)).or_default().push(at));
     let mut ids: HashSet<_> = list.iter().filter_map(|item| item["id"].as_text().cloned()).collect();
-    for mut item in others.iter().filter(|item| held.insert(identity(item))).cloned() {
-        if let Some(id) = item["id"].as_text().cloned() {
-            let id = if ids.contains(&id) { versions::copy_id(&id, |id| !ids.contains(id)) } else { id };
+    for item in others {
+        let (relatives, id) = (families.entry(family(item)).or_default(), item["id"].as_text());
+        if let Some(&held) = relatives.iter().find(|held| has_words_of(&list[**held], item)) {
+            let mut outcome = Outcome::default();
+            outcome.fields(&mut list[held], item);
+            id.into_iter().zip([outcome]).for_each(|(id, outcome)| report(id, outcome));
+            continue;
+        }
+        let mut item = item.clone();
+        if let Some(id) = id {
+            let id = if ids.contains(id) { versions::copy_id(id, |id| !ids.contains(id)) } else { id.clone() };
             versions::rename(&mut item, &id);
             ids.insert(id);
         }
+        relatives.push(list.len());
         list.push(item);
     }
 }
 
-/// The family of an item's id and its words, or all of an item that has no id.
-fn identity(item: &Json<'_>) -> (Option<Text<'static>>, Digest) {
-    let (family, mut hasher) = (item["id"].as_text().map(versions::family), Hasher::new());
-    match family {
-        Some(_) => ["prompt", "content"].iter().for_each(|words| json::hash_meaning(&item[words], &mut hasher)),
-        None => json::hash_meaning(item, &mut hasher),
-    }
-    (family, hasher.finish())
+/// The family of an item's id, or else all of the item.
+fn family(item: &Json<'_>) -> Result<Text<'static>, Digest> {
+    item["id"].as_text().map(versions::family).ok_or_else(|| json::meaning(item))
+}
+
+/// Whether `held` has the words of `item`, from which an export may have removed credentials.
+fn has_words_of(held: &Json<'_>, item: &Json<'_>) -> bool {
+    ["prompt", "content"]
+        .iter()
+        .map(|words| (&held[words], &item[words]))
+        .all(|(held, item)| json::meaning(held) == json::meaning(item) || secrets::is_cleaned(item, held))
 }

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use pwarc_core::Hasher;
 use pwarc_core::json::{Json, MAX_DEPTH, Object, Text};
+use pwarc_core::{Digest, Hasher};
 
 use crate::error::Result;
 
@@ -96,8 +96,14 @@ pub fn is_blank(json: &Json<'_>) -> bool {
     }
 }
 
-/// Hashes what `json` means: the order of members and the spelling of strings and numbers do not count.
-pub fn hash_meaning(json: &Json<'_>, hasher: &mut Hasher) {
+/// A digest of what `json` means: the order of members and the spelling of strings and numbers do not count.
+pub fn meaning(json: &Json<'_>) -> Digest {
+    let mut hasher = Hasher::new();
+    hash_meaning(json, &mut hasher);
+    hasher.finish()
+}
+
+fn hash_meaning(json: &Json<'_>, hasher: &mut Hasher) {
     fn tagged(hasher: &mut Hasher, tag: u8, bytes: &[u8]) {
         hasher.update(&[tag]);
         hasher.update(&(bytes.len() as u64).to_le_bytes());

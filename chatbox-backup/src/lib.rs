@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod absorb;
 mod archive;
 mod backup;
 mod blob;

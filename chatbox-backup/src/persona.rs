@@ -3,7 +3,7 @@
 use pwarc_core::json::Json;
 
 use crate::json::{is_blank, string};
-use crate::secrets::REMOVED;
+use crate::secrets::holds_remainder;
 
 /// Adds to `base` the paragraphs of `other` that it lacks. No word of `base` is lost.
 pub fn unite(base: &mut Json<'static>, other: &Json<'static>) {
@@ -11,13 +11,8 @@ pub fn unite(base: &mut Json<'static>, other: &Json<'static>) {
     if is_blank(base) || (base.as_text().is_some() && theirs.contains(&ours)) {
         *base = other.clone();
     } else if let Some(text) = base.as_text() {
-        let news = theirs.split("\n\n").filter(|paragraph| !holds(&ours, paragraph));
+        let news = theirs.split("\n\n").filter(|paragraph| !holds_remainder(&ours, paragraph.trim()));
         let news: String = news.flat_map(|paragraph| ["\n\n", paragraph]).collect();
         *base = text.concat(&news.into()).into();
     }
-}
-
-/// Whether `text` has `paragraph`, in which an export may have removed credentials.
-fn holds(text: &str, paragraph: &str) -> bool {
-    paragraph.trim().split(REMOVED).try_fold(text, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
 }

@@ -3,6 +3,7 @@
 pub mod choice;
 pub mod local;
 pub mod references;
+pub mod threads;
 pub mod upgrade;
 pub mod versions;
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use pwarc_core::Digest;
 use pwarc_core::json::{Json, Text};
-use pwarc_core::{Digest, Hasher};
 
 use super::references::{self, Action};
 use super::{local, upgrade};
@@ -60,29 +60,35 @@ pub fn rename(value: &mut Json<'_>, id: &Text<'static>) {
     set(value, "id", id.clone());
 }
 
+/// A name without what [`rename`] adds to it.
+pub fn plain_name(name: &str) -> &str {
+    let parts = name.strip_suffix(')').and_then(|name| name.rsplit_once(" (version "));
+    parts.filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(name, |(plain, _)| plain)
+}
+
 /// What a chat holds, for comparing it with another version.
 #[derive(Debug, Default)]
 pub struct Contents {
     /// For each message without its references, the content that each occurrence refers to.
     messages: HashMap<Digest, Vec<BTreeSet<Digest>>>,
-    /// The id and text of each message.
-    texts: Vec<Written>,
+    /// The text of the messages with each id.
+    texts: HashMap<String, Vec<Written>>,
 }
 
 #[derive(Debug)]
 struct Written {
     digest: Digest,
-    id: String,
     text: String,
     /// The backup was made while this reply was being written, and it holds only text.
     cut_off: bool,
 }
 
 impl Contents {
-    /// `identity` gives the content of a storage key, since keys themselves differ between devices.
-    pub fn of(mut chat: Json<'_>, mut identity: impl FnMut(&Text<'_>) -> Result<Option<Digest>>) -> Result<Self> {
+    /// `identity` gives the content of a storage key, since keys themselves differ between devices. The messages
+    /// of `chat` are fit for nothing else afterwards.
+    pub fn of(chat: &mut Json<'_>, mut identity: impl FnMut(&Text<'_>) -> Result<Option<Digest>>) -> Result<Self> {
         let (mut contents, mut failure) = (Self::default(), None);
-        super::each_message(&mut chat, |message| {
+        super::each_message(chat, |message| {
             upgrade::message(message);
             let mut referred = BTreeSet::new();
             references::in_message(message, &mut |reference| {
@@ -117,19 +123,20 @@ impl Contents {
         if string(&message["content"]) == text {
             json::remove(message, "content");
         }
-        let mut hasher = Hasher::new();
-        json::hash_meaning(message, &mut hasher);
-        let digest = hasher.finish();
+        let digest = json::meaning(message);
         self.messages.entry(digest).or_default().push(referred);
-        self.texts.push(Written { digest, id: string(&message["id"]).into_owned(), text, cut_off });
+        self.texts.entry(string(&message["id"]).into_owned()).or_default().push(Written { digest, text, cut_off });
     }
 
     /// Whether every message of `other` is here too, with everything that it refers to.
     fn covers(&self, other: &Self) -> bool {
-        let went_on = |early: &&Written| {
-            early.cut_off && self.texts.iter().any(|late| late.id == early.id && late.text.starts_with(&early.text))
-        };
-        let finished: HashSet<_> = other.texts.iter().filter(went_on).map(|early| early.digest).collect();
+        let mut finished = HashSet::new();
+        for (id, written) in &other.texts {
+            let went_on = |early: &&Written| {
+                early.cut_off && self.texts.get(id).into_iter().flatten().any(|late| late.text.starts_with(&early.text))
+            };
+            finished.extend(written.iter().filter(went_on).map(|early| early.digest));
+        }
         other.messages.iter().all(|(digest, theirs)| {
             let ours = self.messages.get(digest).map_or(&[][..], Vec::as_slice);
             let is_held = |referred: &BTreeSet<Digest>| ours.iter().any(|held| held.is_superset(referred));
@@ -148,28 +155,45 @@ pub struct Version {
     pub contents: Option<Contents>,
 }
 
-/// The id that each version of one family is kept under, or `None` if another holds all its messages. Of equal
-/// versions the earlier stays, and the earlier keeps a contested id.
-pub fn resolve(versions: &[Version]) -> Vec<Option<Text<'static>>> {
-    let covers =
-        |a: &Version, b: &Version| a.contents.as_ref().zip(b.contents.as_ref()).is_some_and(|(a, b)| a.covers(b));
+/// What becomes of one version.
+#[derive(Debug, Clone)]
+pub enum Fate {
+    Kept(Text<'static>),
+    /// The version at this position is kept, and holds all its messages.
+    GivesWay(usize),
+}
+
+/// The fate of each version of one family. Of equal versions the earlier stays, and the earlier keeps a contested id.
+pub fn resolve(versions: &[Version]) -> Vec<Fate> {
+    let all = 0..versions.len();
+    let covers = |a: usize, b: usize| {
+        versions[a].contents.as_ref().zip(versions[b].contents.as_ref()).is_some_and(|(a, b)| a.covers(b))
+    };
+    let is_before = |early: usize, late: usize| versions[early].place < versions[late].place;
     // A version that adds nothing to an earlier one changes nothing, so merging the same backup again is harmless.
-    let is_news = |late: &Version| !versions.iter().any(|early| early.place < late.place && covers(early, late));
-    let displaces = |late: &Version, early: &Version| early.place < late.place && covers(late, early) && is_news(late);
-    let stays = |version: &Version| is_news(version) && !versions.iter().any(|late| displaces(late, version));
-    let stays: Vec<bool> = versions.iter().map(stays).collect();
+    let older: Vec<_> =
+        all.clone().map(|late| all.clone().find(|early| is_before(*early, late) && covers(*early, late))).collect();
+    let displaces = |late: usize, early: usize| is_before(early, late) && older[late].is_none() && covers(late, early);
+    let rival: Vec<_> =
+        all.clone().map(|at| older[at].or_else(|| all.clone().find(|late| displaces(*late, at)))).collect();
 
     let mut taken = HashSet::new();
     let keep_own =
-        |(version, stays): (&Version, &bool)| (*stays && taken.insert(version.id.clone())).then(|| version.id.clone());
-    let mut ids: Vec<_> = versions.iter().zip(&stays).map(keep_own).collect();
-    for (at, version) in versions.iter().enumerate() {
-        if stays[at] && ids[at].is_none() {
-            let outgrown = versions.iter().find(|old| !taken.contains(&old.id) && displaces(version, old));
-            let id = outgrown.map_or_else(|| copy_id(&version.id, |id| !taken.contains(id)), |old| old.id.clone());
+        |at: usize| Some(versions[at].id.clone()).filter(|id| rival[at].is_none() && taken.insert(id.clone()));
+    let mut ids: Vec<_> = all.clone().map(keep_own).collect();
+    for at in all.clone() {
+        if rival[at].is_none() && ids[at].is_none() {
+            let outgrown = all.clone().find(|old| !taken.contains(&versions[*old].id) && displaces(at, *old));
+            let fresh = || copy_id(&versions[at].id, |id| !taken.contains(id));
+            let id = outgrown.map_or_else(fresh, |old| versions[old].id.clone());
             taken.insert(id.clone());
             ids[at] = Some(id);
         }
     }
-    ids
+    let heir = |at: usize| {
+        let namesake = all.clone().find(|kept| ids[*kept].as_ref() == Some(&versions[at].id) && covers(*kept, at));
+        // The rivals lead back to a version that brought news, and then on to ever later ones, so they end.
+        namesake.or_else(|| std::iter::successors(Some(at), |at| rival[*at]).last()).unwrap_or(at)
+    };
+    all.clone().map(|at| ids[at].clone().map_or_else(|| Fate::GivesWay(heir(at)), Fate::Kept)).collect()
 }

@@ -133,7 +133,7 @@ impl Job<'_> {
         let file = output.add(format!("{}/session.json", folder(&chat.id)), chat.packed)?;
         output.collector.want_for_chat(position, chat.found);
         output.manifest.warnings.extend(chat.warnings);
-        let extra = self.carried(self.origin.and_then(|origin| origin.session(&chat.id)).map(|entry| &entry.extra));
+        let extra = self.carried(self.origin.and_then(|origin| origin.session_extra(&chat.id)));
         let entry = SessionEntry { file, id: chat.id, meta: chat.record, resource_ids: Vec::new(), extra };
         output.manifest.sessions.push(entry);
         Ok(())

@@ -1,6 +1,7 @@
 //! Writes a backup: the settings, the chats, what they refer to, and last the manifest.
 
 mod chats;
+mod credentials;
 mod file;
 mod options;
 mod resources;
@@ -17,7 +18,7 @@ use pwarc_core::time::{format_iso, to_millis};
 
 use self::resources::Collector;
 use crate::error::Result;
-use crate::manifest::{self, Descriptor, Item, Manifest, Warning};
+use crate::manifest::{self, Descriptor, Item, Manifest, Warning, WarningCode};
 use crate::merge::Merged;
 use crate::secrets::Stripper;
 use crate::zip::write::{CLASSIC_ENTRIES, Packed, Packer, ZipWriter};
@@ -95,9 +96,7 @@ pub(crate) fn write(
     let mut remarks = Vec::new();
     let values = job.read_values(&mut remarks)?;
     if !options.has(Item::Keys) {
-        let mut stripper = origin.map(Merged::stripper).unwrap_or_default();
-        values.iter().filter(|(key, _)| !data::is_collection(key)).for_each(|(_, value)| stripper.learn(value));
-        job.stripper = Some(stripper);
+        job.stripper = Some(job.learn(&values)?);
     }
     let manifest = job.empty_manifest()?;
     let mut output =
@@ -108,6 +107,7 @@ pub(crate) fn write(
     }
     job.write_resources(&mut output)?;
 
+    output.manifest.warnings.iter_mut().for_each(|warning| job.clean_warning(warning));
     let json = std::mem::take(&mut output.manifest).to_json().into_bytes();
     let manifest = Manifest::parse(&json)?;
     let packed = Packer::default().json(json, control).map_err(|error| error.in_entry(manifest::PATH))?;
@@ -150,6 +150,16 @@ impl Job<'_> {
             manifest.extra = self.carried(Some(&first.extra));
         }
         Ok(manifest)
+    }
+
+    fn clean_warning(&self, warning: &mut Warning) {
+        let Some(stripper) = &self.stripper else { return };
+        stripper.label(&mut warning.message);
+        // The others name a chat or a storage key, by which importers find them.
+        if matches!(warning.code, WarningCode::ExternalResourceSkipped | WarningCode::RagRebuildFailed) {
+            warning.item_id.iter_mut().for_each(|name| stripper.label(name));
+        }
+        warning.extra = self.carried(Some(&warning.extra));
     }
 
     /// Unknown fields of the old manifest, for the new one.

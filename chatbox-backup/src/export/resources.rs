@@ -149,6 +149,10 @@ impl Job<'_> {
             _ => String::new(),
         };
         let old = self.origin.and_then(|origin| origin.resource(&wanted.first.stored_as));
+        let mut filename = wanted.first.reference.filename.clone();
+        if let Some((stripper, filename)) = self.stripper.as_ref().zip(filename.as_mut()) {
+            stripper.label(filename);
+        }
         let entry = ResourceEntry {
             file: output.add(format!("{folder}resources/{id}.{}", prepared.extension), prepared.packed)?,
             id: id.into(),
@@ -158,7 +162,7 @@ impl Job<'_> {
             encoding: prepared.encoding,
             mime_type: prepared.mime_type,
             kind: wanted.first.reference.kind,
-            filename: wanted.first.reference.filename.clone(),
+            filename,
             extra: self.carried(old.map(|entry| &entry.extra)),
         };
         output.manifest.resources.push(entry);

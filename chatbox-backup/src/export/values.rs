@@ -67,9 +67,7 @@ impl Job<'_> {
         match &self.stripper {
             // These tokens open nothing: they tell the app whether a chat's snapshot of its memories is current.
             Some(_) if key == data::COPILOT_TOKENS => {}
-            Some(stripper) if data::is_collection(key) => {
-                json::items_mut(value).for_each(|item| stripper.beside_content(item));
-            }
+            Some(stripper) if data::is_collection(key) => stripper.beside_content(value),
             Some(stripper) => stripper.settings(value),
             None => {}
         }

@@ -1,41 +1,37 @@
 //! The chats of an import, each beside the versions of it that the store has.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use pwarc_core::json::{Json, Object, Text};
 
 use super::keys::KeyPlan;
-use super::{Imported, Job, threads};
-use crate::chat::versions::{self, Contents, Version};
+use super::{Imported, Job, places_in};
+use crate::absorb::Outcome;
+use crate::chat::versions::{self, Contents, Fate, Version};
 use crate::chat::{self, local, references};
 use crate::error::Result;
 use crate::{Change, export, json, limits};
 
-/// One of the store's versions of a chat.
-struct Held<'a> {
+/// One version of a chat: the store's, or the backup's with its references rewritten for the store.
+struct Candidate<'a> {
     id: &'a Text<'static>,
-    /// `None` if it is not a valid chat.
-    chat: Option<Json<'a>>,
-}
-
-/// One of the backup's versions, with its references rewritten for the store.
-struct Incoming<'a> {
-    position: usize,
+    /// Its position in the backup, if it is from there.
+    position: Option<usize>,
+    /// `Null` if the store's is not a valid chat.
     chat: Json<'a>,
     record: Json<'static>,
     pruned: usize,
 }
 
-/// A chat that was staged.
+/// What became of one family.
+#[derive(Default)]
 struct Staged {
-    position: usize,
-    id: Text<'static>,
-    record: Object<'static>,
-    /// The count in the report that it belongs to.
-    count: fn(&mut Imported) -> &mut usize,
-    pruned: usize,
-    is_indexed: bool,
-    dropped_keys: Vec<String>,
+    /// The position in the backup of its first chat.
+    first: usize,
+    /// The list records, by the positions of their chats. They are staged in that order.
+    records: BTreeMap<usize, Change>,
+    indexed: Vec<Text<'static>>,
+    report: Imported,
 }
 
 struct Chats<'a> {
@@ -43,13 +39,15 @@ struct Chats<'a> {
     keys: &'a KeyPlan<'a>,
     /// The ids of the store's chats, by family.
     stored: HashMap<Text<'static>, Vec<Text<'static>>>,
+    records: HashMap<Text<'static>, Object<'static>>,
     now: i64,
 }
 
 impl Job<'_> {
     /// Checks and stages the chats with their list records. Returns the ids of those with attachments to index.
     pub(super) fn stage_chats(&self, keys: &KeyPlan<'_>, report: &mut Imported) -> Result<Vec<Text<'static>>> {
-        let mut chats = Chats { job: self, keys, stored: HashMap::new(), now: export::now(self.options.time) };
+        let (records, now) = (chat::records_by_id(self.store.records()?), export::now(self.options.time));
+        let mut chats = Chats { job: self, keys, stored: HashMap::new(), records, now };
         for id in self.store.keys()?.iter().filter_map(chat::id_in_key) {
             chats.stored.entry(versions::family(&id)).or_default().push(id);
         }
@@ -61,85 +59,141 @@ impl Job<'_> {
             Ok(staged)
         };
 
-        let mut all = Vec::new();
-        let gather = |family| -> Result<()> {
-            all.extend(family);
+        let (mut waiting, mut indexed) = (BTreeMap::new(), Vec::new());
+        let gather = |staged: Staged| -> Result<()> {
+            report.added += staged.report.added;
+            report.replaced += staged.report.replaced;
+            report.diverged += staged.report.diverged;
+            report.pruned += staged.report.pruned;
+            report.dropped_keys.extend(staged.report.dropped_keys);
+            report.remarks.extend(staged.report.remarks);
+            indexed.extend(staged.indexed);
+            waiting.extend(staged.records);
+            while let Some(record) = waiting.first_entry().filter(|record| *record.key() <= staged.first) {
+                self.transaction.stage(record.remove())?;
+            }
             Ok(())
         };
         limits::pipeline(self.control).run(families.into_iter().map(Ok), size, || (), work, gather)?;
-        all.sort_by_key(|staged: &Staged| staged.position);
-
-        let (mut records, mut indexed) = (chat::records_by_id(self.store.records()?), Vec::new());
-        for staged in all {
-            *(staged.count)(report) += 1;
-            report.pruned += staged.pruned;
-            report.dropped_keys.extend(staged.dropped_keys);
-            indexed.extend(staged.is_indexed.then(|| staged.id.clone()));
-            // A mark such as `starred` survives where the backup says nothing of it.
-            let record = match records.remove(&staged.id) {
-                Some(old) => staged.record.into_iter().fold(old, |old, (name, value)| old.with(name, value)),
-                None => staged.record,
-            };
-            self.transaction.stage(Change::Record { id: staged.id, record: Some(record) })?;
-        }
+        waiting.into_values().try_for_each(|record| self.transaction.stage(record))?;
         report.unchanged = self.backup.chats().len() - report.added - report.replaced - report.diverged;
         Ok(indexed)
     }
 }
 
 impl Chats<'_> {
-    fn stage_family(&self, family: &[usize]) -> Result<Vec<Staged>> {
+    fn stage_family(&self, family: &[usize]) -> Result<Staged> {
         let (backup, replace) = (self.job.backup, self.job.options.replace);
         let ids = self.stored.get(&versions::family(backup.listing(family[0]).id)).map_or(&[][..], Vec::as_slice);
         let stored = ids.iter().map(|id| self.job.store.value(&chat::key(id))).collect::<Result<Vec<_>>>()?;
-        let mut held = Vec::new();
+        let mut candidates = Vec::new();
         for (id, bytes) in ids.iter().zip(&stored) {
-            held.push(Held { id, chat: bytes.as_deref().and_then(|bytes| chat::parse(bytes, id).ok()) });
+            let chat = bytes.as_deref().and_then(|bytes| chat::parse(bytes, id).ok()).unwrap_or_default();
+            let record = self.records.get(id).cloned().unwrap_or_default().into();
+            candidates.push(Candidate { id, position: None, chat, record, pruned: 0 });
         }
 
         // A version that grew on a device which lacks one of its pictures must not cost the store that picture.
-        let merged = held.iter_mut().filter(|_| !replace).filter_map(|held| held.chat.as_mut());
-        let spared = merged.flat_map(|chat| references::collect(references::in_chat, chat));
+        let merged = candidates.iter_mut().filter(|_| !replace);
+        let spared = merged.flat_map(|held| references::collect(references::in_chat, &mut held.chat));
         let spared: HashSet<_> = spared.map(|reference| reference.key).collect();
 
         let bytes = family.iter().map(|at| backup.chat_bytes(*at)).collect::<Result<Vec<_>>>()?;
-        let mut incoming = Vec::new();
         for (&position, bytes) in family.iter().zip(&bytes) {
-            let mut chat = backup.parse_chat(position, bytes)?;
-            let mut record = Json::Object(backup.listing(position).record.clone());
+            let (listing, mut chat) = (backup.listing(position), backup.parse_chat(position, bytes)?);
+            let mut record = Json::Object(listing.record.clone());
             let pruned = self.keys.rewrite(references::in_chat, &mut chat, |key| spared.contains(key));
             self.keys.rewrite(references::in_record, &mut record, |key| spared.contains(key));
-            incoming.push(Incoming { position, chat, record, pruned });
+            if let Some(renewal) = &self.job.renewal {
+                renewal.follow(&mut chat);
+            }
+            candidates.push(Candidate { id: listing.id, position: Some(position), chat, record, pruned });
         }
 
-        let ids = self.place(&held, &incoming)?;
-        let placed = incoming.into_iter().zip(ids).filter_map(|(incoming, id)| Some((incoming, id?)));
-        placed.map(|(incoming, id)| self.stage(incoming, held.iter().find(|held| *held.id == id), id)).collect()
+        let (fates, mut staged) =
+            (self.fates(&candidates, ids.len())?, Staged { first: family[0], ..Staged::default() });
+        let mut gained = HashMap::new();
+        for (at, fate) in fates.iter().enumerate() {
+            if let Fate::GivesWay(heir) = *fate
+                && let Ok([kept, gone]) = candidates.get_disjoint_mut([heir, at])
+                && self.absorb(kept, gone, &mut staged.report)
+            {
+                gained.extend(gone.position.map(|position| (heir, position)));
+            }
+        }
+        for (at, (mut candidate, fate)) in candidates.into_iter().zip(fates).enumerate() {
+            let (Fate::Kept(id), Some(position)) = (fate, candidate.position.or(gained.get(&at).copied())) else {
+                continue;
+            };
+            if candidate.position.is_some() {
+                staged.indexed.extend(self.adopt(&mut candidate.chat, &id).then(|| id.clone()));
+                staged.report.pruned += candidate.pruned;
+                match (ids.contains(&id), id == *candidate.id) {
+                    (true, _) => staged.report.replaced += 1,
+                    (false, true) => staged.report.added += 1,
+                    (false, false) => staged.report.diverged += 1,
+                }
+            }
+            staged.records.insert(position, self.stage(&candidate, id, position)?);
+        }
+        Ok(staged)
     }
 
-    /// The id that each incoming version goes under, if it is needed.
-    fn place(&self, held: &[Held<'_>], incoming: &[Incoming<'_>]) -> Result<Vec<Option<Text<'static>>>> {
-        let own_id = |incoming: &Incoming<'_>| self.job.backup.listing(incoming.position).id;
-        if self.job.options.replace || held.is_empty() {
-            return Ok(incoming.iter().map(|incoming| Some(own_id(incoming).clone())).collect());
+    /// The first `held` of `candidates` are the store's.
+    fn fates(&self, candidates: &[Candidate<'_>], held: usize) -> Result<Vec<Fate>> {
+        let kept = |candidate: &Candidate<'_>| Fate::Kept(candidate.id.clone());
+        let (old, new) = candidates.split_at(held);
+        if self.job.options.replace || old.is_empty() {
+            let heir = |candidate: &Candidate<'_>| {
+                new.iter().position(|new| new.id == candidate.id).map(|at| Fate::GivesWay(held + at))
+            };
+            return Ok(old
+                .iter()
+                .map(|candidate| heir(candidate).unwrap_or_else(|| kept(candidate)))
+                .chain(new.iter().map(kept))
+                .collect());
         }
-        if incoming.iter().all(|incoming| held.iter().any(|held| held.chat.as_ref() == Some(&incoming.chat))) {
-            return Ok(vec![None; incoming.len()]);
+        let twin =
+            |candidate: &Candidate<'_>| old.iter().position(|old| old.chat == candidate.chat).map(Fate::GivesWay);
+        if let Some(twins) = new.iter().map(twin).collect::<Option<Vec<_>>>() {
+            return Ok(old.iter().map(kept).chain(twins).collect());
         }
-        let version = |place, id: &Text<'static>, chat: Option<&Json<'_>>| -> Result<Version> {
-            let contents = chat.map(|chat| Contents::of(chat.clone(), |key| self.keys.identity(key))).transpose()?;
-            Ok(Version { place, id: id.clone(), contents })
+        let version = |candidate: &Candidate<'_>| -> Result<Version> {
+            let contents = (!candidate.chat.is_null())
+                .then(|| Contents::of(&mut candidate.chat.clone(), |key| self.keys.identity(key)));
+            Ok(Version {
+                place: candidate.position.map_or(0, |_| 1),
+                id: candidate.id.clone(),
+                contents: contents.transpose()?,
+            })
         };
-        let old = held.iter().map(|held| version(0, held.id, held.chat.as_ref()));
-        let new = incoming.iter().map(|incoming| version(1, own_id(incoming), Some(&incoming.chat)));
-        Ok(versions::resolve(&old.chain(new).collect::<Result<Vec<_>>>()?).split_off(held.len()))
+        Ok(versions::resolve(&candidates.iter().map(version).collect::<Result<Vec<_>>>()?))
     }
 
-    fn stage(&self, incoming: Incoming<'_>, replaced: Option<&Held<'_>>, id: Text<'static>) -> Result<Staged> {
-        let Incoming { position, mut chat, record, pruned } = incoming;
-        let (listing, is_legacy) = (self.job.backup.listing(position), self.job.backup.manifest().is_none());
-        let mut is_indexed = false;
-        chat::each_message(&mut chat, |message| {
+    /// Returns whether `kept` gained anything.
+    fn absorb<'a>(&self, kept: &mut Candidate<'a>, gone: &Candidate<'a>, report: &mut Imported) -> bool {
+        let mut outcome = Outcome::default();
+        if self.job.options.replace {
+            outcome.keys_of_chat(&mut kept.chat, &gone.chat);
+        } else {
+            outcome.chat(&mut kept.chat, &gone.chat);
+            // The store's record is not lost: the backup's is laid over it.
+            if gone.position.is_some() {
+                outcome.record(&mut kept.record, &gone.record, &gone.chat);
+            }
+        }
+        let whose = if gone.position.is_some() { "the backup" } else { "the store" };
+        report.remarks.extend(outcome.remark(format_args!("chat {} of {whose}", gone.id)));
+        if gone.position.is_none() {
+            report.dropped_keys.extend(places_in(&chat::key(gone.id), outcome.dropped_keys));
+        }
+        outcome.changed
+    }
+
+    /// Makes a chat of the backup one of the store's. Returns whether it has attachments to index.
+    fn adopt(&self, chat: &mut Json<'_>, id: &Text<'static>) -> bool {
+        let (is_legacy, mut is_indexed) = (self.job.backup.manifest().is_none(), false);
+        chat::each_message(chat, |message| {
             if !is_legacy && message["contentParts"].is_null() {
                 json::set(message, "contentParts", Vec::new());
             }
@@ -148,22 +202,21 @@ impl Chats<'_> {
                 local::remove_index_state(file);
             });
         });
-        if let Some(renewal) = &self.job.renewal {
-            renewal.follow(&mut chat);
-        }
-        versions::rename(&mut chat, &id);
+        versions::rename(chat, id);
+        is_indexed
+    }
 
-        let (key, old) = (chat::key(&id), replaced.and_then(|held| held.chat.clone()));
-        let dropped_keys = old.map(|old| threads::keep_keys(&key, old, &mut chat)).unwrap_or_default();
-
-        let record = chat::record(&chat, record.as_object(), chat::stand_in_time(self.now, position));
-        let json = Some(json::to_bytes(&chat, listing.size as usize + 1024));
-        self.job.transaction.stage(Change::Value { key, json })?;
-        let count: fn(&mut Imported) -> &mut usize = match replaced {
-            Some(_) => |report| &mut report.replaced,
-            None if id != *listing.id => |report| &mut report.diverged,
-            None => |report| &mut report.added,
+    /// Stages a chat, and returns the change to its list record.
+    fn stage(&self, candidate: &Candidate<'_>, id: Text<'static>, position: usize) -> Result<Change> {
+        let json = Some(json::to_bytes(&candidate.chat, self.job.backup.listing(position).size as usize + 1024));
+        self.job.transaction.stage(Change::Value { key: chat::key(&id), json })?;
+        let record =
+            chat::record(&candidate.chat, candidate.record.as_object(), chat::stand_in_time(self.now, position));
+        // A mark such as `starred` survives where the backup says nothing of it.
+        let record = match self.records.get(&id).cloned() {
+            Some(old) => record.into_iter().fold(old, |old, (name, value)| old.with(name, value)),
+            None => record,
         };
-        Ok(Staged { position, id, record, count, pruned, is_indexed, dropped_keys })
+        Ok(Change::Record { id, record: Some(record) })
     }
 }

@@ -6,7 +6,6 @@
 mod chats;
 mod index;
 mod keys;
-mod threads;
 mod tokens;
 
 use std::fmt;
@@ -14,7 +13,7 @@ use std::sync::Arc;
 
 pub use index::Attachment;
 use pwarc_core::Control;
-use pwarc_core::json::{Json, Object, Text};
+use pwarc_core::json::{Object, Text};
 use pwarc_core::names::printable;
 
 use self::keys::KeyPlan;
@@ -96,6 +95,9 @@ pub struct Imported {
     /// The places of the store's credentials that were dropped, because the backup gives them another host.
     /// They are safe to print on a terminal.
     pub dropped_keys: Vec<String>,
+    /// Which names, settings and other fields gave way to those of another version of their chat or copilot, in
+    /// sentences that are safe on a terminal.
+    pub remarks: Vec<String>,
     /// The attachments that could not be indexed.
     pub warnings: Vec<Warning>,
 }
@@ -151,10 +153,10 @@ impl Job<'_> {
                 let incoming = std::mem::replace(&mut value, held);
                 persona::unite(&mut value, &incoming);
             } else if !data::is_collection(&key) {
-                report.dropped_keys.extend(keep_keys(&key, &held, &mut value));
+                report.dropped_keys.extend(places_in(&key, secrets::keep::keep(&held, &mut value)));
             } else if !self.options.replace {
                 let incoming = std::mem::replace(&mut value, held);
-                data::unite(&mut value, &incoming);
+                report.remarks.extend(data::unite(&key, &mut value, &incoming, "the backup"));
             }
             if let Some(renewal) = &self.renewal {
                 renewal.apply(&key, &mut value);
@@ -168,10 +170,9 @@ impl Job<'_> {
     }
 }
 
-/// Carries the credentials in `held` over, and names those that had to go as places in the value of `key`.
-fn keep_keys(key: &Text<'_>, held: &Json<'static>, incoming: &mut Json<'static>) -> Vec<String> {
-    let dropped = secrets::keep::keep(held, incoming);
-    dropped.iter().map(|place| printable(&format!("{key}.{place}")).into_owned()).collect()
+/// Names `places` in the value of `key` for a terminal.
+fn places_in(key: &Text<'_>, places: Vec<String>) -> impl Iterator<Item = String> {
+    places.into_iter().map(move |place| printable(&format!("{key}.{place}")).into_owned())
 }
 
 /// The transaction of a dry run.

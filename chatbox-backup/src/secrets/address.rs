@@ -1,6 +1,7 @@
 //! Hosts, proxies and URLs as users type them. These are often not valid URLs, so a URL parser would not do.
 
 use super::names::Name;
+use super::text::{REMOVED, looks_random};
 
 /// The words that the path of an MCP server may keep. Hosted servers put the account's secret in the path.
 const MCP_PATH_WORDS: &str = "api mcp sse http stream streamable messages server rpc";
@@ -8,7 +9,6 @@ const MCP_PATH_WORDS: &str = "api mcp sse http stream streamable messages server
 const API_PATH_WORDS: &str = "ai anthropic api audio azure beta chat claude coding compat compatibility compatible \
     completion completions deployments embeddings engines gateway gemini generate generations google images inference \
     llm messages mode models ollama openai paas proxy rerank responses search studio";
-const IMAGE_SUFFIXES: [&str; 7] = [".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".ico"];
 
 /// The parts of an address, each with its punctuation and possibly empty.
 pub struct Address<'a> {
@@ -31,6 +31,7 @@ impl<'a> Address<'a> {
         let (path, query) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
 
         let (name, port) = host.rsplit_once(':').filter(|_| !host.ends_with(']')).unwrap_or((host, "0"));
+        let name = name.replace(REMOVED, "-");
         let is_name = match name.strip_prefix('[').and_then(|name| name.strip_suffix(']')) {
             Some(ipv6) => ipv6.parse::<std::net::Ipv6Addr>().is_ok(),
             None => name.chars().all(|c| c.is_alphanumeric() || "-._".contains(c)),
@@ -66,11 +67,16 @@ impl<'a> Address<'a> {
         [self.scheme, self.host, self.path, self.query].concat()
     }
 
-    /// Without the user, the query, and the path from its first segment that is more than known words.
+    /// Without the user, the query, the generated parts of the host's name, and the path from its first segment that is
+    /// more than known words.
     pub fn bare(&self, is_mcp: bool) -> String {
-        let is_picture = !is_mcp && IMAGE_SUFFIXES.iter().any(|suffix| self.path.ends_with(suffix));
-        let plain = self.path.split('/').take_while(|segment| is_picture || is_plain(segment, is_mcp));
-        let mut bare = [self.scheme, self.host, &plain.collect::<Vec<_>>().join("/")].concat();
+        let label = |label: &str| match label.split(':').next() {
+            Some(name) if looks_random(name) && !name.starts_with("xn--") => label.replacen(name, REMOVED, 1),
+            _ => label.to_owned(),
+        };
+        let host = self.host.split('.').map(label).collect::<Vec<_>>().join(".");
+        let plain = self.path.split('/').take_while(|segment| is_plain(segment, is_mcp));
+        let mut bare = [self.scheme, &host, &plain.collect::<Vec<_>>().join("/")].concat();
         let is_date = |date: &str| date.trim_end_matches("-preview").bytes().all(|b| b.is_ascii_digit() || b == b'-');
         let mut pairs = self.query.split(['?', '&', '#']);
         if let Some(version) = pairs.find(|pair| pair.strip_prefix("api-version=").is_some_and(is_date)) {

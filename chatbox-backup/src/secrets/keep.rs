@@ -58,7 +58,8 @@ fn ensure<'j>(
     parent.get_mut(name)
 }
 
-fn stripped(settings: &Json<'static>) -> Json<'static> {
+/// `settings` without their credentials.
+pub fn stripped(settings: &Json<'static>) -> Json<'static> {
     let (mut stripper, mut bare) = (Stripper::default(), settings.clone());
     stripper.learn(settings);
     stripper.settings(&mut bare);

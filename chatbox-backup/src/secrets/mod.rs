@@ -6,16 +6,19 @@
 mod address;
 mod command;
 pub mod keep;
+mod known;
+mod learn;
 mod names;
 mod text;
 
 use std::collections::HashSet;
 
-use pwarc_core::json::{Json, Object};
+use pwarc_core::json::{Json, Object, Text};
 
 use self::address::Address;
+use self::known::Known;
 use self::names::Name;
-pub use self::text::REMOVED;
+pub use self::text::{holds_remainder, is_remainder};
 use crate::chat;
 use crate::json::{self, members_mut, string};
 use crate::manifest::RECORD_FIELDS;
@@ -47,61 +50,58 @@ pub fn remove_device_licence(settings: &mut Json<'_>) {
     }
 }
 
+/// Whether the string `cleaned` has lost credentials, and is otherwise the string `full`.
+pub fn is_cleaned(cleaned: &Json<'_>, full: &Json<'_>) -> bool {
+    let cleaned = string(cleaned);
+    cleaned.contains(text::REMOVED) && full.as_str_lossy().is_some_and(|full| is_remainder(&cleaned, &full))
+}
+
+/// Whether a field of this name opens an account, or says where a credential is sent.
+pub fn concerns_account(name: &Text<'_>, value: &Json<'_>) -> bool {
+    let is_picture = name == "picUrl";
+    Part::of(name, value) != Part::Content || (!is_picture && Name::new(&name.to_str_lossy()).is_address())
+}
+
+/// What a member of a chat, thread or copilot is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    Content,
+    Settings,
+    Credential,
+}
+
+impl Part {
+    fn of(name: &Text<'_>, value: &Json<'_>) -> Self {
+        if name == "messages" || RECORD_FIELDS.iter().any(|(known, ..)| name == *known) {
+            return Self::Content;
+        }
+        let name = Name::new(&name.to_str_lossy());
+        let is_counts = name.is_count() && json::members(value).next().is_some_and(|(_, n)| n.as_f64().is_some());
+        if !is_counts && (name.holds_secret(value) || name.holds_opaque(value)) {
+            Self::Credential
+        } else if name.ends_in("settings config options") || name.is(ACCOUNTS) || name.is("mcp proxy apihost") {
+            Self::Settings
+        } else {
+            Self::Content
+        }
+    }
+}
+
+/// One element of a list of headers or variables: `{"name": "X-Token", "value": "..."}`.
+fn is_secret_pair(object: &Object<'_>) -> bool {
+    ["name", "key"].iter().filter_map(|field| object.get(field)).any(|name| Name::new(&string(name)).is_secret())
+}
+
 /// Removes credentials. Those that it has learned are also found where nothing else would give them away.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Default)]
 pub struct Stripper {
-    known: Vec<String>,
-    /// The odd words that settings lose, as from a URL's path or an environment. One may be a model's name just as
-    /// well as a key, so they are removed from errors only.
+    known: Known,
+    /// The words that settings lose, as from a URL's path or an environment. One may be a model's name just as well as
+    /// a key, so they are removed from errors only.
     doubtful: HashSet<String>,
 }
 
 impl Stripper {
-    /// Takes note of the credentials in `settings`.
-    pub fn learn(&mut self, settings: &Json<'_>) {
-        self.learn_from(settings, false);
-        // The longest first, so that no part of one is left because it begins with another.
-        self.known.sort_unstable_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
-        self.known.dedup();
-
-        let (mut bare, mut lost) = (settings.clone(), HashSet::new());
-        json::each_string(&mut bare, &mut |value| lost.extend(text::odd_words(&string(value)).map(String::from)));
-        if !lost.is_empty() {
-            self.settings(&mut bare);
-            json::each_string(&mut bare, &mut |value| {
-                for word in text::odd_words(&string(value)) {
-                    lost.remove(word);
-                }
-            });
-            self.doubtful.extend(lost);
-        }
-    }
-
-    fn learn_from(&mut self, value: &Json<'_>, is_secret: bool) {
-        match value {
-            Json::String(_) => {
-                let value = string(value);
-                let secret = match Address::parse(&value).filter(|_| value.contains("://") || !is_secret) {
-                    Some(address) if value.contains(':') => address.password(),
-                    _ if is_secret => value.split_whitespace().last().unwrap_or_default(),
-                    _ => "",
-                };
-                self.known.extend(text::could_be_key(secret).then(|| secret.to_owned()));
-            }
-            Json::Array(items) => items.iter().for_each(|item| self.learn_from(item, is_secret)),
-            Json::Object(object) => {
-                for (name, value) in object.iter() {
-                    let name = Name::new(&name.to_str_lossy());
-                    let is_label = name.is("storagekey") || (name.ends_in("id model") && value.as_text().is_some());
-                    if !is_label {
-                        self.learn_from(value, name.holds_secret(value));
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
-
     /// Cleans any settings: the app's, a chat's, or the defaults for new chats.
     pub fn settings(&self, settings: &mut Json<'_>) {
         if !self.value(&Name::default(), settings, Zone::default()) {
@@ -109,52 +109,75 @@ impl Stripper {
         }
     }
 
-    /// Cleans a chat's own settings and the errors of its messages. What was said in it is never touched.
+    /// Cleans all of a chat but its messages, and their errors. What was said in it is never touched.
     pub fn chat(&self, chat: &mut Json<'_>) {
-        let mut own = Self { known: self.known.clone(), doubtful: HashSet::new() };
-        own.learn(&chat["settings"]);
         let clean_error = |error: &mut Json<'_>| {
-            own.settings(error);
+            self.settings(error);
             json::each_string(error, &mut |value| {
-                let is_doubtful = |word: &str| self.doubtful.contains(word) || own.doubtful.contains(word);
-                let clean = text::without_words(&string(value), is_doubtful);
-                if clean != string(value) {
-                    *value = clean.into();
-                }
+                rewrite(value, |error| text::scrub_error(error, |word| self.doubtful.contains(word)));
             });
         };
-        chat::each_thread(chat, |thread| own.beside_content(thread));
+        chat::each_thread(chat, |thread| self.own_fields(thread));
+        self.sweep(chat);
         chat::each_message(chat, |message| {
             for (name, value) in members_mut(message) {
                 match &*name.to_str_lossy() {
-                    "errorExtra" if !value.is_null() => own.error_details(value),
+                    "errorExtra" if !value.is_null() => self.error_details(value),
                     "error" => clean_error(value),
                     "status" => {
                         json::items_mut(value).flat_map(|status| json::named_mut(status, "error")).for_each(clean_error)
                     }
-                    "settings" => own.settings(value),
+                    "settings" => self.settings(value),
                     _ => {}
                 }
             }
         });
     }
 
-    /// Cleans something that is mostly the user's own words, such as a copilot: only its credential fields and its
-    /// settings are touched.
+    /// Cleans something that is mostly the user's own words, such as a copilot or a list of them. Those lose only what
+    /// is known to be a credential.
     pub fn beside_content(&self, holder: &mut Json<'_>) {
+        self.own_fields(holder);
+        json::items_mut(holder).for_each(|item| self.own_fields(item));
+        self.sweep(holder);
+    }
+
+    /// Removes the known credentials from a name or a remark.
+    pub fn label(&self, label: &mut Text<'static>) {
+        let old = label.to_str_lossy();
+        let new = self.known.remove_from(&old);
+        if new != old {
+            *label = new.into_owned().into();
+        }
+    }
+
+    fn own_fields(&self, holder: &mut Json<'_>) {
         let Json::Object(object) = holder else { return };
+        object.retain(|name, value| match Part::of(name, value) {
+            Part::Content => true,
+            Part::Settings => self.value(&Name::new(&name.to_str_lossy()), value, Zone::default()),
+            Part::Credential => false,
+        });
+    }
+
+    /// Removes the known credentials at any depth, but not from messages, or from what other values refer to.
+    fn sweep(&self, value: &mut Json<'_>) {
+        let Json::Object(object) = value else {
+            rewrite(value, |text| self.known.remove_from(text).into_owned());
+            return json::items_mut(value).for_each(|item| self.sweep(item));
+        };
         object.retain(|name, value| {
-            if name == "messages" || RECORD_FIELDS.iter().any(|(known, ..)| name == *known) {
-                return true;
+            let (name, is_text) = (name.to_str_lossy(), value.as_text().is_some());
+            match &*name {
+                "messages" => {}
+                "id" | "copilotId" | "storageKey" | "assistantAvatarKey" if is_text => {}
+                "messageForksHash" => members_mut(value).for_each(|(_, fork)| self.sweep(fork)),
+                name if self.known.is_in_name(name) => return false,
+                "url" | "picUrl" if is_text && string(value).starts_with("data:") => {}
+                "url" | "picUrl" if is_text => rewrite(value, |url| text::scrub(url, &self.known)),
+                _ => self.sweep(value),
             }
-            let name = Name::new(&name.to_str_lossy());
-            let is_counts = name.is_count() && json::members(value).next().is_some_and(|(_, n)| n.as_f64().is_some());
-            if !is_counts && (name.holds_secret(value) || name.holds_opaque(value)) {
-                return false;
-            }
-            let is_settings =
-                name.ends_in("settings config options") || name.is(ACCOUNTS) || name.is("mcp proxy apihost");
-            !is_settings || self.value(&name, value, Zone::default())
+            true
         });
     }
 
@@ -169,8 +192,7 @@ impl Stripper {
     fn object(&self, object: &mut Object<'_>, zone: Zone) {
         let field = |name: &str| object.get(name).map(string).unwrap_or_default().into_owned();
         let (program, is_image) = (field("command"), field("type") == "storage-key");
-        // One element of a list of headers or variables: `{"name": "X-Token", "value": "..."}`.
-        let is_secret_pair = object.get("key").is_some() || Name::new(&field("name")).is_secret();
+        let is_secret_pair = object.get("key").is_some() || is_secret_pair(object);
         object.retain(|spelled, value| {
             let spelled = spelled.to_str_lossy();
             let name = Name::new(&spelled);
@@ -194,7 +216,7 @@ impl Stripper {
 
     /// Whether the name of a member is a credential, as in a table of licences.
     fn is_key_itself(&self, name: &str) -> bool {
-        text::could_be_key(name) && text::scrub(name, &self.known) != name
+        self.known.is_in_name(name) || (text::could_be_key(name) && text::scrub(name, &self.known) != name)
     }
 
     /// Cleans the value of a field, and returns whether the field may stay.
@@ -207,7 +229,9 @@ impl Stripper {
         match value {
             // Its members are named by provider, and a provider may well be called `portkey`.
             Json::Object(providers) if name.is("providers") => {
-                providers.retain(|_, provider| self.value(&Name::default(), provider, zone));
+                providers.retain(|id, provider| {
+                    !self.known.is_in_name(&id.to_str_lossy()) && self.value(&Name::default(), provider, zone)
+                });
             }
             Json::Object(object) => self.object(object, zone),
             Json::Array(items) => {
@@ -249,5 +273,12 @@ impl Stripper {
             old.to_owned()
         };
         Some(text::scrub(&kept, &self.known))
+    }
+}
+
+/// Changes a string. One that stays the same keeps its spelling and its lone surrogates.
+fn rewrite(value: &mut Json<'_>, change: impl FnOnce(&str) -> String) {
+    if let Some(new) = value.as_str_lossy().and_then(|old| Some(change(&old)).filter(|new| *new != old)) {
+        *value = new.into();
     }
 }

@@ -1,6 +1,9 @@
 //! Credentials inside free text, such as an error or a prompt in the settings.
 
+use std::ops::Range;
+
 use super::address::Address;
+use super::known::Known;
 use super::names::Name;
 
 /// What stands where a credential was.
@@ -45,18 +48,53 @@ pub fn could_be_key(word: &str) -> bool {
     word.len() >= 20 || (word.len() >= 8 && word.contains(|c: char| c.is_ascii_digit()))
 }
 
-/// The words of `text` that could be keys.
-pub fn odd_words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c| !is_token(c)).map(|word| word.trim_matches('.')).filter(|word| could_be_key(word))
+/// Whether `text` is sentences or a document, in which a name and a value may well be an example.
+pub fn is_prose(text: &str) -> bool {
+    text.trim().contains(|c: char| c.is_whitespace() || c == '{')
 }
 
-/// `text` without those of its [`odd_words`] that `is_secret` accepts.
-pub fn without_words(text: &str, is_secret: impl Fn(&str) -> bool) -> String {
-    let clean = |piece: &str| match odd_words(piece).find(|word| is_secret(word)) {
+/// The words of `text`, with the punctuation that keys have inside them.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_token(c)).map(|word| word.trim_matches('.')).filter(|word| !word.is_empty())
+}
+
+/// An error's `text` without the [`words`] that `is_secret` accepts, without whatever it gives as a credential, and with
+/// its URLs cut as those of the settings are.
+pub fn scrub_error(text: &str, is_secret: impl Fn(&str) -> bool) -> String {
+    let clean = |piece: &str| match words(piece).find(|word| is_secret(word)) {
         Some(word) => piece.replace(word, REMOVED),
         None => piece.to_owned(),
     };
-    text.split_inclusive(|c| !is_token(c)).map(clean).collect()
+    let cut_url = |word: &str| {
+        let Some(at) = word.find("://") else { return word.to_owned() };
+        let url = word[at..].trim_end_matches(|c: char| ends_value(c) || ").:".contains(c));
+        let bare = Address::parse(url).map_or_else(|| format!("://{REMOVED}"), |address| address.bare(false));
+        [&word[..at], &bare, &word[at + url.len()..]].concat()
+    };
+    let text: String = text.split_inclusive(|c: char| c.is_whitespace() || c == '"').map(cut_url).collect();
+    without(&text, find_secrets(&text, Doubt::InError)).split_inclusive(|c| !is_token(c)).map(clean).collect()
+}
+
+/// Whether `word` is a UUID, or has a run in which letters and digits alternate as in no name that a person chooses.
+pub fn looks_random(word: &str) -> bool {
+    let is_random = |run: &str| {
+        let changes = run.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
+        run.len() >= 12 && changes.count() >= 3
+    };
+    let is_uuid = word.len() >= 32 && word.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+    is_uuid || looks_generated(word) || word.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
+}
+
+/// Whether `cleaned` could be what an export left of `text`.
+pub fn is_remainder(cleaned: &str, text: &str) -> bool {
+    let Some((first, rest)) = cleaned.split_once(REMOVED) else { return cleaned == text };
+    let (middle, last) = rest.rsplit_once(REMOVED).unwrap_or(("", rest));
+    text.strip_prefix(first).and_then(|text| text.strip_suffix(last)).is_some_and(|text| holds_remainder(text, middle))
+}
+
+/// Whether `cleaned` could be what an export left of a part of `text`.
+pub fn holds_remainder(text: &str, cleaned: &str) -> bool {
+    cleaned.split(REMOVED).try_fold(text, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
 }
 
 /// Whether `text` is one word with a long run of mixed letters and digits, as generated keys are.
@@ -69,20 +107,29 @@ pub fn looks_generated(text: &str) -> bool {
 }
 
 /// `text` without the `known` credentials and without what looks like one.
-pub fn scrub(text: &str, known: &[String]) -> String {
+pub fn scrub(text: &str, known: &Known) -> String {
     if text.contains("PRIVATE KEY-----") {
         return REMOVED.to_owned();
     }
-    let mut text = text.to_owned();
-    for secret in known {
-        if text.contains(secret) {
-            text = text.replace(secret, REMOVED);
-        }
-    }
+    let mut text = known.remove_from(text).into_owned();
     if text.contains("://") && text.contains('@') {
         text = text.split_inclusive(char::is_whitespace).map(without_user).collect();
     }
-    scrub_tokens(&text)
+    without(&text, find_secrets(&text, Doubt::Goes))
+}
+
+/// What `text` gives as credentials, as in `token=...`.
+pub fn assigned(text: &str) -> Vec<&str> {
+    find_secrets(text, Doubt::Stays).into_iter().map(|place| &text[place]).collect()
+}
+
+fn without(text: &str, places: Vec<Range<usize>>) -> String {
+    let (mut out, mut done) = (String::new(), 0);
+    for place in places {
+        out.extend([&text[done..place.start], REMOVED]);
+        done = place.end;
+    }
+    out + &text[done..]
 }
 
 fn without_user(word: &str) -> String {
@@ -93,8 +140,19 @@ fn without_user(word: &str) -> String {
     [&word[..at], &address, &word[end..]].concat()
 }
 
-fn scrub_tokens(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
+/// What becomes of a word that merely stands near the mention of a credential.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Doubt {
+    /// It may be a model's name, as in `too many tokens for gpt-4o-mini-2024`.
+    Stays,
+    /// It goes if it is long and has digits.
+    Goes,
+    /// A plain word goes too, if it is presented as a credential: `Wrong API key provided: hunter`.
+    InError,
+}
+
+fn find_secrets(text: &str, doubt: Doubt) -> Vec<Range<usize>> {
+    let (mut places, mut same_clause) = (Vec::new(), false);
     // The token before this one, and how many tokens ago a credential was last spoken of.
     let (mut rest, mut before, mut since_mention) = (text, "", usize::MAX);
     while let Some(start) = rest.find(is_token) {
@@ -102,15 +160,25 @@ fn scrub_tokens(text: &str) -> String {
         let token = &tail[..tail.find(|c| !is_token(c)).unwrap_or(tail.len())];
         let is_mixed =
             token.contains(|c: char| c.is_ascii_digit()) && token.contains(|c: char| c.is_ascii_alphabetic());
+        same_clause = !gap.contains(',') && (same_clause || since_mention == 0) && !before.ends_with('.');
         let is_secret = (token.len() >= 16 && PREFIXES.iter().any(|prefix| token.starts_with(prefix)))
-            || (since_mention < 3 && token.len() >= 12 && is_mixed)
-            || (since_mention == 0 && is_assigned(before, gap, token));
+            || (since_mention < 3 && token.len() >= 12 && is_mixed && (doubt != Doubt::Stays || looks_random(token)))
+            || (since_mention == 0 && is_assigned(before, gap, token))
+            || (doubt == Doubt::InError && since_mention < 3 && same_clause && is_presented(before, gap, token));
         let len = if is_secret { tail.find(ends_value).unwrap_or(tail.len()) } else { token.len() };
-        out.extend([gap, if is_secret { REMOVED } else { token }]);
+        let at = text.len() - tail.len();
+        places.extend((is_secret && !(gap.ends_with('[') && tail.starts_with(&REMOVED[1..]))).then_some(at..at + len));
         since_mention = if !is_secret && Name::new(token).is_secret() { 0 } else { since_mention.saturating_add(1) };
         (rest, before) = (&tail[len..], token);
     }
-    out + rest
+    places
+}
+
+/// Whether `token` follows a colon, an opening quote or `Bearer`, and is no count.
+fn is_presented(before: &str, gap: &str, token: &str) -> bool {
+    let is_quoted = gap.starts_with(' ') && gap.ends_with(['"', '\'', '`']);
+    let is_count = token.trim_end_matches('.').parse::<u32>().is_ok() && before.ends_with('s');
+    !is_count && (is_quoted || gap.contains([':', '=']) || before.eq_ignore_ascii_case("bearer"))
 }
 
 /// Whether `token` is the value in `name=token`, `"name": "token"` or `--name token`.

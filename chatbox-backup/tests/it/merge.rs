@@ -152,3 +152,93 @@ fn a_persona_loses_no_word_unless_it_is_replaced() {
         assert_eq!(persona(&imported(&merged(&[backup_of(&with(ours), &WHOLE), backup], &options(&WHOLE)))), both);
     }
 }
+
+/// What merging gives and remarks, then what importing in turn does.
+fn both_ways(stores: [MemoryStore; 2]) -> [(Json<'static>, String); 2] {
+    let (backups, mut zip) = (stores.each_ref().map(|store| backup_of(store, &WHOLE)), Vec::new());
+    let done = chatbox_backup::merge(&backups, &mut zip, &options(&WHOLE), &pwarc_core::Control::new()).unwrap();
+    let target = MemoryStore::new();
+    let remarks: Vec<_> = backups.iter().flat_map(|backup| import(backup, &target).remarks).collect();
+    [(imported(&Backup::from_source(zip).unwrap()), done.remarks.join("\n")), (dump(&target), remarks.join("\n"))]
+}
+
+#[test]
+fn c29_the_fields_of_a_version_that_gives_way_are_taken_over_or_named() {
+    let short = || {
+        store(
+            r#"{"kv":{"session:s":{"id":"s","name":"Old","starred":true,"hidden":true,"future":{"a":1},"both":1,
+            "messageForksHash":{"1":{"position":0,"note":"n","lists":[]}},
+            "assistantAvatarKey":"k","settings":{"temperature":1,"apiKey":"secret-1"},"messages":[{"id":"1"}],
+            "threads":[{"id":"t","name":"T","settings":{"topP":1},"messages":[{"id":"0"}]},{"id":"e","name":"E","messages":[]}]}},
+            "blobs":{"k":"face"},"meta":[{"id":"s","name":"Old","pinned":3,"sortOrder":1,"createdAt":1}]}"#,
+        )
+    };
+    let long = || {
+        let threads = r#""threads":[{"id":"t","messages":[{"id":"0"}]}]"#;
+        one_chat(
+            &format!(r#""both":2,"settings":{{"temperature":0}},{threads},"messages":[{{"id":"1"}},{{"id":"2"}}]"#),
+            "",
+        )
+    };
+    for (mut store, remarks) in [[short(), long()], [long(), short()]].into_iter().flat_map(both_ways) {
+        let expected = r#"{"id":"s","name":"S","starred":true,"future":{"a":1},"both":2,"assistantAvatarKey":"k",
+            "settings":{"temperature":0,"apiKey":"secret-1"},"messages":[{"id":"1","contentParts":[]},{"id":"2","contentParts":[]}],
+            "threads":[{"id":"t","name":"T","settings":{"topP":1},"messages":[{"id":"0","contentParts":[]}]}]}"#;
+        assert_same(&store["kv"]["session:s"], &parse(expected), &remarks);
+        assert_eq!(store["blobs"]["k"], "face");
+        assert_eq!(at(&mut store, "meta/0/pinned").as_u64(), Some(3));
+        let lost = r#"left out name "Old", hidden, both, settings.temperature, messageForksHash.1.note, threads.e.name "E", where"#;
+        assert!(remarks.starts_with("chat s of ") && remarks.contains(lost), "{remarks}");
+    }
+}
+
+#[test]
+fn a_version_that_differs_only_in_its_messages_gives_way_without_a_remark() {
+    let before = one_chat(r#""threadName":"First","settings":{"topP":1.0},"messages":[{"id":"1"}]"#, "");
+    let threads = r#""threads":[{"id":"t","name":"First","messages":[{"id":"1"}]}]"#;
+    let after = one_chat(&format!(r#""settings":{{"topP":1}},{threads},"messages":[{{"id":"2"}}]"#), "");
+    for (store, remarks) in both_ways([before, after]) {
+        assert_eq!((remarks.as_str(), store["kv"]["session:s"].get("threadName")), ("", None));
+    }
+}
+
+#[test]
+fn a_version_that_gives_way_gives_no_key_another_host() {
+    for (kept, gone) in [
+        (r#""apiKey":"k""#, r#""apiHost":"https://b.example""#),
+        (r#""settings":{"apiKey":"k"}"#, r#""settings":{"apiHost":"https://b.example"}"#),
+    ] {
+        let stores = [kept, gone].map(|fields| one_chat(&format!(r#"{fields},"messages":[]"#), ""));
+        for (store, remarks) in both_ways(stores) {
+            assert!(!store.to_string().contains("b.example") && remarks.contains("apiHost"), "{store} {remarks}");
+        }
+    }
+}
+
+#[test]
+fn the_fields_of_a_copilot_and_settings_that_give_way_are_taken_over_or_named() {
+    let device = |theme: u32, fields: &str| {
+        store(&format!(
+            r#"{{"kv":{{"settings":{{"theme":{theme}}},"myCopilots":[{{"id":"c","prompt":"p",{fields}}}]}}}}"#
+        ))
+    };
+    let results =
+        both_ways([device(1, r#""name":"A","usedCount":1"#), device(2, r#""name":"B","usedCount":2,"tags":["x"]"#)]);
+    for (store, remarks) in &results {
+        assert_eq!(
+            store["kv"]["myCopilots"].to_string(),
+            r#"[{"id":"c","prompt":"p","name":"A","usedCount":1,"tags":["x"]}]"#
+        );
+        assert!(remarks.contains(r#"left out name "B", where"#), "{remarks}");
+    }
+    assert!(results[0].1.contains("settings of backup 2: left out theme,"), "{}", results[0].1);
+}
+
+#[test]
+fn a_copilot_that_lost_a_key_in_an_export_is_still_the_same() {
+    let json =
+        r#"{"kv":{"settings":{"apiKey":"hunter"},"myCopilots":[{"id":"c","name":"hunter","prompt":"Say hunter."}]}}"#;
+    let device = store(json);
+    assert_eq!(import(&backup_of(&device, &KEYLESS), &device).remarks, [""; 0]);
+    assert_eq!(dump(&device)["kv"]["myCopilots"], parse(json)["kv"]["myCopilots"]);
+}

@@ -187,3 +187,91 @@ fn c19_a_path_keeps_only_the_words_of_known_apis() {
         assert_eq!(stripped(&settings(path)).to_string(), settings(bare));
     }
 }
+
+/// Values of a store that make `$` known as a credential.
+const TELLERS: &[&str] = &[
+    r#""settings":{"providers":{"p":{"apiKey":"$"}}}"#,
+    r#""settings":{"proxy":"http://u:$@h.example"}"#,
+    r#""settings":{"providers":{"p":{"apiHost":"https://h.example?key=$"}}}"#,
+    r#""settings":{"mcp":{"servers":[{"transport":{"args":["-y","--token","$"]}}]}}"#,
+    r#""settings":{"mcp":{"servers":[{"transport":{"command":"demo --token $"}}]}}"#,
+    r#""settings":{"mcp":{"servers":[{"transport":{"headers":{"Authorization":"Bearer $"}}}]}}"#,
+    r#""settings":{"list":[{"name":"X-Token","value":"$"}]}"#,
+    r#""picture-session-settings":{"password":"$"}"#,
+    r#""agent-memories":[{"id":"m","settings":{"apiKey":"$"}}]"#,
+    r#""session:z":{"id":"z","name":"Z","messages":[],"settings":{"apiKey":"$"}}"#,
+    r#""session:z":{"id":"z","name":"Z","messages":[],"threads":[{"messages":[],"apiKey":"$"}]}"#,
+    r#""session:z":{"id":"z","name":"Z","messages":[{"errorExtra":{"headers":{"x-api-key":"$"}}}]}"#,
+];
+
+/// A store with `$` in every kind of field but what was said.
+const ECHOES: &str = r#"{"kv":{
+    "session:a":{"id":"a","name":"My $","picUrl":"https://h.example/$.png","future":{"a":["$"],"$":1},
+        "backgroundImage":{"type":"url","url":"https://$.example/a.png"},"threads":[{"name":"$","messages":[]}],
+        "messageForksHash":{"m":{"note":"$","lists":[]}},"messages":[{"error":"Nobody knows $ here"}]},
+    "chat-session-settings":{"apiHost":"https://$.example.com/v1","iconUrl":"https://h.example/$.png","note":"a $"},
+    "myCopilots":[{"id":"c","name":"$","prompt":"Say $."}],"copilot-memories":{"c":[{"id":"m","content":"$"}]},
+    "agent-soul":"I know $.",TELLER},"meta":[{"id":"a","name":"A","future":"$","sortOrder":1,"createdAt":1}]}"#;
+
+#[test]
+fn c19_a_credential_that_is_known_anywhere_leaves_through_no_other_field() {
+    for (secret, teller) in ["hunter", "Zq81xv0Lp2"].into_iter().flat_map(|s| TELLERS.iter().map(move |t| (s, t))) {
+        let source = store(&ECHOES.replace("TELLER", teller).replace('$', secret));
+        let whole = [backup_of(&source, &WHOLE)];
+        let (all, one) = (options(&KEYLESS), options(&KEYLESS).pick_chat("a"));
+        for backup in [backup_of(&source, &KEYLESS), merged(&whole, &all), merged(&whole, &one)] {
+            let left = everything(&backup);
+            assert!(!left.to_lowercase().contains(&secret.to_lowercase()), "{teller}\nleft {left}");
+            assert!(left.contains("My [removed]") && left.contains("Nobody knows [removed] here"), "{left}");
+        }
+    }
+}
+
+#[test]
+fn c19_a_known_credential_is_found_in_other_spellings_but_not_inside_a_word() {
+    let keys = r#"{"providers":{"a":{"apiKey":"Cat"},"b":{"apiKey":"p@ss w"},"ollama":{"apiKey":"ollama"},
+        "c":{"apiKey":"abcd1234"},"d":{"apiKey":"1234wxyz"},"e":{"apiKey":"cat-flap"}}}"#;
+    for (name, left) in [
+        ("cat, CAT and category", "[removed], [removed] and category"),
+        ("p%40ss%20w or p@ss w", "[removed] or [removed]"),
+        ("温xabcd1234wxyz温", "温x[removed]温"),
+        ("cat-flaps cat-flap", "[removed]-flaps [removed]"),
+        ("ollama", "ollama"),
+    ] {
+        let chat = format!(r#"{{"id":"a","name":"{name}","messages":[]}}"#);
+        let backup = backup_of(&store(&format!(r#"{{"kv":{{"settings":{keys},"session:a":{chat}}}}}"#)), &KEYLESS);
+        assert_eq!(backup.chats().next().unwrap().name(), left);
+    }
+}
+
+#[test]
+fn c19_an_unknown_secret_in_a_host_a_picture_or_an_error_does_not_leave() {
+    for (address, bare) in [
+        ("https://a1b2c3d4e5f6.mcp.example:8/v1", "https://[removed].mcp.example:8/v1"),
+        ("https://[removed].mcp.example:8/v1", "https://[removed].mcp.example:8/v1"),
+        ("https://my-resource-eastus2.example/v1", "https://my-resource-eastus2.example/v1"),
+        ("https://h.example/hunter/logo.png", "https://h.example"),
+    ] {
+        assert_eq!(stripped(&format!(r#"{{"apiHost":"{address}"}}"#))["apiHost"], bare);
+    }
+    for (error, left) in [
+        ("Incorrect API key provided: hunter", "Incorrect API key provided: [removed]"),
+        ("Invalid token 'hunter' given", "Invalid token '[removed]' given"),
+        ("No route to https://h.example/v1/hunter?a=b.", "No route to https://h.example/v1."),
+        ("Spawn failed for sesame", "Spawn failed for [removed]"),
+        ("Too many tokens: 9000, limit: 8", "Too many tokens: 9000, limit: 8"),
+        ("Invalid API key. Status: refused", "Invalid API key. Status: refused"),
+    ] {
+        let chat = format!(r#"{{"id":"a","name":"A","messages":[{{"error":"{error}"}}]}}"#);
+        let source = store(&format!(r#"{{"kv":{{"settings":{{"env":{{"A":"sesame"}}}},"session:a":{chat}}}}}"#));
+        assert_eq!(*at(&mut imported(&backup_of(&source, &KEYLESS)), "kv/session:a/messages/0/error"), left);
+    }
+}
+
+#[test]
+fn a_model_that_an_error_names_is_not_taken_for_a_key() {
+    let message = r#"{"errorExtra":{"responseBody":"Too many tokens for gpt-4o-mini-2024","max_tokens":"auto"}}"#;
+    let own = r#""name":"auto","settings":{"modelId":"gpt-4o-mini-2024"}"#;
+    let source = store(&format!(r#"{{"kv":{{"session:a":{{"id":"a",{own},"messages":[{message}]}}}}}}"#));
+    assert!(everything(&backup_of(&source, &KEYLESS)).contains(own));
+}

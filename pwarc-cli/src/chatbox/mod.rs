@@ -148,7 +148,7 @@ fn import(backup: &Backup, into: &Path, replace: bool, dry_run: bool, context: &
     let store = FolderStore::open_or_new(into, &context.control)?;
     let options = ImportOptions::new().replace(replace).dry_run(dry_run);
     let done = chatbox_backup::import(backup, &store, &options, &context.control)?;
-    backup.remarks().iter().for_each(|remark| ui::note(format_args!("warning: {remark}")));
+    backup.remarks().iter().chain(&done.remarks).for_each(|remark| ui::note(format_args!("warning: {remark}")));
     for place in &done.dropped_keys {
         ui::note(format_args!("warning: the key in {place} is not kept, because the backup gives it another host"));
     }
@@ -177,6 +177,7 @@ fn import(backup: &Backup, into: &Path, replace: bool, dry_run: bool, context: &
             "renamedKeys": done.renamed_keys,
             "pruned": done.pruned,
             "droppedKeys": done.dropped_keys,
+            "warnings": done.remarks,
         }))?;
     }
     Ok(Exit::Done)

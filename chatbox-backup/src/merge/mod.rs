@@ -1,4 +1,7 @@
-//! One or more backups as one [`Source`], which an export then writes.
+//! One or more backups as one [`Source`](crate::Source), which an export then writes.
+
+mod chats;
+mod source;
 
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
@@ -7,13 +10,13 @@ use pwarc_core::json::{Json, Object, Text};
 use pwarc_core::names::printable;
 use pwarc_core::{Control, Digest};
 
+use self::chats::Kept;
+use crate::absorb::Outcome;
 use crate::blob::plan_key;
-use crate::chat::references::{self, Action, Reference, Walk};
-use crate::chat::versions::{self, Contents, Version};
-use crate::error::{Error, Result};
+use crate::chat::references::{Action, Reference, Walk};
+use crate::error::Result;
 use crate::manifest::{Item, Manifest, ResourceEntry, SessionEntry, Warning, WarningCode};
-use crate::secrets::Stripper;
-use crate::{Backup, Blob, ExportOptions, Exported, Source, chat, data, export, json, limits, persona, secrets};
+use crate::{Backup, ExportOptions, Exported, chat, data, export, json, persona, secrets};
 
 /// Writes `backup` again, in format 2 and in the form that Chatbox imports, with what `options` choose of it.
 ///
@@ -26,7 +29,8 @@ pub fn convert(backup: &Backup, out: impl Write, options: &ExportOptions, contro
 /// Writes one backup with every message of `backups`.
 ///
 /// A chat that only grew is taken once. One that diverged is kept in each version, the later ones as
-/// `<id>-diverged-2` and so on. Where nothing else decides, as for settings, the earlier backup wins.
+/// `<id>-diverged-2` and so on. The version that is kept gains the fields that it lacks. Where nothing else decides, as
+/// for settings, the earlier backup wins, and [`Exported::remarks`] name what gave way.
 ///
 /// # Errors
 /// As for [`export`](crate::export).
@@ -51,12 +55,38 @@ pub fn merge(backups: &[Backup], out: impl Write, options: &ExportOptions, contr
     Ok(exported)
 }
 
+/// Joins the value of `key` in the backup `number` to that of the earlier ones, and says what is left out.
+fn unite(
+    key: &Text<'_>,
+    value: &mut Json<'static>,
+    later: &Json<'static>,
+    number: usize,
+    with_keys: bool,
+) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if data::is_collection(key) {
+        remarks = data::unite(key, value, later, &format!("backup {number}"));
+    } else if key == data::PERSONA {
+        persona::unite(value, later);
+    } else {
+        for place in secrets::keep::add(later, value).iter().filter(|_| with_keys) {
+            let place = printable(&format!("{key}.{place}")).into_owned();
+            let reason = "because an earlier backup has another host or key there";
+            remarks.push(format!("the key in {place} of backup {number} is left out, {reason}"));
+        }
+        let mut outcome = Outcome::default();
+        outcome.compare(&secrets::keep::stripped(value), &secrets::keep::stripped(later));
+        remarks.extend(outcome.remark(format_args!("{key} of backup {number}")));
+    }
+    remarks
+}
+
 /// A backup, and the position of a chat or a content in it.
 type Place = (usize, usize);
 
 #[derive(Default)]
 pub(crate) struct Merged<'a> {
-    backups: &'a [Backup],
+    pub backups: &'a [Backup],
     /// For each backup, the keys that an earlier one uses for other content.
     renamed: Vec<HashMap<Text<'static>, Text<'static>>>,
     resource_positions: Vec<HashMap<&'a Text<'static>, usize>>,
@@ -65,9 +95,7 @@ pub(crate) struct Merged<'a> {
     spares: HashMap<Text<'static>, Vec<Place>>,
     data: Json<'static>,
     order: Vec<Text<'static>>,
-    chats: HashMap<Text<'static>, Place>,
-    /// It knows the credentials of every backup, also of those whose settings gave way.
-    stripper: Stripper,
+    chats: HashMap<Text<'static>, Kept>,
     diverged: usize,
     skipped: Vec<Warning>,
     remarks: Vec<String>,
@@ -82,8 +110,8 @@ impl<'a> Merged<'a> {
         self.blobs.get(&key.clone().into_owned()).copied()
     }
 
-    fn chat_place(&self, key: &Text<'_>) -> Option<(Text<'static>, Place)> {
-        chat::id_in_key(key).and_then(|id| self.chats.get(&id).map(|place| (id, *place)))
+    fn chat_in(&self, key: &Text<'_>) -> Option<(Text<'static>, &Kept)> {
+        chat::id_in_key(key).and_then(|id| self.chats.get(&id).map(|kept| (id, kept)))
     }
 
     fn add_blobs(&mut self, backup: &'a Backup) -> Result<()> {
@@ -124,99 +152,16 @@ impl<'a> Merged<'a> {
         let mut data = Json::Object(std::mem::take(&mut self.data).into_object().unwrap_or_default());
         for (key, mut later) in values {
             self.rename_keys(self.renamed.len() - 1, data::walk(&key), &mut later);
-            if !data::is_collection(&key) {
-                self.stripper.learn(&later);
-            }
             let Some(mut value) = json::member(&data, &key).cloned() else {
                 json::set(&mut data, key, later);
                 continue;
             };
-            if data::is_collection(&key) {
-                data::unite(&mut value, &later);
-            } else if key == *data::PERSONA {
-                persona::unite(&mut value, &later);
-            } else {
-                let lost = secrets::keep::add(&later, &mut value);
-                if options.has(Item::Keys) && options.has(data::item(&key)) {
-                    let number = self.renamed.len();
-                    self.remarks.extend(lost.iter().map(|place| {
-                        let place = printable(&format!("{key}.{place}")).into_owned();
-                        format!("the key in {place} of backup {number} is left out, because an earlier backup has another host or key there")
-                    }));
-                }
-            }
+            let remarks = unite(&key, &mut value, &later, self.renamed.len(), options.has(Item::Keys));
+            self.remarks.extend(remarks.into_iter().filter(|_| options.has(data::item(&key))));
             json::set(&mut data, key, value);
         }
         self.data = data;
         Ok(())
-    }
-
-    fn add_chats(&mut self, options: &ExportOptions, control: &Control) -> Result<()> {
-        let places = self
-            .backups
-            .iter()
-            .enumerate()
-            .flat_map(|(from, backup)| (0..backup.chats().len()).map(move |at| (from, at)));
-        let families = versions::families(places.map(|place| (self.id_at(place), place)));
-        let size = |family: &Vec<Place>| family.iter().map(|(from, at)| self.backups[*from].listing(*at).size).sum();
-        let is_contested = |family: &Vec<Place>| family.iter().any(|(from, _)| *from != family[0].0);
-        control.begin("comparing chats", families.iter().filter(|family| is_contested(family)).map(size).sum());
-
-        let (mut kept, mut skipped) = (Vec::new(), Vec::new());
-        let work = |(): &mut (), family: Vec<Place>| {
-            if !is_contested(&family) {
-                return Ok((family.into_iter().map(|place| (self.id_at(place).clone(), place)).collect(), Vec::new()));
-            }
-            control.advance(size(&family))?;
-            self.choose(&family, options)
-        };
-        limits::pipeline(control).run(
-            families.into_iter().map(Ok),
-            size,
-            || (),
-            work,
-            |(chosen, warnings)| -> Result<()> {
-                kept.extend(chosen);
-                skipped.extend(warnings);
-                Ok(())
-            },
-        )?;
-        kept.sort_by_key(|(_, place)| *place);
-        self.diverged = kept.iter().filter(|(id, place)| id != self.id_at(*place)).count();
-        self.order = kept.iter().map(|(id, _)| id.clone()).collect();
-        (self.chats, self.skipped) = (kept.into_iter().collect(), skipped);
-        Ok(())
-    }
-
-    fn id_at(&self, (from, at): Place) -> &'a Text<'static> {
-        self.backups[from].listing(at).id
-    }
-
-    /// The versions of one chat to keep, with their ids, and a warning for each that is damaged and skipped.
-    #[allow(clippy::type_complexity, reason = "two lists, used in one place")]
-    fn choose(&self, family: &[Place], options: &ExportOptions) -> Result<(Vec<(Text<'static>, Place)>, Vec<Warning>)> {
-        let (mut sound, mut versions, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-        for &(from, at) in family {
-            let contents = self.backups[from].chat_bytes(at).and_then(|bytes| {
-                let mut chat = self.backups[from].parse_chat(at, &bytes)?;
-                self.rename_keys(from, references::in_chat, &mut chat);
-                Contents::of(chat, |key| Ok(self.identity(key)))
-            });
-            let id = self.id_at((from, at)).clone();
-            match options.tolerate(contents)? {
-                Ok(contents) => {
-                    sound.push((from, at));
-                    versions.push(Version { place: from, id, contents: Some(contents) });
-                }
-                Err(damage) => warnings.push(Warning::new(WarningCode::SessionReadFailed, &id, damage.reason())),
-            }
-        }
-        let ids = versions::resolve(&versions);
-        Ok((ids.into_iter().zip(sound).filter_map(|(id, place)| Some((id?, place))).collect(), warnings))
-    }
-
-    pub fn stripper(&self) -> Stripper {
-        self.stripper.clone()
     }
 
     pub fn first_manifest(&self) -> Option<&'a Manifest> {
@@ -246,9 +191,14 @@ impl<'a> Merged<'a> {
         old.chain(&self.skipped).filter(|warning| seen.insert((warning.code, &warning.item_id))).cloned().collect()
     }
 
-    pub fn session(&self, id: &Text<'static>) -> Option<&'a SessionEntry> {
-        let &(from, at) = self.chats.get(id)?;
+    fn session(&self, id: &Text<'static>) -> Option<&'a SessionEntry> {
+        let (from, at) = self.chats.get(id)?.place;
         self.backups[from].manifest()?.sessions.get(at)
+    }
+
+    /// The unknown fields of the chat's entry in the manifest.
+    pub fn session_extra(&self, id: &Text<'static>) -> Option<&Object<'static>> {
+        self.chats.get(id)?.extra.as_ref().or_else(|| Some(&self.session(id)?.extra))
     }
 
     pub fn resource(&self, key: &Text<'_>) -> Option<&'a ResourceEntry> {
@@ -257,7 +207,9 @@ impl<'a> Merged<'a> {
 
     /// Resources that the manifest gives to a chat which has none of their keys in a field that this version knows.
     pub fn unexplained_resources(&self, id: &Text<'static>, seen: &HashSet<&Text<'static>>) -> Vec<Reference<'static>> {
-        let Some((&(from, _), session)) = self.chats.get(id).zip(self.session(id)) else { return Vec::new() };
+        let Some((from, session)) = self.chats.get(id).map(|kept| kept.place.0).zip(self.session(id)) else {
+            return Vec::new();
+        };
         let mut unexplained = Vec::new();
         for at in session.resource_ids.iter().filter_map(|id| self.resource_positions[from].get(id)) {
             let entry = &self.backups[from].resources()[*at];
@@ -276,52 +228,5 @@ impl<'a> Merged<'a> {
             }
         }
         unexplained
-    }
-}
-
-impl Source for Merged<'_> {
-    fn keys(&self) -> Result<Vec<Text<'static>>> {
-        Ok(json::members(&self.data).map(|(key, _)| key.clone()).chain(self.order.iter().map(chat::key)).collect())
-    }
-
-    fn value(&self, key: &Text<'_>) -> Result<Option<Vec<u8>>> {
-        let Some((id, (from, at))) = self.chat_place(key) else {
-            return Ok(json::member(&self.data, key).map(|value| json::to_bytes(value, 0)));
-        };
-        let bytes = self.backups[from].chat_bytes(at)?;
-        let mut chat = self.backups[from].parse_chat(at, &bytes)?;
-        self.rename_keys(from, references::in_chat, &mut chat);
-        versions::rename(&mut chat, &id);
-        Ok(Some(json::to_bytes(&chat, bytes.len())))
-    }
-
-    fn blob(&self, key: &Text<'_>) -> Result<Option<Blob>> {
-        let Some((from, at)) = self.blob_place(key) else { return Ok(None) };
-        let mut read = self.backups[from].read_content(at);
-        for &(from, at) in self.spares.get(&key.clone().into_owned()).into_iter().flatten() {
-            if read.as_ref().is_err_and(Error::is_in_the_data) {
-                read = self.backups[from].read_content(at);
-            }
-        }
-        read.map(Some)
-    }
-
-    fn records(&self) -> Result<Vec<Object<'static>>> {
-        let record = |id: &Text<'static>| {
-            let (from, at) = self.chats[id];
-            let mut record = Json::Object(self.backups[from].listing(at).record.clone());
-            self.rename_keys(from, references::in_record, &mut record);
-            versions::rename(&mut record, id);
-            record.into_object()
-        };
-        Ok(self.order.iter().filter_map(record).collect())
-    }
-
-    fn value_size(&self, key: &Text<'_>) -> u64 {
-        self.chat_place(key).map_or(0, |(_, (from, at))| self.backups[from].listing(at).size)
-    }
-
-    fn blob_size(&self, key: &Text<'_>) -> u64 {
-        self.blob_place(key).map_or(0, |(from, at)| self.backups[from].content(at).size)
     }
 }

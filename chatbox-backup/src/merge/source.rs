@@ -1,0 +1,50 @@
+//! The merged backups as an export reads them.
+
+use pwarc_core::json::{Json, Object, Text};
+
+use super::Merged;
+use crate::chat::{self, versions};
+use crate::error::{Error, Result};
+use crate::{Blob, Source, json};
+
+impl Source for Merged<'_> {
+    fn keys(&self) -> Result<Vec<Text<'static>>> {
+        Ok(json::members(&self.data).map(|(key, _)| key.clone()).chain(self.order.iter().map(chat::key)).collect())
+    }
+
+    fn value(&self, key: &Text<'_>) -> Result<Option<Vec<u8>>> {
+        match self.chat_in(key) {
+            Some((id, kept)) => self.chat_json(&id, kept).map(Some),
+            None => Ok(json::member(&self.data, key).map(|value| json::to_bytes(value, 0))),
+        }
+    }
+
+    fn blob(&self, key: &Text<'_>) -> Result<Option<Blob>> {
+        let Some((from, at)) = self.blob_place(key) else { return Ok(None) };
+        let mut read = self.backups[from].read_content(at);
+        for &(from, at) in self.spares.get(&key.clone().into_owned()).into_iter().flatten() {
+            if read.as_ref().is_err_and(Error::is_in_the_data) {
+                read = self.backups[from].read_content(at);
+            }
+        }
+        read.map(Some)
+    }
+
+    fn records(&self) -> Result<Vec<Object<'static>>> {
+        let record = |id: &Text<'static>| {
+            let kept = &self.chats[id];
+            let mut record: Json<'static> = kept.record.clone().unwrap_or_else(|| self.record_at(kept.place));
+            versions::rename(&mut record, id);
+            record.into_object()
+        };
+        Ok(self.order.iter().filter_map(record).collect())
+    }
+
+    fn value_size(&self, key: &Text<'_>) -> u64 {
+        self.chat_in(key).map_or(0, |(_, kept)| self.listing(kept.place).size)
+    }
+
+    fn blob_size(&self, key: &Text<'_>) -> u64 {
+        self.blob_place(key).map_or(0, |(from, at)| self.backups[from].content(at).size)
+    }
+}

@@ -175,8 +175,10 @@ fn a_merge_names_each_key_that_it_leaves_out() {
         ("", "two", &KEYLESS, 0),
     ] {
         let backups = [backup(key, host), backup("SECRET", "one")];
-        let remarks =
+        let mut remarks =
             chatbox_backup::merge(&backups, Vec::new(), &options(items), &pwarc_core::Control::new()).unwrap().remarks;
+        let names_host = remarks.pop_if(|remark| remark.contains("left out providers.a.apiHost")).is_some();
+        assert_eq!(names_host, host == "two");
         assert_eq!(remarks.len(), count, "{key} at {host}: {remarks:?}");
         assert!(remarks.iter().all(|remark| remark.contains("settings.providers.a.apiKey of backup 2")), "{remarks:?}");
     }

@@ -1,6 +1,8 @@
 //! A ZIP backup: the container's entries, matched against the manifest.
 
+use std::borrow::Borrow;
 use std::collections::HashSet;
+use std::hash::{Hash, Hasher};
 
 use pwarc_core::{Digest, ReadAt};
 
@@ -11,14 +13,43 @@ use crate::zip::read::{Entry, directory};
 
 pub struct Archive {
     source: Box<dyn ReadAt>,
-    /// In the order of their names.
-    entries: Vec<Entry>,
-    /// The length of the wrapping folder, after which each name is the path that the manifest uses.
-    wrapper_len: usize,
+    entries: HashSet<ByPath>,
     pub manifest: Manifest,
     /// It has folder entries, a wrapping folder or the notes of a file manager, none of which Chatbox accepts.
     pub zipped_again: bool,
 }
+
+/// An entry that is found by the path that the manifest uses, without a second copy of its name.
+struct ByPath {
+    entry: Entry,
+    wrapper_len: usize,
+}
+
+impl ByPath {
+    fn path(&self) -> &str {
+        &self.entry.name[self.wrapper_len..]
+    }
+}
+
+impl Borrow<str> for ByPath {
+    fn borrow(&self) -> &str {
+        self.path()
+    }
+}
+
+impl Hash for ByPath {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.path().hash(state);
+    }
+}
+
+impl PartialEq for ByPath {
+    fn eq(&self, other: &Self) -> bool {
+        self.path() == other.path()
+    }
+}
+
+impl Eq for ByPath {}
 
 /// What macOS and Windows add to a folder or to a ZIP file of it.
 fn is_clutter(path: &str) -> bool {
@@ -31,43 +62,43 @@ fn is_clutter(path: &str) -> bool {
 impl Archive {
     /// An entry that is missing or of another size is reported when it is needed, so the rest can be rescued.
     pub fn open(source: Box<dyn ReadAt>) -> Result<Self> {
-        let mut entries = directory(&*source)?;
-        let (records, wrapper) = (entries.len(), wrapping_folder(&entries)?);
-        entries.retain(|entry| !entry.is_folder());
-        for entry in &entries {
+        let all = directory(&*source)?;
+        let (records, wrapper) = (all.len(), wrapping_folder(&all)?);
+        let mut entries = HashSet::with_capacity(records);
+        for entry in all.into_iter().filter(|entry| !entry.is_folder()) {
             let is_json = entry.name.ends_with(".json") && !entry.name.contains("resources/");
             let limit = if is_json { limits::JSON_ENTRY } else { limits::RESOURCE_ENTRY };
             entry.check_size(limit).map_err(|error| error.in_entry(&entry.name))?;
-            if !entry.name.starts_with(&wrapper) && !is_clutter(&entry.name) {
-                return Err(unlisted(entry));
+            if !entry.name.starts_with(&wrapper) {
+                if is_clutter(&entry.name) {
+                    continue;
+                }
+                return Err(unlisted(&entry));
+            }
+            if let Some(twin) = entries.replace(ByPath { entry, wrapper_len: wrapper.len() }) {
+                return Err(Error::damaged("duplicate ZIP entry").in_entry(twin.entry.name));
             }
         }
-        entries.retain(|entry| entry.name.starts_with(&wrapper));
-        entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        if let Some(twins) = entries.windows(2).find(|pair| pair[0].name == pair[1].name) {
-            return Err(Error::damaged("duplicate ZIP entry").in_entry(&twins[0].name));
-        }
 
-        let wrapper_len = wrapper.len();
-        let index = entries.remove(position(&entries, wrapper_len, manifest::PATH).ok_or_else(no_manifest)?);
+        let index = entries.take(manifest::PATH).ok_or_else(no_manifest)?.entry;
         let manifest = Manifest::parse(&read_manifest(&index, &*source).map_err(|error| error.in_entry(&index.name))?)?;
         let listed: HashSet<&str> = manifest.files().map(|file| file.path.as_str()).collect();
-        let is_listed = |entry: &Entry| listed.contains(&entry.name[wrapper_len..]);
-        if let Some(stray) = entries.iter().find(|entry| !is_listed(entry) && !is_clutter(&entry.name[wrapper_len..])) {
-            return Err(unlisted(stray));
+        let strays =
+            entries.extract_if(|found| !listed.contains(found.path())).filter(|found| !is_clutter(found.path()));
+        if let Some(stray) = strays.min_by(|a, b| a.path().cmp(b.path())) {
+            return Err(unlisted(&stray.entry));
         }
-        entries.retain(is_listed);
-        let total = limits::TOTAL.check(index.size + entries.iter().map(|entry| entry.size).sum::<u64>())?;
+        let total = limits::TOTAL.check(index.size + entries.iter().map(|found| found.entry.size).sum::<u64>())?;
         if total > limits::RATIO_FROM {
             limits::RATIO.check(total.div_ceil(source.size()?.max(1)))?;
         }
         let zipped_again = !wrapper.is_empty() || records != entries.len() + 1;
-        Ok(Self { source, entries, wrapper_len, manifest, zipped_again })
+        Ok(Self { source, entries, manifest, zipped_again })
     }
 
     /// The ZIP entry that `file` describes.
     pub fn entry(&self, file: &Descriptor) -> Result<&Entry> {
-        let problem = match position(&self.entries, self.wrapper_len, &file.path).map(|at| &self.entries[at]) {
+        let problem = match self.entries.get(file.path.as_str()).map(|found| &found.entry) {
             Some(entry) if entry.size == file.size => return Ok(entry),
             Some(entry) => format!("size mismatch: it has {} bytes, and the manifest says {}", entry.size, file.size),
             None => "the manifest lists this entry, but it is missing".to_owned(),
@@ -86,10 +117,6 @@ impl Archive {
         }
         Ok(bytes)
     }
-}
-
-fn position(entries: &[Entry], wrapper_len: usize, path: &str) -> Option<usize> {
-    entries.binary_search_by(|entry| entry.name[wrapper_len..].cmp(path)).ok()
 }
 
 /// The manifest is the one entry that only its CRC protects.

@@ -1,10 +1,10 @@
 //! The file that an export goes to.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 
 use pwarc_core::fs::{AtomicFile, Existing};
-use pwarc_core::{Control, Crc32};
+use pwarc_core::{Control, Crc32, HashWriter};
 
 use crate::error::Result;
 
@@ -29,25 +29,9 @@ pub fn to_file<T>(
     control: &Control,
     write: impl FnOnce(&mut dyn Write) -> Result<T>,
 ) -> Result<T> {
-    let mut out = Summed { file: AtomicFile::create(path, existing, control)?, crc: Crc32::new() };
-    let result = write(&mut out)?;
+    let mut file = HashWriter::with(AtomicFile::create(path, existing, control)?, Crc32::new());
+    let (result, crc) = (write(&mut file)?, file.hasher().finish());
     control.check()?;
-    out.file.commit_if(|file| file.verify_crc(out.crc.finish()))?;
+    file.into_inner().commit_if(|file| file.verify_crc(crc))?;
     Ok(result)
-}
-
-/// A file, and the checksum of what was written to it.
-struct Summed {
-    file: AtomicFile,
-    crc: Crc32,
-}
-
-impl Write for Summed {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes).inspect(|taken| self.crc.update(&bytes[..*taken]))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
 }

@@ -1,5 +1,6 @@
 //! The ZIP container, which knows nothing of chats.
 
+mod deflate;
 pub mod read;
 pub mod write;
 

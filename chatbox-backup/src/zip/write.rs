@@ -5,14 +5,14 @@
 
 use std::io::{BufWriter, Write};
 
-use pwarc_codec::{Codec, Decoder, Deflate, Encoder, encode_checked};
+use pwarc_codec::{Codec, Decoder, Deflate, encode_checked};
 use pwarc_core::{Control, Crc32, Digest, Limit};
 
+use super::deflate::TextDeflater;
 use super::{LOCAL_HEADER_LEN, LOCAL_SIGNATURE, codec_error};
 use crate::error::Result;
 use crate::limits;
 
-const LEVEL: i32 = 5;
 /// How much of a large entry is tried, to tell whether deflating it is worth the time.
 const SAMPLE: usize = 8 << 10;
 /// The most entries that need no ZIP64 end record.
@@ -37,15 +37,17 @@ pub struct Packed {
 
 /// Compresses entries on one thread.
 #[derive(Default)]
-pub struct Packer(Option<(Box<dyn Encoder>, Box<dyn Decoder>)>);
+pub struct Packer(Option<(TextDeflater, Box<dyn Decoder>)>);
 
 impl Packer {
     /// JSON, which gains a space in the one case in four billion that its CRC spells the signature.
     pub fn json(&mut self, mut json: Vec<u8>, control: &Control) -> Result<Packed> {
-        if Crc32::of(&json).to_le_bytes() == LOCAL_SIGNATURE {
+        let mut crc = Crc32::of(&json);
+        if crc.to_le_bytes() == LOCAL_SIGNATURE {
             json.push(b' ');
+            crc = Crc32::of(&json);
         }
-        self.pack(json, limits::JSON_ENTRY, true, control)
+        self.pack(json, crc, limits::JSON_ENTRY, true, control)
     }
 
     /// Any bytes. They are deflated only if that makes them smaller, which it does for few images.
@@ -54,11 +56,12 @@ impl Packer {
             Some(sample) => self.deflate(sample, control)?.len() < SAMPLE * 49 / 50,
             None => true,
         };
-        self.pack(bytes, limits::RESOURCE_ENTRY, shrinks, control)
+        let crc = Crc32::of(&bytes);
+        self.pack(bytes, crc, limits::RESOURCE_ENTRY, shrinks, control)
     }
 
-    fn pack(&mut self, bytes: Vec<u8>, limit: Limit, try_deflate: bool, control: &Control) -> Result<Packed> {
-        let (size, checksum, crc) = (limit.check(bytes.len() as u64)?, Digest::of(&bytes), Crc32::of(&bytes));
+    fn pack(&mut self, bytes: Vec<u8>, crc: u32, limit: Limit, try_deflate: bool, control: &Control) -> Result<Packed> {
+        let (size, checksum) = (limit.check(bytes.len() as u64)?, Digest::of(&bytes));
         let smaller = try_deflate.then(|| self.deflate(&bytes, control)).transpose()?;
         let smaller = smaller.filter(|deflated| deflated.len() < bytes.len());
         Ok(Packed { size, checksum, crc, deflated: smaller.is_some(), bytes: smaller.unwrap_or(bytes) })
@@ -67,11 +70,9 @@ impl Packer {
     fn deflate(&mut self, bytes: &[u8], control: &Control) -> Result<Vec<u8>> {
         let (encoder, decoder) = match &mut self.0 {
             Some(pair) => pair,
-            none => {
-                none.insert((Deflate.encoder(LEVEL).map_err(codec_error)?, Deflate.decoder().map_err(codec_error)?))
-            }
+            none => none.insert((TextDeflater::new().map_err(codec_error)?, Deflate.decoder().map_err(codec_error)?)),
         };
-        encode_checked(&mut **encoder, &mut **decoder, bytes, &control.without_progress()).map_err(codec_error)
+        encode_checked(encoder, &mut **decoder, bytes, &control.without_progress()).map_err(codec_error)
     }
 }
 

@@ -1,0 +1,114 @@
+//! A deflate encoder for text of a chat's size, which is quicker there than zlib at the same ratio.
+
+mod block;
+mod huffman;
+mod repeats;
+
+use std::io::{BufRead, Write};
+use std::ops::RangeInclusive;
+
+use pwarc_codec::{Codec, Deflate, Encoder, Result};
+use pwarc_core::Control;
+
+use self::block::{Block, Stream};
+use self::repeats::{Finder, PADDING};
+
+/// Below these sizes the codec's fixed codes save space, and above them it uses several threads.
+const SIZES: RangeInclusive<u64> = 4 << 10..=8 << 20;
+const CODEC_LEVEL: i32 = 5;
+/// About how many bytes share one pair of codes.
+const BLOCK: usize = 64 << 10;
+
+pub struct TextDeflater {
+    codec: Box<dyn Encoder>,
+    finder: Finder,
+    text: Vec<u8>,
+}
+
+impl TextDeflater {
+    pub fn new() -> Result<Self> {
+        Ok(Self { codec: Deflate.encoder(CODEC_LEVEL)?, finder: Finder::new(), text: Vec::new() })
+    }
+}
+
+impl Encoder for TextDeflater {
+    fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, control: &Control) -> Result<()> {
+        if !SIZES.contains(&size) {
+            return self.codec.encode(input, size, output, control);
+        }
+        let size = size as usize;
+        self.text.resize(self.text.len().max(size + PADDING), 0);
+        input.read_exact(&mut self.text[..size])?;
+        self.text[size..][..PADDING].fill(0);
+        self.finder.reset();
+        Ok(output.write_all(compress(&mut self.finder, &self.text[..size + PADDING]).bytes())?)
+    }
+}
+
+fn compress(finder: &mut Finder, padded: &[u8]) -> Stream {
+    let text = &padded[..padded.len() - PADDING];
+    let (mut block, mut stream) = (Block::new(), Stream::default());
+    let (last, mut at) = (text.len().saturating_sub(8), 0);
+    loop {
+        let (start, until) = (at, last.min(at + BLOCK));
+        while at < until {
+            let (place, repeat) = finder.next(padded, at, until);
+            block.add(&text[at..place], repeat);
+            at = place + repeat.map_or(0, |repeat| repeat.len);
+        }
+        if at >= last {
+            block.add(&text[at..], None);
+            block.write(&text[start..], true, &mut stream);
+            return stream;
+        }
+        block.write(&text[start..at], false, &mut stream);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use pwarc_codec::encode_checked;
+    use pwarc_testkit::{Rng, seeded};
+
+    use super::*;
+
+    /// Runs, noise of any number of letters, and copies of every length from near and far.
+    fn text(rng: &mut Rng) -> Vec<u8> {
+        let (size, letters, mut text) = (4096 + rng.skewed(300_000), 1 + rng.skewed(256), vec![0]);
+        while text.len() < size {
+            let (len, distance) = (1 + rng.skewed(700), 1 + rng.skewed(text.len().min(70_000)));
+            let is_noise = rng.one_in(3);
+            for _ in 0..len {
+                text.push(if is_noise { rng.skewed(letters) as u8 } else { text[text.len() - distance] });
+            }
+        }
+        text
+    }
+
+    fn checked(deflater: &mut TextDeflater, text: &[u8]) -> Vec<u8> {
+        encode_checked(deflater, &mut *Deflate.decoder().unwrap(), text, &Control::new()).unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(seeded(128))]
+
+        #[test]
+        fn any_text_inflates_again_and_no_earlier_one_changes_its_stream(seed: u64) {
+            let (mut rng, mut deflater) = (Rng::new(seed), TextDeflater::new().unwrap());
+            let (one, other) = (text(&mut rng), text(&mut rng));
+            let first = checked(&mut deflater, &one);
+            checked(&mut deflater, &other);
+            prop_assert!(checked(&mut deflater, &one) == first);
+        }
+    }
+
+    #[test]
+    fn runs_noise_and_sizes_around_a_block_inflate_again() {
+        let mut deflater = TextDeflater::new().unwrap();
+        for size in (BLOCK - 2..BLOCK + 12).chain(4095..4098).chain([3 * BLOCK]) {
+            assert!(checked(&mut deflater, &vec![0; size]).len() < size / 50);
+            assert!(checked(&mut deflater, &Rng::new(1).bytes(size)).len() < size + size / 50);
+        }
+    }
+}

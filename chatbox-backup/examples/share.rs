@@ -14,7 +14,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for listing in backup.chats() {
         let json = backup.chat(listing.id)?.unwrap_or_default();
         if String::from_utf8_lossy(&json).to_lowercase().contains(&word) {
-            println!("{:?}", listing.name());
+            println!("{}", listing.name().escape_debug());
             found.push(listing.id);
         }
     }

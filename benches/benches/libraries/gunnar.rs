@@ -1,24 +1,36 @@
-//! gunnar-archive.
+//! gunnar-archive, on a full archive and the increment that doubles it.
+
+use std::io::sink;
 
 use criterion::{BatchSize, Criterion};
-use gunnar_archive::{Archive, Control, Cut, restore, verify};
+use gunnar_archive::{Archive, Control, Cut, fold_to, restore, verify};
 use pwarc_testkit::faults::scratch;
 use pwarc_testkit::gunnar::Server;
 
+fn archive(cut: &Cut) -> Archive {
+    let mut bytes = Vec::new();
+    cut.to_writer(&mut bytes).unwrap();
+    Archive::from_source("archive", bytes).unwrap()
+}
+
 pub fn gunnar(criterion: &mut Criterion) {
-    let (repo, control, mut bytes) = (scratch(), Control::new(), Vec::new());
-    let mut server = Server::create(repo.path());
-    (0..32).for_each(|seed| server.push(500_000, seed));
-    Cut::new(&repo).to_writer(&mut bytes).unwrap();
-    let mut group = crate::group(criterion, "gunnar", bytes.len());
-    let archive = Archive::from_source("archive", bytes).unwrap();
-    group.bench_function("cut", |bencher| bencher.iter(|| Cut::new(&repo).to_writer(std::io::sink()).unwrap()));
-    group.bench_function("verify", |bencher| bencher.iter(|| verify([archive.clone()], &control).unwrap()));
-    group.bench_function("restore", |bencher| {
-        bencher.iter_batched_ref(
-            scratch,
-            |to| restore([archive.clone()], to, &control).unwrap(),
-            BatchSize::PerIteration,
-        );
-    });
+    for (name, pushes, len) in [("tiny", 1, 500), ("ordinary", 16, 500_000)] {
+        let (repo, control) = (scratch(), Control::new());
+        let mut server = Server::create(repo.path());
+        (0..pushes).for_each(|seed| server.push(len, seed));
+        let (whole, full) = (Cut::new(&repo), archive(&Cut::new(&repo)));
+        (pushes..2 * pushes).for_each(|seed| server.push(len, seed));
+        let increment = Cut::new(&repo).base(full.clone());
+        let chain = [full, archive(&increment)];
+
+        let mut group = crate::group(criterion, &format!("gunnar/{name}"), 2 * pushes as usize * len);
+        group.bench_function("cut", |bencher| bencher.iter(|| whole.to_writer(sink()).unwrap()));
+        group.bench_function("cut on a base", |bencher| bencher.iter(|| increment.to_writer(sink()).unwrap()));
+        group.bench_function("verify", |bencher| bencher.iter(|| verify(chain.clone(), &control).unwrap()));
+        group.bench_function("fold", |bencher| bencher.iter(|| fold_to(chain.clone(), sink(), &control).unwrap()));
+        group.bench_function("restore", |bencher| {
+            let run = |to: &mut _| restore(chain.clone(), to, &control).unwrap();
+            bencher.iter_batched_ref(scratch, run, BatchSize::PerIteration);
+        });
+    }
 }

@@ -1,6 +1,7 @@
 //! One group for each library. Name one to run it alone: `cargo bench -p benches -- codec`.
 
 mod base;
+mod chatbox;
 mod gunnar;
 mod package;
 mod session;
@@ -20,6 +21,7 @@ fn main() {
         base::codec,
         package::format,
         gunnar::gunnar,
+        chatbox::chatbox,
         session::session,
         session::store,
         session::server,

@@ -93,7 +93,13 @@ const TESTS: &[(&str, &[&str])] = &[
     ("C16", &["legacy::c16_a_conversion_has_the_same_chats_and_a_warning_for_each_dangling_key"]),
     ("C17", &["properties::export_then_import_is_the_identity"]),
     ("C18", &["golden::c17_c18_each_export_has_the_manifest_and_content_of_that_of_chatbox"]),
-    ("C19", &["secrets::c19_none_of_the_planted_secrets_leaves"]),
+    (
+        "C19",
+        &[
+            "secrets::c19_none_of_the_planted_secrets_leaves",
+            "secrets::c19_a_credential_that_is_known_anywhere_leaves_through_no_other_field",
+        ],
+    ),
     ("C20", &["export::c20_the_form_is_safe_and_the_same_for_any_number_of_threads"]),
     ("C21", &["export::c21_tiny_chats_are_padded_to_under_two_thousand_in_two_mebibytes"]),
     ("C22", &["export::c22_a_crc_that_spells_the_signature_cannot_be_taken_for_an_entry"]),
@@ -106,7 +112,13 @@ const TESTS: &[(&str, &[&str])] = &[
         "C28",
         &["keep_keys::c28_a_key_whose_host_stays_is_kept", "keep_keys::c28_a_key_is_never_pointed_at_another_host"],
     ),
-    ("C29", &["properties::c29_merging_loses_nothing_and_is_idempotent"]),
+    (
+        "C29",
+        &[
+            "properties::c29_merging_loses_nothing_and_is_idempotent",
+            "merge::c29_the_fields_of_a_version_that_gives_way_are_taken_over_or_named",
+        ],
+    ),
     ("C30", &["faults::c30_a_failure_or_cancellation_at_any_store_call_leaves_the_store_as_it_was"]),
 ];
 

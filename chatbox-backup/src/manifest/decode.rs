@@ -146,13 +146,17 @@ fn record(value: Json<'_>, place: Place<'_>) -> Result<Object<'static>> {
             None => {}
         }
     }
-    // There can be 50,000 of these, so they share their known names and have no spare room.
+    Ok(small_record(record))
+}
+
+/// There can be 50,000 list records, so they share their known names and have no spare room.
+pub fn small_record(record: Object<'_>) -> Object<'static> {
     let mut members = Vec::with_capacity(record.len());
     for (name, value) in record {
         let known = RECORD_FIELDS.iter().find(|(known, ..)| name == **known);
         members.push((known.map_or_else(|| name.into_owned(), |(known, ..)| (*known).into()), value.into_owned()));
     }
-    Ok(members.into_iter().collect())
+    members.into_iter().collect()
 }
 
 fn resource(value: Json<'_>, place: Place<'_>) -> Result<ResourceEntry> {

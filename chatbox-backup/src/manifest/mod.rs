@@ -11,7 +11,7 @@ mod words;
 
 use std::fmt;
 
-pub(crate) use decode::{RECORD_FIELDS, fits_record};
+pub(crate) use decode::{RECORD_FIELDS, fits_record, small_record};
 use pwarc_core::Digest;
 use pwarc_core::json::{Object, Text};
 use pwarc_core::names::printable;

@@ -37,6 +37,7 @@ impl Encoder for TextDeflater {
             return self.codec.encode(input, size, output, control);
         }
         let size = size as usize;
+        self.text.reserve_exact((size + PADDING).saturating_sub(self.text.len()));
         self.text.resize(self.text.len().max(size + PADDING), 0);
         input.read_exact(&mut self.text[..size])?;
         self.text[size..][..PADDING].fill(0);

@@ -15,10 +15,11 @@ pub const PADDING: usize = COMPARED + 16;
 /// How many places are hashed at once.
 const AHEAD: usize = 4096;
 /// How many places of a chain are tried.
-const STEPS: usize = 4;
+const STEPS: usize = 6;
 /// A shorter repeat gives way to a longer one that starts [`SECOND_LOOK`] bytes later.
 const GOOD: usize = 16;
 const SECOND_LOOK: usize = 2;
+const SECOND_STEPS: usize = 2;
 
 /// A copy of the `len` bytes that lie `distance` back.
 #[derive(Clone, Copy)]
@@ -125,7 +126,7 @@ impl Finder {
             }
             let mut best = self.search(text, at, score(len, distance), STEPS);
             if best >> 16 < GOOD {
-                let later = self.search(text, at + SECOND_LOOK, 0, STEPS / 2);
+                let later = self.search(text, at + SECOND_LOOK, 0, SECOND_STEPS);
                 (at, best) = select_unpredictable(later >> 16 > best >> 16, (at + SECOND_LOOK, later), (at, best));
             }
             let (mut len, distance) = (best >> 16, 0xFFFF - (best & 0xFFFF));

@@ -39,7 +39,7 @@ pub fn state(parser: u8, bytes: &[u8], [local, external]: &[Session<'_>; 2]) -> 
             parse(&tombstone.encode("file").1).and_then(Stored::into_tombstone) == Some(tombstone)
         }),
         4 => Baseline::from_bytes(bytes).map(|baseline| {
-            let removed = baseline.gaps(local, external).removed;
+            let removed = baseline.gaps(local, Some(external)).removed;
             let merge = Merge::new().with_baseline(&baseline).without(&removed, DeletionConflict::default());
             let _ = merge.run(local, external).map(|merged| Baseline::after(Some(&baseline), Some(local), &merged));
             baseline.to_bytes() == bytes

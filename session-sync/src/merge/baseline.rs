@@ -24,7 +24,8 @@ pub(crate) struct Gaps {
     /// Those of which the file still has a descendant. Every copy that Pi or a sync wrote has an entry's ancestors, so
     /// someone took these out.
     pub removed: Vec<Mark>,
-    /// Whole side branches. Without them the file has the same bytes as the copy of a machine that never had them.
+    /// Whole side branches, without which the file has the same bytes as the copy of a machine that never had them.
+    /// Also those that the mirror lacks too, so that their place in the tree is not known.
     pub doubtful: Vec<Mark>,
 }
 
@@ -61,36 +62,42 @@ impl Baseline {
         if local.has_ids() { self.marks.iter().copied().filter(missing).collect() } else { Vec::new() }
     }
 
-    /// The entries that `local` lacks, `external` still has, and no older copy of `local` explains.
+    /// The entries that `local` lacks and no older copy of it explains. `external` shows how they were linked.
     ///
     /// Pi never removes an entry, and an older copy that is put back lacks those that came after it. So a missing
     /// entry counts only if `local` has one that both stands and arrived later.
-    pub(crate) fn gaps(&self, local: &Session<'_>, external: &Session<'_>) -> Gaps {
+    pub(crate) fn gaps(&self, local: &Session<'_>, external: Option<&Session<'_>>) -> Gaps {
         // A line that no longer parses was damaged, not deleted.
         if !local.has_ids() || !local.skipped.is_empty() {
             return Gaps::default();
         }
         let present: HashSet<_> = local.marks().map(|mark| mark.id).collect();
-        let (mut missing, mut latest_below) = (Vec::new(), None);
+        let (mut missing, mut last, mut latest_below) = (Vec::new(), Vec::new(), None);
         for (mark, &arrival) in self.marks.iter().zip(&self.arrivals).rev() {
             if present.contains(&mark.id) {
                 latest_below = latest_below.max(Some(arrival));
             } else if latest_below > Some(arrival) {
                 missing.push(*mark);
+            } else {
+                last.push(*mark);
             }
         }
         if missing.is_empty() {
             return Gaps::default();
         }
-        let parents: HashMap<_, _> = external.entries.iter().map(|entry| (entry.mark.id, entry.parent)).collect();
+        let entries = external.into_iter().flat_map(|external| &external.entries);
+        let parents: HashMap<_, _> = entries.map(|entry| (entry.mark.id, entry.parent)).collect();
         let mut ancestors = HashSet::from([Id::NONE]);
         for mut id in &present {
             while let Some(parent) = parents.get(id).filter(|&&parent| ancestors.insert(parent)) {
                 id = parent;
             }
         }
-        let missing = missing.into_iter().rev().filter(|mark| mark.id != Id::NONE && parents.contains_key(&mark.id));
-        let (removed, doubtful) = missing.partition(|mark| ancestors.contains(&mark.id));
+        let missing = missing.into_iter().rev().filter(|mark| mark.id != Id::NONE);
+        let (removed, mut doubtful): (Vec<_>, Vec<_>) = missing.partition(|mark| ancestors.contains(&mark.id));
+        // The last entries cannot simply come back if their parent goes.
+        let gone: HashSet<_> = removed.iter().map(|mark| mark.id).collect();
+        doubtful.extend(last.iter().rev().filter(|mark| parents.get(&mark.id).is_some_and(|it| gone.contains(it))));
         Gaps { removed, doubtful }
     }
 

@@ -102,13 +102,17 @@ fn gaps(job: &Job<'_>, inputs: &Inputs<'_>, sides: &Sides<'_>, missing: Missing,
     else {
         return Gaps::default();
     };
-    let mut gaps = match (missing, sides.external.session()) {
-        (Missing::Deleted, _) => Gaps { removed: baseline.missing_from(local), doubtful: Vec::new() },
-        (Missing::Unexplained, Some(external)) => baseline.gaps(local, external),
-        _ => Gaps::default(),
+    let mut gaps = match missing {
+        Missing::Deleted => Gaps { removed: baseline.missing_from(local), doubtful: Vec::new() },
+        Missing::Unexplained => baseline.gaps(local, sides.external.session()),
+        Missing::Wanted => Gaps::default(),
     };
     let deleted: HashSet<_> = deleted.iter().collect();
     gaps.doubtful.retain(|mark| !deleted.contains(mark));
+    // A doubtful entry may descend from a removed one, so one answer settles both.
+    if !gaps.doubtful.is_empty() {
+        gaps.doubtful.append(&mut gaps.removed);
+    }
     gaps
 }
 

@@ -8,10 +8,11 @@ use super::load::Buffers;
 use super::sides::{Side, Sides};
 use super::stage::Stage;
 use super::{Outcome, Shard, Task};
+use crate::disk::backups::ALTERED;
 use crate::disk::conflicts::{Record, SNAPSHOTS};
 use crate::disk::transaction::Transaction;
 use crate::error::{Error, Result};
-use crate::merge::{Baseline, Merge, Session};
+use crate::merge::{Baseline, Hash, Merge, Session};
 use crate::{Action, ConflictKind, Level};
 
 /// How to settle a conflict.
@@ -35,11 +36,16 @@ impl Shard<'_> {
         let (mut spent_backups, mut notes) = (Vec::new(), Vec::new());
         let backups;
         let decision = if let Task::Resolve(record, resolution) = task {
+            let next = "sync, and resolve the record that this machine then has";
             if stage.snapshot_digests()? != record.snapshots[..2] {
-                let next = "sync, and resolve the record that this machine then has";
                 return Err(Error::refused(format_args!("{} is not as this conflict found it; {next}", job.name)));
             }
             if job.row.and_then(|row| row.conflict.as_ref()) != Some(&record.id()) {
+                // Only the baseline of the machine that lost the entries says which they are.
+                if (record.kind, *resolution) == (ConflictKind::Missing, Resolution::Local) {
+                    let why = "it is another machine's file that has lost entries; resolve the conflict there";
+                    return Err(Error::refused(format_args!("{}: {why}, or {next}", job.name)));
+                }
                 stage.retire_conflict(&record.id())?;
             }
             if record.kind == ConflictKind::Missing {
@@ -64,7 +70,15 @@ impl Shard<'_> {
                 }
             }
             let session = session.filter(|_| !spent_backups.is_empty());
-            Decision::Keep(session.ok_or_else(|| Error::refused(notes.join("; ")))?, None)
+            let session = session.ok_or_else(|| Error::refused(notes.join("; ")))?;
+            // A spent backup may hold the only copy of a torn line, or of an entry as it was before an edit.
+            for (_, bytes) in backups.iter().filter(|(path, _)| spent_backups.contains(path)) {
+                if !Session::parse(bytes).is_ok_and(|old| old.skipped_lines().is_empty() && !old.losses_in(&session).1)
+                {
+                    transaction.keep(&format!("{ALTERED}/{}/{}", job.name, Hash::of(bytes)), bytes)?;
+                }
+            }
+            Decision::Keep(session, None)
         };
         let (Decision::Keep(_, tombstone) | Decision::Delete(tombstone)) = &decision else {
             return Err(Error::refused("there is nothing to do"));
@@ -109,7 +123,7 @@ impl Shard<'_> {
                 let baseline = baseline.ok_or_else(|| {
                     Error::refused(format_args!("this conflict has no baseline to merge from; {choose}"))
                 })?;
-                let (config, marks) = (&self.context.syncer.config, baseline.gaps(local, external).removed);
+                let (config, marks) = (&self.context.syncer.config, baseline.gaps(local, Some(external)).removed);
                 let merge = Merge::new().with_baseline(&baseline).with_same_id(config.same_id_conflict);
                 let merged = (merge.without(&marks, config.deletion_conflict).run(local, external))
                     .map_err(|why| Error::refused(format_args!("the merge is ambiguous: {why}; {choose}")))?;

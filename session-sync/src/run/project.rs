@@ -13,6 +13,7 @@ use crate::disk::locks::{self, LockName};
 use crate::disk::state::{Index, ProjectState, Row};
 use crate::disk::transaction::Transaction;
 use crate::error::{Error, ErrorKind, Result};
+use crate::merge::Session;
 use crate::plan::{Context, Folder, Plan, Project, Shard, Task};
 use crate::prune::Backups;
 use crate::{Action, Change, Level};
@@ -57,8 +58,10 @@ impl Run<'_> {
                 let text = format!("the files are synced, but the next sync must compare them again: {error}");
                 plan.notes.push(Level::Warning.note(text));
             } else {
-                let marked =
-                    self.local_lock.iter_mut().try_for_each(|lock| mark_returned(context, lock, folder, &index));
+                let marked = self
+                    .local_lock
+                    .iter_mut()
+                    .try_for_each(|lock| mark_returned(context, lock, folder, &state, &index));
                 // An unfinished journal may name old backups.
                 let tidy = || Backups { mirror, project: &project.name, state: &state, index: &index }.expire();
                 for error in
@@ -119,15 +122,30 @@ fn still_closed(context: &Context<'_>, project: &Project, files: &[&str]) -> Res
     in_use.map_or(Ok(()), |(file, reason)| Err(Error::refused(format_args!("{file} must stay: {reason}; sync again"))))
 }
 
-/// Tells the archive record of the sessions that it has as away although they are live and synced, as one is that
-/// another machine went on with. They are ordinary files again, so removing one is a deletion.
-fn mark_returned(context: &Context<'_>, lock: &mut LocalLock, folder: &Folder, index: &Index) -> Result<()> {
+/// Tells the archive record of the sessions that it has as away although they are live, synced and have gone on
+/// since. They are ordinary files again, so removing one is a deletion.
+///
+/// A file with nothing new proves no return. The record serves every sessions root, so this may be a second root's
+/// copy, and the first would then take its archiving for a deletion.
+fn mark_returned(
+    context: &Context<'_>,
+    lock: &mut LocalLock,
+    folder: &Folder,
+    state: &ProjectState,
+    index: &Index,
+) -> Result<()> {
     let mut by_store = BTreeMap::<_, Vec<_>>::new();
     for (name, recorded) in context.record.iter().flat_map(|record| record.in_folder(&folder.path)) {
-        let is_live = |row: &Row| row.is_settled() && row.local.is_some();
+        let has_grown = |row: &&Row| row.is_settled() && row.local.is_some_and(|local| local.len() > recorded.size);
         // A session that a sync had to leave alone may have been archived since its row was written.
-        if recorded.state != State::Restored && index.files.get(name).is_some_and(is_live) && folder.has_file(name) {
-            by_store.entry(&recorded.store).or_default().push((folder.path.join(name), recorded));
+        let row = index.files.get(name).filter(has_grown);
+        let row = row.filter(|_| recorded.state != State::Restored && folder.has_file(name));
+        let Some(baseline) = row.and_then(|row| row.baseline.as_ref()) else { continue };
+        // A longer path in the header is no growth. If the archived copy cannot be read, the size has to do.
+        let (path, baseline) = (folder.path.join(name), state.baseline(name, baseline)?);
+        let archived = context.syncer.archived(&path, recorded).ok().flatten().unwrap_or_default();
+        if !Session::parse(&archived).is_ok_and(|old| old.marks().eq(baseline.marks().iter().copied())) {
+            by_store.entry(&recorded.store).or_default().push((path, recorded));
         }
     }
     for (store, files) in by_store {

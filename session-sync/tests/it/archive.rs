@@ -2,9 +2,10 @@
 
 use std::fs;
 
+use agent_session::places::{Layout, SessionsRoot};
 use agent_session::record::State;
 use session_sync::Action::{Delete, Download, Upload};
-use session_sync::{Level, Options};
+use session_sync::{Level, Options, Syncer};
 
 use crate::world::*;
 
@@ -106,12 +107,34 @@ fn a_session_that_came_back_can_be_archived_again() {
 }
 
 #[test]
-fn a_file_that_a_killed_archiver_left_in_place_is_deleted_like_any_other() {
+fn a_file_that_a_killed_archiver_left_in_place_is_deleted_like_any_other_once_it_has_gone_on() {
     let (_root, a, _) = synced("a");
     a.record(FILE, State::Archived, &a.get(FILE)).unwrap();
+    a.append(FILE, &turns("b<a"));
     a.sync();
     a.remove(FILE);
     assert_eq!(actions(&a.sync()), [Delete]);
+}
+
+#[test]
+fn a_copy_in_a_second_sessions_root_does_not_turn_archiving_into_deleting() {
+    // The second root's header may be longer, as the path of a fork's parent makes it.
+    for padding in ["", "    "] {
+        let (_root, a, b) = synced("a");
+        let root = a.environment.home().join("second");
+        let copy = root.join(a.folder().file_name().unwrap()).join(FILE);
+        write(&copy, replace(&a.get(FILE), r#""cwd":"#, &format!(r#"{padding}"cwd":"#)));
+        let sessions = SessionsRoot::new(&root, Layout::PerProject);
+        let second = Syncer::new(&a.environment, a.config.clone(), sessions, &a.control).unwrap();
+        let second = second.with_archives(|_, it| fs::read(it.store.join(it.sha256.to_string())).map(Some));
+        second.sync(&Options::new()).unwrap();
+        a.sync();
+        a.archive(FILE);
+        assert_eq!(second.sync(&Options::new()).unwrap().unchanged, 2);
+        assert_eq!((actions(&a.sync()), a.tombstones()), (vec![], (0, 0)));
+        b.sync();
+        assert_eq!(b.ids(), ["a"; 2]);
+    }
 }
 
 #[test]

@@ -78,6 +78,20 @@ fn a_deleted_session_keeps_one_copy_for_good() {
 }
 
 #[test]
+fn undelete_keeps_a_backup_with_a_line_that_it_does_not_bring_back() {
+    for (torn, edited, line) in [("", "edited", "text of a"), ("{\"torn", "text of a", "torn")] {
+        let (_root, a, _) = synced("a b<a");
+        write(&a.mirrored(FILE), portable(session("a b<a") + torn));
+        a.put(FILE, session("a").replace("text of a", edited));
+        a.sync_with(Options::new().confirm_cut(a.path(FILE)));
+        a.syncer().undelete(FILE, &Options::new()).unwrap();
+        prune(&a, Prune::Spare);
+        assert_eq!((a.ids(), kinds(&a)), (["a b"; 2].map(String::from), vec!["altered".into()]));
+        assert!(read_tree(&a.state("backups")).values().all(|it| String::from_utf8_lossy(it).contains(line)));
+    }
+}
+
+#[test]
 fn a_backup_stays_if_the_mirror_has_lost_its_turns() {
     let (_root, a, b) = synced("a");
     merge(&a, &b);

@@ -182,6 +182,52 @@ pub fn a_missing_branch_is_a_conflict_since_another_machines_copy_looks_the_same
 }
 
 #[test]
+fn a_turn_that_is_cut_out_with_its_side_branch_is_one_question() {
+    for (edited, kept) in [("a d<a", "a d"), ("a c<a", "a c")] {
+        for (resolution, left) in [(Resolution::Local, kept), (Resolution::External, "a b c d")] {
+            let (_root, a, b) = synced("a b<a c<b d<b");
+            a.put(FILE, session(edited));
+            a.resolve(&a.conflict(), resolution).unwrap();
+            b.sync();
+            a.sync();
+            assert_eq!([a.ids(), b.ids()], [[left; 2]; 2]);
+        }
+    }
+}
+
+#[test]
+fn entries_that_a_stale_mirror_lacks_too_are_asked_about() {
+    for (full, stale) in [("a b<a c<b", None), ("a b<a c<a", None), ("a b<a c<b", Some("a"))] {
+        for (resolution, left) in [(Resolution::Local, "a c"), (Resolution::External, "a b c")] {
+            let (_root, a, b) = synced(full);
+            match stale {
+                Some(words) => write(&a.mirrored(FILE), portable(session(words))),
+                None => fs::remove_file(a.mirrored(FILE)).unwrap(),
+            }
+            a.put(FILE, session("a c<a"));
+            a.resolve(&a.conflict(), resolution).unwrap();
+            b.sync();
+            a.sync();
+            assert_eq!([a.ids(), b.ids()], [[left; 2]; 2]);
+        }
+    }
+}
+
+#[test]
+fn only_the_machine_that_lost_a_branch_can_call_it_deleted() {
+    let (_root, a, b) = synced("a");
+    b.append(FILE, &turns("c<a"));
+    b.sync();
+    a.append(FILE, &turns("b<a"));
+    a.sync();
+    a.put(FILE, session("a c<a"));
+    let id = a.conflict();
+    assert_fails(b.resolve(&id, Resolution::Local), ErrorKind::Refused, "resolve the conflict there");
+    a.resolve(&id, Resolution::Local).unwrap();
+    assert_eq!(a.ids(), ["a c"; 2]);
+}
+
+#[test]
 fn settling_a_missing_branch_keeps_earlier_deletions_and_other_machines_new_turns() {
     for (resolution, left) in [(Resolution::Local, "a d e"), (Resolution::External, "a c d e")] {
         let (_root, a, b) = synced("a b<a c<a d<a");

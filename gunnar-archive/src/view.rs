@@ -6,8 +6,10 @@ use std::sync::Arc;
 use pwarc_core::fs::File;
 use pwarc_core::{Control, Digest, ReadAt, Span, SpanReader};
 
-use crate::payload::CHUNK;
 use crate::{PREFIX_BYTES, Result};
+
+/// How many bytes are compared at once.
+const CHUNK: u64 = 1 << 20;
 
 /// Ranges of sources, end to end. Its length is fixed, so over an append-only file it is a snapshot.
 #[derive(Clone, Default)]

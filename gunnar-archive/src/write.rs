@@ -4,7 +4,7 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
 use pwarc_core::fs::AtomicFile;
-use pwarc_core::{Control, Crc32, Digest, Hasher, Span, SpanReader};
+use pwarc_core::{Control, Crc32, Digest, Hasher, Span, SpanReader, copy_hashing};
 
 use crate::error::refuse;
 use crate::header::{Role, Table};
@@ -114,7 +114,7 @@ impl Draft {
         let (mut trailer, mut checksum) = (Hasher::new(), Crc32::new());
         let mut sink = |bytes: &[u8]| sink(bytes).map(|()| checksum.update(bytes));
         trailer.update(&self.table.encode());
-        let complete = payload::copy(payloads, self.table.payload_len(), &mut [&mut trailer], &mut sink, control)?;
+        let complete = copy_hashing(payloads, self.table.payload_len(), &mut [&mut trailer], &mut sink, control)?;
         if !complete || checksum.finish() != first {
             refuse!(Changed, "the bytes of {} changed while they were being archived; try again", self.source);
         }

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use pwarc_core::fs::{Dir, Existing};
-use pwarc_core::{Control, ReadAt, Span};
+use pwarc_core::{Control, ReadAt, Span, copy_hashing};
 
 use super::Mode;
 use super::create::not_empty;
@@ -15,7 +15,7 @@ use crate::header::Role;
 use crate::journal::Coverage;
 use crate::store::{State, open_if_file};
 use crate::view::View;
-use crate::{ErrorKind, Finding, JOURNAL, PACK, Result, lineage, payload};
+use crate::{ErrorKind, Finding, JOURNAL, PACK, Result, lineage};
 
 /// From this size on, new pack bytes are worth writing once, in their place, instead of being staged and copied.
 const IN_PLACE_FROM: u64 = 1 << 20;
@@ -176,7 +176,7 @@ impl<'a> Target<'a> {
             self.pack.get().file().set_len(self.keep)?;
         }
         let (mut appender, control) = (Appender::new(self.pack.clone(), self.keep)?, self.control().without_progress());
-        payload::copy(&mut new.reader(), new.len(), &mut [], &mut |bytes| appender.write(bytes), &control).map(drop)
+        copy_hashing(&mut new.reader(), new.len(), &mut [], &mut |bytes| appender.write(bytes), &control).map(drop)
     }
 
     /// The old journal is the start of the new one, so truncating takes back both steps, even on a full disk.

@@ -55,7 +55,7 @@ pub struct Holder {
 /// What was open at one moment. Look again just before removing or replacing a file.
 #[derive(Debug, Clone, Default)]
 pub struct OpenSessions {
-    /// The live markers, each with its session file.
+    /// The live markers, each with its session file, and again with that file's target if it is a link.
     markers: Vec<(Holder, Option<PathBuf>)>,
     /// Claude Code's processes, each with the name of its transcript.
     claude_code: Vec<(Holder, String)>,
@@ -72,7 +72,10 @@ impl OpenSessions {
         let host = environment.host();
         each_pid_file(&environment.local_state_dir().join("open"), control, |pid, marker, written| {
             let session = marker["session"].as_str_lossy().map(|path| PathBuf::from(&*path));
-            open.markers.extend(marker_holder(pid, marker, written, &host).map(|holder| (holder, session)));
+            let Some(holder) = marker_holder(pid, marker, written, &host) else { return };
+            let target = session.as_deref().filter(|path| path.is_symlink()).and_then(|link| link.canonicalize().ok());
+            open.markers.extend(target.map(|target| (holder.clone(), Some(target))));
+            open.markers.push((holder, session));
         })?;
         each_pid_file(&environment.claude_code_dir().join("sessions"), control, |pid, file, _| {
             if let Some(id) = file["sessionId"].as_text().filter(|_| process::is_alive(pid)) {
@@ -87,7 +90,7 @@ impl OpenSessions {
         self.holders(path).next().is_some()
     }
 
-    /// The processes that have the session file `path` open, under any name of its folder.
+    /// The processes that have the session file `path` open, through a link or under any name of its folder.
     pub fn holders(&self, path: &Path) -> impl Iterator<Item = &Holder> {
         let pi = self.markers.iter().filter(move |(_, open)| open.as_deref().is_some_and(|open| same_file(open, path)));
         let claude_code = self.claude_code.iter().filter(move |(_, name)| path.file_name() == Some(OsStr::new(name)));

@@ -9,6 +9,10 @@ use pwarc_core::fs::File;
 use crate::Result;
 use crate::read::{BUFFER, whole_file};
 
+/// A compressed file may hold this much, or else this many times its size.
+const MAX_DECODED: u64 = 256 << 20;
+const MAX_RATIO: u64 = 1000;
+
 /// Whether a live file at `path` is a zstd stream.
 pub fn is_compressed(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending == "zst")
@@ -23,7 +27,8 @@ pub fn content(file: &File) -> Result<Box<dyn BufRead + '_>> {
     let mut decoder = Zstd.decoder().map_err(|error| undecodable(path, error))?;
     // Nothing says how much the stream holds.
     decoder.reset(u64::MAX).map_err(|error| undecodable(path, error))?;
-    Ok(Box::new(BufReader::with_capacity(BUFFER, Frames { input, decoder, path, at_boundary: true })))
+    let frames = Frames { input, decoder, path, at_boundary: true, consumed: 0, produced: 0 };
+    Ok(Box::new(BufReader::with_capacity(BUFFER, frames)))
 }
 
 /// Decodes one zstd frame after another.
@@ -32,6 +37,8 @@ struct Frames<'a, R> {
     decoder: Box<dyn Decoder>,
     path: &'a Path,
     at_boundary: bool,
+    consumed: u64,
+    produced: u64,
 }
 
 impl<R: BufRead> Read for Frames<'_, R> {
@@ -44,6 +51,12 @@ impl<R: BufRead> Read for Frames<'_, R> {
             let step = self.decoder.step(input, out).map_err(|error| undecodable(self.path, error))?;
             self.input.consume(step.consumed);
             self.at_boundary = step.ended;
+            self.consumed += step.consumed as u64;
+            self.produced += step.produced as u64;
+            if self.produced > MAX_DECODED.max(self.consumed.saturating_mul(MAX_RATIO)) {
+                let limits = format!("it holds over {} MiB, and over {MAX_RATIO} times its size", MAX_DECODED >> 20);
+                return Err(undecodable(self.path, limits));
+            }
             if step.produced > 0 {
                 return Ok(step.produced);
             }

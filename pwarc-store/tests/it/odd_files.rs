@@ -35,7 +35,8 @@ fn a_rollout_that_codex_has_compressed_is_read_and_stays() {
     assert!(copy == format!("{head}{line}").as_bytes() && home.bytes(&session) == copy);
     assert_eq!(home.archive(ArchiveOptions::new().ids(["c"])).skipped[0].reason, Reason::Compressed);
 
-    for damaged in [&stored.concat()[..stored[0].len() + 20], b"not zstd"] {
+    let huge = zstd(&"x".repeat(1 << 20)).repeat(300);
+    for damaged in [&stored.concat()[..stored[0].len() + 20], b"not zstd", &huge] {
         fs::write(&path, damaged).unwrap();
         let problems = home.store.status(&control).unwrap().problems;
         assert!(problems[0].error.to_string().contains("rollout-c.jsonl.zst"));
@@ -53,6 +54,17 @@ fn a_link_is_read_and_stays() {
     assert!(link.exists() && home.packages().is_empty());
     fs::remove_file(target).unwrap();
     assert_eq!(home.store.status(&Control::new()).unwrap().problems[0].path, link);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_session_that_is_open_through_a_link_stays() {
+    let home = Home::new();
+    let target = home.add("s", "a", 100, "hi");
+    let link = target.with_file_name("alias.jsonl");
+    std::os::unix::fs::symlink(&target, &link).unwrap();
+    home.mark_open(&link);
+    assert!(matches!(home.archive_due().skipped[0].reason, Reason::Open(_)) && link.exists());
 }
 
 #[cfg(target_os = "linux")]

@@ -140,8 +140,12 @@ function actions(session, changed) {
     await changed(session);
   };
   const restore = async () => {
-    const { restored } = await post("archive/restore", { ids });
-    toast(`Restored to ${restored[0].path}`);
+    /** @type {{ restored: { path: string }[], problems: string[] }} */
+    const { restored, problems } = await post("archive/restore", { ids });
+    report(
+      `Restored to ${restored[0].path}`,
+      problems.map((problem) => `More of it may be in what cannot be read: ${problem}`),
+    );
     await changed(session);
   };
   const remove = async () => {

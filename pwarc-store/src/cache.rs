@@ -10,7 +10,6 @@ use pwarc_core::fs::{Dir, Existing, File, Kind, Lock, Stat, is_temporary, option
 use pwarc_core::names::file_name_for;
 use pwarc_core::{Control, ReadAt};
 
-use crate::layout::Layout;
 use crate::read::BUFFER;
 use crate::{Archived, Result, Session, Store, live};
 
@@ -152,25 +151,12 @@ impl Store {
         let dir = Dir::create(self.layout.extracted(), control)?;
         make_room(&dir, session.size)?;
         let mut out = BufWriter::with_capacity(BUFFER, CacheFile::create(&dir)?);
-        self.export(session, &mut out, control)?;
-        Ok(out.into_inner().map_err(io::Error::from)?)
-    }
-
-    /// The files of pi-web's index that exist, the database first.
-    pub(crate) fn pi_web_index(&self, control: &Control) -> io::Result<Vec<PathBuf>> {
-        let entries = optional(Dir::open(self.layout.cache(), control))?.map(|dir| dir.entries()).transpose()?;
-        let names = entries.into_iter().flatten().map(|(name, _)| name);
-        let names = names.filter(|name| Layout::PI_WEB_INDEX.iter().any(|known| name == known));
-        Ok(names.map(|name| self.layout.cache().join(name)).collect())
-    }
-
-    /// Durably removes pi-web's index. It knows every session, and rows cannot be taken out of it from here.
-    pub(crate) fn purge_pi_web_index(&self, control: &Control) -> io::Result<()> {
-        let Some(dir) = optional(Dir::open(self.layout.cache(), control))? else { return Ok(()) };
-        for path in self.pi_web_index(control)? {
-            optional(dir.remove_file(path.file_name().unwrap_or_default()))?;
+        let size = self.export(session, &mut out, control)?;
+        if size > session.size {
+            // A compressed file does not say how much it holds.
+            make_room(&dir, size)?;
         }
-        dir.sync()
+        Ok(out.into_inner().map_err(io::Error::from)?)
     }
 
     /// Durably removes the decoded copies of `sessions`, also those that pi-web made.

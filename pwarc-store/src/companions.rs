@@ -20,12 +20,14 @@ use crate::session::{is_uuid, newest_first};
 use crate::{Error, ErrorKind, Result, Session};
 
 const FIELD: &str = "companionOf";
+const VERSION: &str = "companionVersion";
 
 /// The entry for a live session or companion file.
 pub fn entry(live: &Session) -> NewEntry<'_> {
     let entry = NewEntry::sized_file(&live.id, live.path.clone(), live.size);
     match live.owner.as_deref().and_then(Path::to_str) {
-        Some(owner) => entry.field(FIELD, owner),
+        Some(owner) if live.version == 0 => entry.field(FIELD, owner),
+        Some(owner) => entry.field(FIELD, owner).field(VERSION, live.version),
         None => entry,
     }
 }
@@ -34,6 +36,11 @@ pub fn owner_of(entry: &Entry) -> Option<Box<Path>> {
     // Taking a field parses the entry anew.
     let field = entry.json().contains(FIELD).then(|| entry.field(FIELD))??;
     Some(Path::new(&*field.as_str_lossy().filter(|path| !path.is_empty())?).into())
+}
+
+pub fn version_of(entry: &Entry) -> u32 {
+    let field = entry.json().contains(VERSION).then(|| entry.field(VERSION)).flatten();
+    field.and_then(|number| u32::try_from(number.as_u64()?).ok()).unwrap_or(0)
 }
 
 /// The folder beside the session file `path` whose files may move with it.
@@ -73,7 +80,7 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn read(owner: &Session, path: PathBuf, control: &Control) -> io::Result<Self> {
+    pub fn read(owner: &Session, path: PathBuf, archived: &Companions, control: &Control) -> io::Result<Self> {
         let mut found = Self::default();
         if owner.agent != Some(Agent::Claude) || folder_of(&owner.path).is_none() || path.is_symlink() {
             return Ok(Self { staying: vec![path], ..found });
@@ -87,7 +94,7 @@ impl Folder {
                     (Kind::Dir, Some(id)) => waiting.push((path, id)),
                     (Kind::File, Some(id)) => {
                         let stat = dir.open_file(&name)?.stat()?;
-                        found.files.push(Session {
+                        let file = Session {
                             id,
                             path,
                             agent: owner.agent,
@@ -98,7 +105,9 @@ impl Folder {
                             stamp: stamp(&stat),
                             owner: Some(owner.path.as_path().into()),
                             ..Session::default()
-                        });
+                        };
+                        let version = archived.copies_of(&file).first().map_or(0, |old| old.version.saturating_add(1));
+                        found.files.push(Session { version, ..file });
                     }
                     _ => found.staying.push(path),
                 }
@@ -123,7 +132,7 @@ pub fn target(companion: &Session, session: &Path) -> Result<PathBuf> {
     inside().ok_or_else(|| Error::new(ErrorKind::Invalid, message()))
 }
 
-/// Archived companion files: by their session's path, then by their own, then from the newest.
+/// Archived companion files: by their session's path, then by their own, then from the one archived last.
 #[derive(Default)]
 pub struct Companions(Vec<Session>);
 
@@ -138,7 +147,10 @@ impl Companions {
             sessions.extend(orphans);
         }
         all.sort_unstable_by(|a, b| {
-            place(a).cmp(&place(b)).then(b.mtime_ms.total_cmp(&a.mtime_ms)).then_with(|| newest_first(a, b))
+            (place(a), b.version)
+                .cmp(&(place(b), a.version))
+                .then(b.mtime_ms.total_cmp(&a.mtime_ms))
+                .then_with(|| newest_first(a, b))
         });
         Self(all)
     }

@@ -27,7 +27,8 @@ pub struct DeleteReport {
     pub companions: usize,
     /// The folders with a deleted session's name that lie where its file was. They are never touched.
     pub left_behind: Vec<PathBuf>,
-    /// The files of pi-web's index in the store's cache. They are removed, and pi-web has to rebuild them.
+    /// The files of pi-web's index in the store's cache, if it names a deleted session. They are removed, and pi-web
+    /// has to rebuild them.
     pub pi_web_index: Vec<PathBuf>,
     /// The ids for which nothing was deleted.
     pub failed: Vec<Failure>,
@@ -39,7 +40,7 @@ impl Store {
     /// What [`delete`](Self::delete) would do now. Nothing is written.
     ///
     /// # Errors
-    /// As for [`list`](Self::list).
+    /// As for [`list`](Self::list), and the conflict of [`delete`](Self::delete).
     pub fn plan_delete(&self, ids: &[impl AsRef<str>], control: &Control) -> Result<DeleteReport> {
         let catalog = self.catalog_without_saving(control)?;
         let report = self.report_deletion(&catalog, ids, control)?;
@@ -47,7 +48,7 @@ impl Store {
     }
 
     /// Deletes archived sessions, with one rewrite for each package. Their companion files go too, and everything
-    /// that the cache has of them, for which pi-web's whole index is removed.
+    /// that the cache has of them, for which pi-web's whole index is removed if it names one.
     ///
     /// An id takes every archived version of that session's file; a [key](Session::key) with a tag takes one. Only a
     /// UUID may be cut short, to eight characters at least. After an error or a kill, run it again.
@@ -55,6 +56,7 @@ impl Store {
     /// # Errors
     /// If the store cannot be listed, locked or rewritten, or the cache cannot be purged. An id that names no archived
     /// session, or those of several files, is a [`Failure`].
+    /// [`ErrorKind::Conflict`], before anything is deleted, if removing pi-web's index would lose what is hidden there.
     pub fn delete(&self, ids: &[impl AsRef<str>], control: &Control) -> Result<DeleteReport> {
         let _lock = self.lock(control)?;
         self.settle(control)?;
@@ -62,14 +64,17 @@ impl Store {
         let report = self.report_deletion(&catalog, ids, control)?;
         let doomed: Vec<_> = report.deleted.iter().collect();
         if !doomed.is_empty() {
+            let companions = catalog.companions_leaving(&doomed);
             // Before, since no rerun finds a session once it is gone; and after, since others may be reading it.
-            self.purge_extracted(&doomed, control)?;
-            self.purge_pi_web_index(control)?;
-            self.drop_entries(catalog.companions_leaving(&doomed), control)?;
+            let purge = || {
+                self.purge_extracted(&[&doomed[..], &companions].concat(), control)?;
+                self.purge_pi_web_index(&doomed, control)
+            };
+            purge()?;
+            self.drop_entries(companions.iter().copied(), control)?;
             LocalLock::acquire(&self.environment, control)?.record(self.root(), catalog.farewells(&doomed))?;
             self.drop_entries(doomed.iter().copied(), control)?;
-            self.purge_extracted(&doomed, control)?;
-            self.purge_pi_web_index(control)?;
+            purge()?;
             drop(catalog);
             catalog = self.catalog(control)?;
         }
@@ -83,8 +88,9 @@ impl Store {
         if !report.deleted.is_empty() {
             let folders = with_folders(&report.deleted, control)?.into_iter().map(|(_, folder)| folder);
             report.left_behind = folders.collect::<BTreeSet<_>>().into_iter().collect();
-            report.companions = catalog.companions_leaving(&report.deleted.iter().collect::<Vec<_>>()).len();
-            report.pi_web_index = self.pi_web_index(control)?;
+            let doomed: Vec<_> = report.deleted.iter().collect();
+            report.companions = catalog.companions_leaving(&doomed).len();
+            report.pi_web_index = self.pi_web_index_of(&doomed, control)?;
         }
         Ok(report)
     }

@@ -12,6 +12,7 @@ mod layout;
 mod live;
 pub mod pack;
 mod package;
+mod pi_web_index;
 mod read;
 mod restore;
 mod search;

@@ -9,7 +9,7 @@ use pwarc_core::{Control, Digest};
 use pwarc_format::{Entry, Options};
 
 use crate::catalog::stamp;
-use crate::companions::owner_of;
+use crate::companions::{owner_of, version_of};
 use crate::read::BUFFER;
 use crate::{Archived, Error, ErrorKind, Result, Session, Store};
 
@@ -43,6 +43,7 @@ impl Package {
             size: entry.size(),
             mtime_ms: entry.mtime_ms(),
             owner: owner_of(entry),
+            version: version_of(entry),
             archived: Some(Archived { package: self.name.clone(), sha256: entry.sha256(), damage: None }),
             ..Session::default()
         };

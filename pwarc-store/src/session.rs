@@ -46,6 +46,8 @@ pub struct Session {
     pub(crate) is_link: bool,
     /// For a companion file, the path of the session that it belongs to.
     pub(crate) owner: Option<Box<Path>>,
+    /// For a companion file, a number above those of its earlier copies. Times cannot tell: a file may get an old one.
+    pub(crate) version: u32,
     /// Whether another copy has its id.
     pub(crate) shares_id: bool,
     /// Whether it is an archived copy that its live file stands for in lists.

@@ -170,6 +170,7 @@ impl Restore {
             let verb = if self.dry_run { "would restore" } else { "restored" };
             ui::note(format_args!("{verb} {}{}", sessions(report.restored.len()), with_companions(report.companions)));
         }
+        warn(&report.problems);
         Ok(report_failures(report.failed))
     }
 }

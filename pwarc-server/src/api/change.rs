@@ -92,7 +92,8 @@ pub async fn restore(State(app): Shared, Body(Several { ids }): Body<Several>) -
             })
         };
         let restored: Vec<_> = report.restored.iter().map(describe).collect();
-        batch(json!({ "restored": restored, "companions": report.companions }), &report.failed)
+        let problems = wire::problems(&report.problems);
+        batch(json!({ "restored": restored, "companions": report.companions, "problems": problems }), &report.failed)
     })
     .await
 }

@@ -120,7 +120,7 @@ fn a_delete_names_where_the_session_may_still_be() {
     let (server, ids) = (home.serve(), json!({ "ids": ["a"] }));
     assert_eq!(server.post("archive/run", ids.clone())["leftBehind"], json!([folder]));
     home.put(".pi/agent/pwarc/state/archive/cut.pwarc", "PWARC1\n");
-    let index = home.put(".pi/agent/pwarc/cache/index.sqlite", "x");
+    let index = home.put(".pi/agent/pwarc/cache/index.sqlite", "a");
     let reply = server.post("archive/delete", ids);
     assert!(reply["problems"][0].as_str().unwrap().contains("cut.pwarc"));
     assert_eq!([&reply["leftBehind"], &reply["piWebIndex"]], [&json!([folder]), &json!([index])]);

@@ -98,16 +98,18 @@ impl Store {
         let _lock = self.lock(control)?;
         self.settle(control)?;
         let catalog = self.catalog(control)?;
-        let choice = self.choose(&catalog, options, control)?;
+        let mut choice = self.choose(&catalog, options, control)?;
+        let (candidates, mut failed) = (choice.taken.len() + choice.skipped.len() + choice.done.len(), Vec::new());
+        let folders = Folders::read(&mut choice, &catalog, &mut failed, control)?;
         let mut report = ArchiveReport {
-            candidates: choice.taken.len() + choice.skipped.len() + choice.done.len(),
+            candidates,
+            failed,
+            left_behind: folders.staying(),
             unchanged: choice.done.into_iter().cloned().collect(),
             skipped: choice.skipped,
             ..ArchiveReport::default()
         };
         let mut taken = choice.taken;
-        let folders = Folders::read(&mut taken, &mut report.failed, control)?;
-        report.left_behind = folders.staying();
         let pass = Pass { store: self, catalog: &catalog, options, rules: choice.rules, folders: &folders, control };
         pass.store_companions(&mut taken, &mut report)?;
         pass.run(taken, &mut report, |round, report| pass.retire(round, report))?;
@@ -135,12 +137,9 @@ impl<'a> Pass<'a> {
         }
         let few = self.control.clone().with_threads(self.control.threads().min(PACKAGES_AT_ONCE));
         let mut bytes = 0;
-        let pack = |(): &mut (), group| self.pack(group);
-        let packed = Pipeline::new(&few).run(
-            groups(new).into_iter().map(Ok),
-            |_| 0,
-            || (),
-            pack,
+        let packed = Pipeline::new(&few).map(
+            groups(new),
+            |group| self.pack(group),
             |packed| {
                 report.packages.extend(packed.package);
                 report.skipped.extend(packed.changed.into_iter().map(changed));
@@ -162,9 +161,11 @@ impl<'a> Pass<'a> {
     fn sort_out(&self, sessions: Vec<&'a Session>) -> Result<(Vec<Stored<'a>>, Vec<&'a Session>)> {
         let (mut stored, mut new, mut unchecked) = (Vec::new(), Vec::new(), BTreeMap::new());
         let same_size = |live: &'a Session| {
-            self.catalog.archived_at(live).filter(move |copy| copy.size == live.size && !copy.is_damaged())
+            // Only the latest version of a companion file is restored, so no other can stand for it.
+            let copies = self.catalog.archived_at(live).take(if live.owner.is_some() { 1 } else { usize::MAX });
+            copies.filter(move |copy| copy.size == live.size && !copy.is_damaged())
         };
-        let find = |(): &mut (), live: &'a Session| {
+        let find = |live: &'a Session| {
             if same_size(live).next().is_none() {
                 return Ok((live, None));
             }
@@ -172,23 +173,17 @@ impl<'a> Pass<'a> {
             let digest = digest_of_start(live, live.size, self.control)?;
             Ok::<_, Error>((live, same_size(live).find(|copy| digest.is_some() && copy.sha256() == digest)))
         };
-        Pipeline::new(self.control).run(
-            sessions.into_iter().map(Ok),
-            |_| 0,
-            || (),
-            find,
-            |(live, copy)| {
-                match copy {
-                    Some(copy) if self.options.keep && self.catalog.archived_at(live).count() == 1 => {
-                        stored.push(Stored { live, copy: copy.clone(), is_new: false });
-                    }
-                    // Something is about to be removed on the strength of this copy.
-                    Some(copy) => drop(unchecked.insert(std::ptr::from_ref(copy), (live, copy))),
-                    None => new.push(live),
+        Pipeline::new(self.control).map(sessions, find, |(live, copy)| {
+            match copy {
+                Some(copy) if self.options.keep && self.catalog.archived_at(live).count() == 1 => {
+                    stored.push(Stored { live, copy: copy.clone(), is_new: false });
                 }
-                Ok(())
-            },
-        )?;
+                // Something is about to be removed on the strength of this copy.
+                Some(copy) => drop(unchecked.insert(std::ptr::from_ref(copy), (live, copy))),
+                None => new.push(live),
+            }
+            Ok(())
+        })?;
         for (name, copies) in by_package(unchecked.values().map(|(_, copy)| *copy)) {
             let package = self.store.open_package(name, &self.control.without_progress())?;
             let indexes = package.indexes_of(copies.iter().copied())?;

@@ -180,7 +180,11 @@ impl Rules {
         if let Some(pid) = project.and_then(|project| pi_in(open, Path::new(project))) {
             return Some(Reason::PiRunning(pid));
         }
-        (!self.named && self.now - session.mtime_ms < HOUR_MS).then_some(Reason::Recent)
+        self.is_too_recent(session).then_some(Reason::Recent)
+    }
+
+    pub fn is_too_recent(self, file: &Session) -> bool {
+        !self.named && self.now - file.mtime_ms < HOUR_MS
     }
 }
 
@@ -191,8 +195,9 @@ impl Store {
     /// As for [`archive`](Self::archive).
     pub fn plan_archive(&self, options: &ArchiveOptions, control: &Control) -> Result<ArchivePlan> {
         let catalog = self.catalog_without_saving(control)?;
-        let (Choice { mut taken, skipped, .. }, mut failed) = (self.choose(&catalog, options, control)?, Vec::new());
-        let folders = Folders::read(&mut taken, &mut failed, control)?;
+        let (mut choice, mut failed) = (self.choose(&catalog, options, control)?, Vec::new());
+        let folders = Folders::read(&mut choice, &catalog, &mut failed, control)?;
+        let Choice { taken, skipped, .. } = choice;
         let sessions = taken.into_iter().filter(|session| !(options.keep && session.has_archived_copy));
         Ok(ArchivePlan {
             sessions: sessions.cloned().collect(),

@@ -57,28 +57,29 @@ impl<'a> Pass<'a> {
         for stored in closed {
             folders.entry(stored.live.path.parent().unwrap_or(Path::new(""))).or_default().push(stored);
         }
-        let mut stayed = Vec::new();
+        let (mut stayed, mut missed) = (Vec::new(), Vec::new());
         for (folder, files) in folders {
             let dir = Dir::open(folder, self.control)?;
             for stored in files {
                 let then_session = |gone| Ok(gone && remove_unchanged(&dir, stored.live, self.control)?);
-                match self.folders.remove(stored.live, self.control).and_then(then_session) {
-                    Ok(true) => report.removed += 1,
-                    Ok(false) => {
-                        report.skipped.push(changed(stored.live));
-                        stayed.push(stored);
+                let mut companions = Vec::new();
+                match self.remove_companions(stored.live, &mut companions).and_then(then_session) {
+                    Ok(true) => {
+                        report.removed += 1;
+                        continue;
                     }
-                    Err(error) => {
-                        report.failed.push(Failure { id: stored.live.key(), error });
-                        stayed.push(stored);
-                    }
+                    Ok(false) => report.skipped.push(changed(stored.live)),
+                    Err(error) => report.failed.push(Failure { id: stored.live.key(), error }),
                 }
+                stayed.push(stored);
+                missed.append(&mut companions);
             }
             // The folder stays, however empty: a running Pi fails without it.
             dir.sync()?;
         }
         stayed.retain(|stored| stored.live.path.exists());
-        Ok(lock.record(root, stayed.iter().filter_map(|stored| change(stored, State::Restored)))?)
+        lock.record(root, stayed.iter().filter_map(|stored| change(stored, State::Restored)))?;
+        self.return_companions(missed, &mut report.failed)
     }
 }
 

@@ -18,7 +18,7 @@ use crate::read::BUFFER;
 use crate::{Archived, Session};
 
 /// Changes whenever the layout does, or what the readers make of a session.
-const MAGIC: &[u8; 8] = b"pwarcat2";
+const MAGIC: &[u8; 8] = b"pwarcat3";
 const HEADER_LEN: u64 = 24;
 /// Live files are spread over this many shards, so that a change to one rewrites little.
 pub const BUCKETS: u64 = 32;
@@ -163,8 +163,8 @@ fn put_session(out: &mut Vec<u8>, session: &Session) {
     }
     put_bytes(out, session.archived.as_ref().map_or(&[], |place| place.sha256.as_bytes()));
     let times = [session.last_activity as u64, session.mtime_ms.to_bits()];
-    let flags = [session.has_header, session.is_link].map(u64::from);
-    for number in [session.messages, session.size, times[0], times[1], session.stamp, flags[0], flags[1]] {
+    let marks = [session.has_header.into(), session.is_link.into(), session.version.into()];
+    for number in [session.messages, session.size, times[0], times[1], session.stamp].into_iter().chain(marks) {
         put_number(out, number);
     }
 }
@@ -183,6 +183,7 @@ fn take_session(fields: &mut Fields<'_>, package: &Arc<str>) -> Option<Session> 
         stamp: fields.number()?,
         has_header: fields.number()? == 1,
         is_link: fields.number()? == 1,
+        version: fields.number()?.try_into().ok()?,
         owner: owner.map(|path| Path::new(&path).into()),
         id,
         path,

@@ -20,7 +20,7 @@ const SINGLY_UP_TO: usize = 16;
 type Jobs<'a> = BTreeMap<usize, (&'a Session, &'a Path)>;
 
 impl Store {
-    pub(super) fn write_files(
+    pub(crate) fn write_files(
         &self,
         targets: &[(&Session, PathBuf)],
         report: &mut RestoreReport,

@@ -14,7 +14,7 @@ use pwarc_core::fs::{File, optional};
 
 use self::write::judge;
 use crate::catalog::Catalog;
-use crate::{Error, Failure, Result, Session, Store, companions};
+use crate::{Error, Failure, Problem, Result, Session, Store, companions};
 
 /// How a session came to be at its path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,19 +59,21 @@ pub struct RestoreReport {
     pub companions: usize,
     /// The sessions and companion files that stay as they were.
     pub failed: Vec<Failure>,
+    /// What could not be read. A package among them may hold companion files of a restored session, or a later copy.
+    pub problems: Vec<Problem>,
 }
 
 impl RestoreReport {
-    /// Has `put` take the newest copy of each companion file of the sessions that are restored.
+    /// Has `put` take the latest version of each companion file of the sessions that are restored.
     fn add_companions(
         &mut self,
         catalog: &Catalog,
         put: impl FnOnce(&[(&Session, PathBuf)], &mut Self) -> Result<()>,
     ) -> Result<()> {
         let (mut targets, mut own) = (Vec::new(), Self::default());
-        for done in self.restored.iter().filter(|done| done.session.archived.is_some()) {
+        for done in &self.restored {
             for copies in catalog.companions.of(&done.session).chunk_by(|a, b| a.path == b.path) {
-                let file = copies.iter().find(|copy| !copy.is_damaged()).unwrap_or(&copies[0]);
+                let file = &copies[0];
                 match companions::target(file, &done.path) {
                     Ok(path) => targets.push((file, path)),
                     Err(error) => own.failed.push(Failure { id: file.key(), error }),
@@ -110,7 +112,7 @@ impl Store {
         };
         look(&self.targets(&catalog, ids, to, &mut report), &mut report)?;
         report.add_companions(&catalog, look)?;
-        Ok(report)
+        Ok(RestoreReport { problems: catalog.problems, ..report })
     }
 
     /// Writes archived sessions back, with their modification times, and then takes them out of their packages with one
@@ -126,8 +128,9 @@ impl Store {
         self.settle(control)?;
         let (catalog, mut report) = (self.catalog(control)?, RestoreReport::default());
         let targets = self.targets(&catalog, ids, to, &mut report);
-        if targets.is_empty() {
-            return Ok(report);
+        // Another program may have restored a session without its companion files.
+        if targets.is_empty() && report.restored.iter().all(|done| catalog.companions.of(&done.session).is_empty()) {
+            return Ok(RestoreReport { problems: catalog.problems, ..report });
         }
         let mut local = LocalLock::acquire(&self.environment, control)?;
         self.write_files(&targets, &mut report, control)?;
@@ -143,7 +146,7 @@ impl Store {
         drop(local);
         self.drop_entries(leaving.iter().copied(), control)?;
         self.purge_extracted(&leaving, control)?;
-        Ok(report)
+        Ok(RestoreReport { problems: catalog.problems, ..report })
     }
 
     /// The archived sessions that `ids` name, each with the path that it goes to. The rest is reported.

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
+use agent_session::Agent;
 use pwarc_core::Control;
 use pwarc_core::fs::{Call, Existing};
 use pwarc_format::{Compression, NewEntry, Options};
@@ -107,6 +108,70 @@ fn a_session_stays_whole_if_its_folder_changes_meanwhile() {
         assert_eq!((report.removed, report.skipped[0].reason), (0, Reason::Changed));
         assert_eq!(read_tree(&project(&home.path)).len(), 3 + usize::from(name == "new.txt"));
     }
+}
+
+#[test]
+fn a_session_that_changes_after_their_removal_gets_them_back() {
+    let home = Home::new();
+    set_up(&home.path);
+    let (project, transcript) = (project(&home.path), format!("{ID}.jsonl"));
+    let (mut expected, path) = (read_tree(&project), project.join(&transcript));
+    let control = watching(move |call| match call {
+        Call::Open(folder) if folder.ends_with(ID) && !folder.join("subagents").exists() => fs::write(&path, "late"),
+        _ => Ok(()),
+    });
+    assert_eq!(home.store.archive(&named(), &control).unwrap().skipped[0].reason, Reason::Changed);
+    expected.insert(transcript, b"late".into());
+    assert!(read_tree(&project) == expected);
+}
+
+#[test]
+fn a_session_whose_subagent_has_just_written_stays() {
+    let home = Home::new();
+    set_up(&home.path);
+    fs::write(project(&home.path).join(ID).join("subagents/a.jsonl"), "working").unwrap();
+    let options = ArchiveOptions::new().agents([Agent::Claude]);
+    assert!(home.store.plan_archive(&options, &Control::new()).unwrap().sessions.is_empty());
+    assert!(home.archive(options).skipped[0].reason == Reason::Recent && home.packages().is_empty());
+    assert_eq!(home.archive(named()).removed, 1);
+}
+
+#[test]
+fn the_version_archived_last_comes_back_whatever_its_time_and_content() {
+    let (home, control) = (Home::new(), Control::new());
+    set_up(&home.path);
+    let path = project(&home.path).join(ID).join("tool-results/b.txt");
+    for (text, days) in [("one", 5), ("two", 6), ("one", 7), ("six", 2)] {
+        write_old(&path, text, UNIX_EPOCH + DAY * days);
+        assert_eq!(home.archive(named()).removed, 1);
+        if days > 6 {
+            home.store.clear_cache(&control).unwrap();
+        }
+        home.store.restore(&[ID], None, &control).unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), text);
+    }
+}
+
+#[test]
+fn a_restore_names_the_package_that_it_cannot_get_them_from() {
+    let home = Home::new();
+    set_up(&home.path);
+    let package = home.store.root().join("state/archive").join(&home.archive(named()).packages[0].0);
+    fs::write(&package, "PWARC1\n").unwrap();
+    let report = home.store.restore(&[ID], None, &Control::new()).unwrap();
+    assert_eq!((report.restored.len(), report.companions, &report.problems[0].path), (1, 0, &package));
+}
+
+#[test]
+fn they_follow_a_session_that_another_program_restored() {
+    let home = Home::new();
+    set_up(&home.path);
+    let before = read_tree(&project(&home.path));
+    let package = home.archive(named()).archived.remove(0).archived.unwrap().package;
+    fs::remove_file(home.store.root().join("state/archive").join(&*package)).unwrap();
+    fs::write(project(&home.path).join(format!("{ID}.jsonl")), TRANSCRIPT).unwrap();
+    assert_eq!(home.store.restore(&[ID], None, &Control::new()).unwrap().companions, 2);
+    assert!(read_tree(&project(&home.path)) == before);
 }
 
 #[test]

@@ -145,7 +145,7 @@ fn deleting_purges_every_cached_copy_and_spares_live_files() {
     home.store.conversation(&session, &Control::new()).unwrap();
     assert!(home.cache_holds("swordfish"));
     let index = ["index.sqlite", "index.sqlite-wal"].map(|name| home.store.root().join("cache").join(name));
-    index.iter().for_each(|path| fs::write(path, "swordfish").unwrap());
+    index.iter().for_each(|path| fs::write(path, "Secret swordfish").unwrap());
     assert_eq!(home.store.plan_delete(&["Secret"], &Control::new()).unwrap().pi_web_index, index);
     assert!(home.store.delete(&["live"], &Control::new()).unwrap().pi_web_index.is_empty() && index[0].exists());
 
@@ -155,6 +155,25 @@ fn deleting_purges_every_cached_copy_and_spares_live_files() {
     assert!(!home.cache_holds("swordfish") && home.cache_holds("harmless"));
     assert!(home.matching(Query::new("swordfish").all(true)).is_empty());
     assert_eq!(home.store.conversation(&session, &Control::new()).err().unwrap().kind(), ErrorKind::NotFound);
+}
+
+#[test]
+fn deleting_loses_nothing_that_is_hidden_in_pi_web() {
+    let (home, control) = (Home::new(), Control::new());
+    home.add("indexed", "a", 100, "hi");
+    home.add("unknown", "a", 100, "hi");
+    home.archive_due();
+    let [index, log] = ["index.sqlite", "index.sqlite-wal"].map(|name| home.store.root().join("cache").join(name));
+    fs::write(&index, "other__ext__").unwrap();
+    // Across the end of one read.
+    fs::write(&log, " ".repeat((256 << 10) - 3) + "indexed").unwrap();
+    assert!(home.store.delete(&["unknown"], &control).unwrap().pi_web_index.is_empty());
+    assert_eq!(home.store.plan_delete(&["indexed"], &control).unwrap_err().kind(), ErrorKind::Conflict);
+    assert_eq!(home.store.delete(&["indexed"], &control).unwrap_err().kind(), ErrorKind::Conflict);
+    assert!(index.exists() && log.exists() && ids(&home.list(None)) == ["indexed"]);
+    fs::remove_file(index).unwrap();
+    assert_eq!(home.store.delete(&["indexed"], &control).unwrap().pi_web_index, [&*log]);
+    assert!(!log.exists() && home.packages().is_empty());
 }
 
 #[test]

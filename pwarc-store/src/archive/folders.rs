@@ -101,16 +101,20 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    /// Brings the companion files into packages. A session with one that changes meanwhile is taken out of `sessions`.
-    pub(super) fn store_companions(&self, sessions: &mut Vec<&'a Session>, report: &mut ArchiveReport) -> Result<()> {
+    /// Brings the companion files into packages, and gives the new ones. A session with a file that changes meanwhile
+    /// is taken out of `sessions`.
+    pub(super) fn store_companions(
+        &self,
+        sessions: &mut Vec<&'a Session>,
+        report: &mut ArchiveReport,
+    ) -> Result<Vec<(String, u64)>> {
         let mut own = ArchiveReport::default();
         self.run(self.folders.files().collect(), &mut own, |round, _| {
             report.companions += round.len();
             self.drop_superseded(&round)
         })?;
-        report.packages.append(&mut own.packages);
         let unfinished: HashSet<_> = own.skipped.iter().filter_map(|left| left.session.owner.as_deref()).collect();
         report.skipped.extend(sessions.extract_if(.., |session| unfinished.contains(&*session.path)).map(changed));
-        Ok(())
+        Ok(own.packages)
     }
 }

@@ -44,7 +44,7 @@ pub struct ArchiveReport {
     pub unchanged: Vec<Session>,
     /// How many originals were removed.
     pub removed: usize,
-    /// The name and size of each new package.
+    /// The name and size of each new package, those of companion files last.
     pub packages: Vec<(String, u64)>,
     /// What had to stay as it is.
     pub skipped: Vec<Skipped>,
@@ -111,8 +111,9 @@ impl Store {
         };
         let mut taken = choice.taken;
         let pass = Pass { store: self, catalog: &catalog, options, rules: choice.rules, folders: &folders, control };
-        pass.store_companions(&mut taken, &mut report)?;
+        let of_companions = pass.store_companions(&mut taken, &mut report)?;
         pass.run(taken, &mut report, |round, report| pass.retire(round, report))?;
+        report.packages.extend(of_companions);
         report.problems = catalog.into_problems();
         if report.removed > 0 {
             // The cache has the text of each removed file twice until then.

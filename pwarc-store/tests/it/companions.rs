@@ -156,7 +156,9 @@ fn the_version_archived_last_comes_back_whatever_its_time_and_content() {
 fn a_restore_names_the_package_that_it_cannot_get_them_from() {
     let home = Home::new();
     set_up(&home.path);
-    let package = home.store.root().join("state/archive").join(&home.archive(named()).packages[0].0);
+    let [(first, _), (second, _)] = &home.archive(named()).packages[..] else { panic!() };
+    assert!(first.starts_with("ext-claude-"));
+    let package = home.store.root().join("state/archive").join(second);
     fs::write(&package, "PWARC1\n").unwrap();
     let report = home.store.restore(&[ID], None, &Control::new()).unwrap();
     assert_eq!((report.restored.len(), report.companions, &report.problems[0].path), (1, 0, &package));

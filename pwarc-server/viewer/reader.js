@@ -140,7 +140,7 @@ function actions(session, changed) {
     await changed(session);
   };
   const restore = async () => {
-    /** @type {{ restored: { path: string }[], problems: string[] }} */
+    /** @type {{ restored: [{ path: string }], problems: string[] }} */
     const { restored, problems } = await post("archive/restore", { ids });
     report(
       `Restored to ${restored[0].path}`,

@@ -1,6 +1,5 @@
 //! The ZIP container, which knows nothing of chats.
 
-mod deflate;
 pub mod read;
 pub mod write;
 

@@ -5,14 +5,14 @@
 
 use std::io::{BufWriter, Write};
 
-use pwarc_codec::{Codec, Decoder, Deflate, encode_checked};
+use pwarc_codec::{Codec, Decoder, Deflate, Encoder, encode_checked};
 use pwarc_core::{Control, Crc32, Digest, Limit};
 
-use super::deflate::TextDeflater;
 use super::{LOCAL_HEADER_LEN, LOCAL_SIGNATURE, codec_error};
 use crate::error::Result;
 use crate::limits;
 
+const LEVEL: i32 = 5;
 /// How much of a large entry is tried, to tell whether deflating it is worth the time.
 const SAMPLE: usize = 8 << 10;
 /// The most entries that need no ZIP64 end record.
@@ -37,7 +37,7 @@ pub struct Packed {
 
 /// Compresses entries on one thread.
 #[derive(Default)]
-pub struct Packer(Option<(TextDeflater, Box<dyn Decoder>)>);
+pub struct Packer(Option<(Box<dyn Encoder>, Box<dyn Decoder>)>);
 
 impl Packer {
     /// JSON, which gains a space in the one case in four billion that its CRC spells the signature.
@@ -70,9 +70,11 @@ impl Packer {
     fn deflate(&mut self, bytes: &[u8], control: &Control) -> Result<Vec<u8>> {
         let (encoder, decoder) = match &mut self.0 {
             Some(pair) => pair,
-            none => none.insert((TextDeflater::new().map_err(codec_error)?, Deflate.decoder().map_err(codec_error)?)),
+            none => {
+                none.insert((Deflate.encoder(LEVEL).map_err(codec_error)?, Deflate.decoder().map_err(codec_error)?))
+            }
         };
-        encode_checked(encoder, &mut **decoder, bytes, &control.without_progress()).map_err(codec_error)
+        encode_checked(&mut **encoder, &mut **decoder, bytes, &control.without_progress()).map_err(codec_error)
     }
 }
 

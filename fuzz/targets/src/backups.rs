@@ -23,15 +23,19 @@ fn sound(bytes: Vec<u8>) -> Backup {
 }
 
 /// The input is a backup. If it verifies, everything can be done with it, and what is written verifies too. If not, an
-/// import changes nothing.
+/// import changes nothing. Either way its whole chats can be saved.
 pub fn backup(input: &[u8]) {
     let Ok(backup) = Backup::from_source(input.to_vec()) else { return };
     let (store, options, control) = (MemoryStore::new(), ExportOptions::new().at_time(0), control());
     let imported = import(&backup, &store, &ImportOptions::new().at_time(0), &control);
+    let mut saved = Vec::new();
+    convert(&backup, &mut saved, &crate::chatbox::keyless().skip_broken(true), &control).unwrap();
+    let saved = sound(saved).chats().len();
     if !backup.verify(&control).unwrap().damage.is_empty() {
         return assert!(imported.is_err() && store.keys().unwrap().is_empty() && store.blob_keys().is_empty());
     }
     imported.unwrap();
+    assert_eq!(saved, backup.chats().len());
     let [mut converted, mut exported, mut merged] = [const { Vec::new() }; 3];
     convert(&backup, &mut converted, &options, &control).unwrap();
     export(&store, &mut exported, &options, &control).unwrap();

@@ -1,30 +1,15 @@
-//! Chatbox backups: whatever is accepted can be converted, and what is written is sound.
+//! The manifest and the settings of a Chatbox backup, each alone.
 
 use chatbox_backup::manifest::Manifest;
-use chatbox_backup::{Backup, Change, ExportOptions, ImportOptions, Item, MemoryStore, Store, convert, export, import};
+use chatbox_backup::{Backup, Change, ExportOptions, ImportOptions, Item, MemoryStore, Store, export, import};
 use pwarc_core::json::Json;
 
 use crate::{SEPARATOR, control, fixtures, split};
 
 const FIXTURES: &str = "chatbox-backup/tests/fixtures";
 
-fn keyless() -> ExportOptions {
+pub fn keyless() -> ExportOptions {
     ExportOptions::new().items(&[Item::Settings, Item::Conversations, Item::Copilots]).at_time(0)
-}
-
-/// A ZIP backup or a legacy one.
-pub fn backup(input: &[u8]) {
-    let Ok(backup) = Backup::from_source(input.to_vec()) else { return };
-    let is_sound = backup.verify(&control()).unwrap().damage.is_empty();
-    assert_eq!(import(&backup, &MemoryStore::new(), &ImportOptions::new(), &control()).is_ok(), is_sound);
-    let mut zip = Vec::new();
-    convert(&backup, &mut zip, &keyless().skip_broken(true), &control()).unwrap();
-    let report = Backup::from_source(zip).unwrap().verify(&control()).unwrap();
-    assert!(report.damage.is_empty() && (!is_sound || report.chats == backup.chats().len()));
-}
-
-pub fn backup_seeds() -> Vec<Vec<u8>> {
-    [fixtures(FIXTURES, ".zip"), fixtures(&format!("{FIXTURES}/legacy"), ".json")].concat()
 }
 
 /// A manifest alone, which in a backup lies behind a CRC.

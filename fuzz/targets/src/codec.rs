@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 use std::io::{BufReader, Read};
 
-use pwarc_codec::{Codec, DecodeReader, Decoder, Encoder, Jsonl, Registry, Zstd, decode_to_vec, encode_checked};
+use pwarc_codec::{
+    Codec, DecodeReader, Decoder, Deflate, Encoder, Jsonl, Registry, Zstd, decode_to_vec, encode_checked,
+};
 
 use crate::{SEPARATOR, control, fixtures, root, split};
 
@@ -16,6 +18,7 @@ fn contexts(codec: &dyn Codec) -> Contexts {
 // Kept from one input to the next, as real callers do.
 thread_local! {
     static ALL: RefCell<Vec<Contexts>> = Registry::default().iter().map(contexts).collect::<Vec<_>>().into();
+    static DEFLATE: RefCell<Contexts> = (Deflate.encoder(5).unwrap(), Deflate.decoder().unwrap()).into();
     static JSONL: RefCell<Contexts> = contexts(&Jsonl).into();
     static ZSTD: RefCell<Contexts> = contexts(&Zstd).into();
 }
@@ -47,6 +50,17 @@ pub fn decoders(input: &[u8]) {
         let index = usize::from(*codec) % all.len();
         decode_three_ways(&mut *all[index].1, block, u16::from_le_bytes([*low, *high]).into());
     });
+}
+
+/// Our own deflate encoder writes what flate2 reads. The input is repeated, by its first byte, to reach large sizes.
+pub fn deflate(input: &[u8]) {
+    let [times, text @ ..] = input else { return };
+    let text = text.repeat(4096 / text.len().max(1) + 1 + usize::from(times % 8));
+    DEFLATE.with_borrow_mut(|contexts| assert!(encode(contexts, &text).len() <= text.len() + 1024));
+}
+
+pub fn deflate_seeds() -> Vec<Vec<u8>> {
+    fixtures("samples", ".jsonl")
 }
 
 pub fn decoders_seeds() -> Vec<Vec<u8>> {

@@ -1,42 +1,31 @@
-//! A deflate encoder for text of a chat's size, which is quicker there than zlib at the same ratio.
-
-mod block;
-mod huffman;
-mod repeats;
+//! Level 5 for inputs of middling size. On text it is quicker than flate2 at the same ratio, and the libraries that are
+//! quicker still need a C compiler or a copyleft licence. flate2 stays the only decoder, so it checks these streams.
 
 use std::io::{BufRead, Write};
 use std::ops::RangeInclusive;
 
-use pwarc_codec::{Codec, Deflate, Encoder, Result};
-use pwarc_core::Control;
+use super::block::{Block, Stream};
+use super::repeats::{Finder, PADDING};
+use crate::Result;
+use crate::input::SPLIT_ABOVE;
 
-use self::block::{Block, Stream};
-use self::repeats::{Finder, PADDING};
-
-/// Below these sizes the codec's fixed codes save space, and above them it uses several threads.
-const SIZES: RangeInclusive<u64> = 4 << 10..=8 << 20;
-const CODEC_LEVEL: i32 = 5;
+pub const LEVEL: i32 = 5;
+/// Below these sizes flate2's fixed codes save space.
+pub const SIZES: RangeInclusive<u64> = 4 << 10..=SPLIT_ABOVE;
 /// About how many bytes share one pair of codes.
 const BLOCK: usize = 64 << 10;
 
-pub struct TextDeflater {
-    codec: Box<dyn Encoder>,
+pub struct Quick {
     finder: Finder,
     text: Vec<u8>,
 }
 
-impl TextDeflater {
-    pub fn new() -> Result<Self> {
-        Ok(Self { codec: Deflate.encoder(CODEC_LEVEL)?, finder: Finder::new(), text: Vec::new() })
+impl Quick {
+    pub fn new() -> Self {
+        Self { finder: Finder::new(), text: Vec::new() }
     }
-}
 
-impl Encoder for TextDeflater {
-    fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, control: &Control) -> Result<()> {
-        if !SIZES.contains(&size) {
-            return self.codec.encode(input, size, output, control);
-        }
-        let size = size as usize;
+    pub fn encode(&mut self, input: &mut dyn BufRead, size: usize, output: &mut dyn Write) -> Result<()> {
         self.text.reserve_exact((size + PADDING).saturating_sub(self.text.len()));
         self.text.resize(self.text.len().max(size + PADDING), 0);
         input.read_exact(&mut self.text[..size])?;
@@ -69,10 +58,10 @@ fn compress(finder: &mut Finder, padded: &[u8]) -> Stream {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use pwarc_codec::encode_checked;
     use pwarc_testkit::{Rng, seeded};
 
     use super::*;
+    use crate::{Codec, Control, Deflate, Encoder, encode_checked};
 
     /// Runs, noise of any number of letters, and copies of every length from near and far.
     fn text(rng: &mut Rng) -> Vec<u8> {
@@ -87,8 +76,8 @@ mod tests {
         text
     }
 
-    fn checked(deflater: &mut TextDeflater, text: &[u8]) -> Vec<u8> {
-        encode_checked(deflater, &mut *Deflate.decoder().unwrap(), text, &Control::new()).unwrap()
+    fn checked(deflater: &mut Box<dyn Encoder>, text: &[u8]) -> Vec<u8> {
+        encode_checked(&mut **deflater, &mut *Deflate.decoder().unwrap(), text, &Control::new()).unwrap()
     }
 
     proptest! {
@@ -96,7 +85,7 @@ mod tests {
 
         #[test]
         fn any_text_inflates_again_and_no_earlier_one_changes_its_stream(seed: u64) {
-            let (mut rng, mut deflater) = (Rng::new(seed), TextDeflater::new().unwrap());
+            let (mut rng, mut deflater) = (Rng::new(seed), Deflate.encoder(LEVEL).unwrap());
             let (one, other) = (text(&mut rng), text(&mut rng));
             let first = checked(&mut deflater, &one);
             checked(&mut deflater, &other);
@@ -106,7 +95,7 @@ mod tests {
 
     #[test]
     fn runs_noise_and_sizes_around_a_block_inflate_again() {
-        let mut deflater = TextDeflater::new().unwrap();
+        let mut deflater = Deflate.encoder(LEVEL).unwrap();
         for size in (BLOCK - 2..BLOCK + 12).chain(4095..4098).chain([3 * BLOCK]) {
             assert!(checked(&mut deflater, &vec![0; size]).len() < size / 50);
             assert!(checked(&mut deflater, &Rng::new(1).bytes(size)).len() < size + size / 50);

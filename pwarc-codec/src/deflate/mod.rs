@@ -1,10 +1,16 @@
 //! Raw deflate.
 
+mod block;
+mod huffman;
+mod quick;
+mod repeats;
+
 use std::io::{BufRead, Write};
 
 use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, Status};
 use pwarc_core::Control;
 
+use self::quick::Quick;
 use crate::input::{SPLIT_ABOVE, with_whole};
 use crate::pieces::encode_pieces;
 use crate::{Codec, Decoder, Encoder, Error, Levels, Result, Step};
@@ -28,8 +34,9 @@ impl Codec for Deflate {
     }
 
     fn encoder(&self, level: i32) -> Result<Box<dyn Encoder>> {
+        let quick = (level == quick::LEVEL).then(Quick::new);
         let level = Compression::new(self.levels().check(level)?.unsigned_abs());
-        Ok(Box::new(DeflateEncoder { level, context: Compress::new(level, false) }))
+        Ok(Box::new(DeflateEncoder { level, context: Compress::new(level, false), quick }))
     }
 
     fn decoder(&self) -> Result<Box<dyn Decoder>> {
@@ -40,10 +47,14 @@ impl Codec for Deflate {
 struct DeflateEncoder {
     level: Compression,
     context: Compress,
+    quick: Option<Quick>,
 }
 
 impl Encoder for DeflateEncoder {
     fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, control: &Control) -> Result<()> {
+        if let Some(quick) = self.quick.as_mut().filter(|_| quick::SIZES.contains(&size)) {
+            return quick.encode(input, size as usize, output);
+        }
         if size <= SPLIT_ABOVE {
             let stream =
                 with_whole(input, size, |whole| compress(&mut self.context, &[], whole, FlushCompress::Finish))?;

@@ -1,7 +1,7 @@
 //! Hosts, proxies and URLs as users type them. These are often not valid URLs, so a URL parser would not do.
 
 use super::names::Name;
-use super::text::{REMOVED, looks_random};
+use super::text::{REMOVED, could_be_key, looks_random};
 
 /// The words that the path of an MCP server may keep. Hosted servers put the account's secret in the path.
 const MCP_PATH_WORDS: &str = "api mcp sse http stream streamable messages server rpc";
@@ -42,10 +42,10 @@ impl<'a> Address<'a> {
         (is_clear && (!rest.contains('@') || later_at_is_harmless)).then_some(Self { scheme, user, host, path, query })
     }
 
-    /// The password before the host, or the user name if it stands alone.
+    /// The password before the host, or the user name if it stands alone and is no ordinary word such as `git`.
     pub fn password(&self) -> &'a str {
         let user = self.user.trim_end_matches('@');
-        user.split_once(':').map_or(user, |(_, password)| password)
+        user.split_once(':').map_or(if could_be_key(user) { user } else { "" }, |(_, password)| password)
     }
 
     /// Where a request goes, in one spelling.

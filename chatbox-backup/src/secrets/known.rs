@@ -4,15 +4,38 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Bound::{Included, Unbounded};
 
+use super::names::Name;
 use super::text::{REMOVED, could_be_key};
 
-/// What users type where a local server wants no key, and words without which the app's data would not load.
-const PLACEHOLDERS: &str = "none null true false empty ollama lmstudio lm-studio openai api http https stdio url chat \
-    picture guide name type settings messages threads lists messageforkshash";
+/// What users type where a local server wants no key, and the passwords that servers come with. Everybody knows them,
+/// and removing one from a sentence would only show that it is in use.
+const PLACEHOLDERS: &str = "none null true false yes empty ollama lmstudio lm-studio openai local localhost 127.0.0.1 \
+    test dummy fake any anything default example placeholder unused not-needed api key apikey api-key api_key token \
+    bearer auth secret pass password admin root user guest postgres mysql redis abc xxx 123 1234 12345 123456";
+/// Words without which the app's data would not load.
+const APP_WORDS: &str = "http https stdio url chat picture guide name type settings messages threads lists position \
+    messageforkshash prompt content description tags avatar starred hidden provider providers model models";
 
 /// Whether `word` says enough to be looked for elsewhere.
 pub fn is_telling(word: &str) -> bool {
-    word.len() >= 3 && !PLACEHOLDERS.split(' ').any(|placeholder| placeholder.eq_ignore_ascii_case(word))
+    let mut common = PLACEHOLDERS.split(' ').chain(APP_WORDS.split(' '));
+    word.chars().nth(2).is_some() && !common.any(|common| common.eq_ignore_ascii_case(word))
+}
+
+/// What a string is to the app.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    Text,
+    /// An id, a model or a type. A short key that is a part of one is there by chance, as `qwen` is in `qwen-max`.
+    Identifier,
+}
+
+impl Use {
+    /// That of the strings in a field with this name.
+    pub fn of(name: &Name) -> Self {
+        let is_identifier = name.ends_in("id ids model models provider type mode language") || name.is("modeloptions");
+        if is_identifier { Self::Identifier } else { Self::Text }
+    }
 }
 
 /// Credentials, in lower case, since a host's name has no other. Finding them takes time in proportion to the text.
@@ -38,11 +61,17 @@ impl Known {
 
     /// Whether the name of a member is a credential, or holds one that is no ordinary word.
     pub fn is_in_name(&self, name: &str) -> bool {
-        self.0.contains(&name.to_ascii_lowercase()) || (could_be_key(name) && self.remove_from(name) != name)
+        self.0.contains(&name.to_ascii_lowercase()) || self.is_in_identifier(name)
     }
 
-    /// `text` without them. One that could be an ordinary word goes only where it stands as a word of its own.
-    pub fn remove_from<'t>(&self, text: &'t str) -> Cow<'t, str> {
+    /// Whether `id` holds a credential that is no ordinary word.
+    pub fn is_in_identifier(&self, id: &str) -> bool {
+        could_be_key(id) && self.remove_from(id, Use::Identifier) != id
+    }
+
+    /// `text` without them. One that could be an ordinary word goes only where it stands as a word of its own, and
+    /// not from an identifier or as the port of a URL.
+    pub fn remove_from<'t>(&self, text: &'t str, used_as: Use) -> Cow<'t, str> {
         if self.0.is_empty() {
             return text.into();
         }
@@ -51,7 +80,8 @@ impl Known {
             |at: Option<usize>| at.and_then(|at| text.as_bytes().get(at)).is_some_and(u8::is_ascii_alphanumeric);
         for (at, _) in text.char_indices() {
             let stands_alone = |found: &str| !is_in_word(at.checked_sub(1)) && !is_in_word(Some(at + found.len()));
-            if let Some(found) = self.starting(&lower[at..]).find(|found| could_be_key(found) || stands_alone(found)) {
+            let is_word = |found: &str| used_as == Use::Text && stands_alone(found) && !is_port(text, at, found);
+            if let Some(found) = self.starting(&lower[at..]).find(|found| could_be_key(found) || is_word(found)) {
                 // Two may overlap, and then nothing of either stays.
                 if at >= done {
                     out.extend([&text[done..at], REMOVED]);
@@ -75,4 +105,13 @@ impl Known {
             }
         })
     }
+}
+
+/// Whether `text` is a URL whose port is the `word` at `at`.
+fn is_port(text: &str, at: usize, word: &str) -> bool {
+    let is_host = |host: &str| host.chars().rev().take(256).all(|c| !c.is_whitespace() && c != '/');
+    let host = text[..at].strip_prefix("http://").or(text[..at].strip_prefix("https://"));
+    word.parse::<u16>().is_ok()
+        && host.and_then(|host| host.strip_suffix(':')).is_some_and(is_host)
+        && matches!(text.as_bytes().get(at + word.len()), None | Some(b'/'))
 }

@@ -16,7 +16,7 @@ use std::collections::HashSet;
 use pwarc_core::json::{Json, Object, Text};
 
 use self::address::Address;
-use self::known::Known;
+use self::known::{Known, Use};
 use self::names::Name;
 pub use self::text::{holds_remainder, is_remainder};
 use crate::chat;
@@ -118,7 +118,7 @@ impl Stripper {
             });
         };
         chat::each_thread(chat, |thread| self.own_fields(thread));
-        self.sweep(chat);
+        self.sweep(chat, Use::Text);
         chat::each_message(chat, |message| {
             for (name, value) in members_mut(message) {
                 match &*name.to_str_lossy() {
@@ -139,13 +139,13 @@ impl Stripper {
     pub fn beside_content(&self, holder: &mut Json<'_>) {
         self.own_fields(holder);
         json::items_mut(holder).for_each(|item| self.own_fields(item));
-        self.sweep(holder);
+        self.sweep(holder, Use::Text);
     }
 
     /// Removes the known credentials from a name or a remark.
     pub fn label(&self, label: &mut Text<'static>) {
         let old = label.to_str_lossy();
-        let new = self.known.remove_from(&old);
+        let new = self.known.remove_from(&old, Use::Text);
         if new != old {
             *label = new.into_owned().into();
         }
@@ -161,21 +161,23 @@ impl Stripper {
     }
 
     /// Removes the known credentials at any depth, but not from messages, or from what other values refer to.
-    fn sweep(&self, value: &mut Json<'_>) {
+    fn sweep(&self, value: &mut Json<'_>, used_as: Use) {
+        let is_picture = value["type"] == "url";
         let Json::Object(object) = value else {
-            rewrite(value, |text| self.known.remove_from(text).into_owned());
-            return json::items_mut(value).for_each(|item| self.sweep(item));
+            rewrite(value, |text| self.known.remove_from(text, used_as).into_owned());
+            return json::items_mut(value).for_each(|item| self.sweep(item, used_as));
         };
         object.retain(|name, value| {
             let (name, is_text) = (name.to_str_lossy(), value.as_text().is_some());
             match &*name {
                 "messages" => {}
                 "id" | "copilotId" | "storageKey" | "assistantAvatarKey" if is_text => {}
-                "messageForksHash" => members_mut(value).for_each(|(_, fork)| self.sweep(fork)),
+                "messageForksHash" => members_mut(value).for_each(|(_, fork)| self.sweep(fork, Use::Text)),
                 name if self.known.is_in_name(name) => return false,
                 "url" | "picUrl" if is_text && string(value).starts_with("data:") => {}
-                "url" | "picUrl" if is_text => rewrite(value, |url| text::scrub(url, &self.known)),
-                _ => self.sweep(value),
+                "url" if is_text && !is_picture => rewrite(value, |url| text::scrub(url, &self.known, Use::Text)),
+                "url" | "picUrl" if is_text => rewrite(value, |url| text::scrub_picture(url, &self.known)),
+                name => self.sweep(value, Use::of(&Name::new(name))),
             }
             true
         });
@@ -216,7 +218,8 @@ impl Stripper {
 
     /// Whether the name of a member is a credential, as in a table of licences.
     fn is_key_itself(&self, name: &str) -> bool {
-        self.known.is_in_name(name) || (text::could_be_key(name) && text::scrub(name, &self.known) != name)
+        self.known.is_in_name(name)
+            || (text::could_be_key(name) && text::scrub(name, &self.known, Use::Identifier) != name)
     }
 
     /// Cleans the value of a field, and returns whether the field may stay.
@@ -230,7 +233,7 @@ impl Stripper {
             // Its members are named by provider, and a provider may well be called `portkey`.
             Json::Object(providers) if name.is("providers") => {
                 providers.retain(|id, provider| {
-                    !self.known.is_in_name(&id.to_str_lossy()) && self.value(&Name::default(), provider, zone)
+                    !self.known.is_in_identifier(&id.to_str_lossy()) && self.value(&Name::default(), provider, zone)
                 });
             }
             Json::Object(object) => self.object(object, zone),
@@ -272,7 +275,7 @@ impl Stripper {
         } else {
             old.to_owned()
         };
-        Some(text::scrub(&kept, &self.known))
+        Some(text::scrub(&kept, &self.known, Use::of(name)))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::address::Address;
-use super::known::Known;
+use super::known::{Known, Use};
 use super::names::Name;
 
 /// What stands where a credential was.
@@ -107,15 +107,26 @@ pub fn looks_generated(text: &str) -> bool {
 }
 
 /// `text` without the `known` credentials and without what looks like one.
-pub fn scrub(text: &str, known: &Known) -> String {
+pub fn scrub(text: &str, known: &Known, used_as: Use) -> String {
     if text.contains("PRIVATE KEY-----") {
         return REMOVED.to_owned();
     }
-    let mut text = known.remove_from(text).into_owned();
+    let mut text = known.remove_from(text, used_as).into_owned();
     if text.contains("://") && text.contains('@') {
         text = text.split_inclusive(char::is_whitespace).map(without_user).collect();
     }
     without(&text, find_secrets(&text, Doubt::Goes))
+}
+
+/// The same for the URL of a picture, whose path is often generated or has an `@`, and so loses only what is `known`.
+pub fn scrub_picture(url: &str, known: &Known) -> String {
+    let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+    if authority.is_none_or(|authority| url.contains('@') && authority.contains([':', '@'])) {
+        return scrub(url, known, Use::Text);
+    }
+    let url = known.remove_from(url, Use::Text);
+    let (place, query) = url.split_at(url.find(['?', '#']).unwrap_or(url.len()));
+    place.to_owned() + &scrub(query, &Known::default(), Use::Text)
 }
 
 /// What `text` gives as credentials, as in `token=...`.

@@ -275,3 +275,46 @@ fn a_model_that_an_error_names_is_not_taken_for_a_key() {
     let source = store(&format!(r#"{{"kv":{{"session:a":{{"id":"a",{own},"messages":[{message}]}}}}}}"#));
     assert!(everything(&backup_of(&source, &KEYLESS)).contains(own));
 }
+
+/// Nothing in it is a credential but what `SECRET` brings.
+const INNOCENT: &str = r#"{"kv":{
+    "settings":{"providers":{"deepseek":{"apiHost":"http://localhost:8421/v1"},"custom-provider-0a1b2c3d-8421":{}},SECRET},
+    "myCopilots":[{"id":"copilot-0a1b2c3d-8421","name":"C","prompt":"Write a test for each key point. 无论如何",
+        "picUrl":"https://cdn.example/gh/a/b@main/c.png","avatar":{"type":"url","url":"https://h.example/a@2x.png"}}],
+    "copilot-memories":{"copilot-0a1b2c3d-8421":[{"id":"m","content":"Likes tea"}]},
+    "session:a":{"id":"a","name":"git on localhost 1234","picUrl":"https://h.example/monkey/1a2b3c4d5e6f.png",
+        "backgroundImage":{"type":"storage-key","storageKey":"picture:b"},"messages":[],
+        "compactionPoints":[{"boundaryMessageId":"0a1b2c3d-8421"}],"settings":{"provider":"deepseek","modelId":"qwen-max"}}},
+    "blobs":{"picture:b":"b"}}"#;
+
+#[test]
+fn a_short_or_common_key_harms_no_id_model_link_or_sentence() {
+    let exported = |secret: &str| {
+        let mut left = imported(&backup_of(&store(&INNOCENT.replace("SECRET", secret)), &KEYLESS));
+        object(&mut left, "kv/settings").retain(|name, _| name == "providers");
+        left
+    };
+    let keys = ["localhost", "1234", "8421", "key", "storage", "test", "prompt", "deepseek", "qwen", "copilot", "无"];
+    let secrets = keys.map(|key| format!(r#""apiKey":"{key}""#));
+    let expected = parse(INNOCENT.replace(",SECRET", "").as_str());
+    for secret in secrets.iter().map(String::as_str).chain([r#""args":["ssh://git@h.example/a"]"#]) {
+        let left = exported(secret);
+        for key in ["settings", "myCopilots", "copilot-memories", "session:a"] {
+            assert_same(&left["kv"][key], &expected["kv"][key], secret);
+        }
+    }
+}
+
+#[test]
+fn c19_a_picture_or_an_identifier_still_loses_a_real_key() {
+    for (field, value, left) in [
+        ("picUrl", "https://u:sesame@h.example/a.png", "https://h.example/a.png"),
+        ("picUrl", "https://u:a/sesame@h.example/a.png", "https://[removed]"),
+        ("picUrl", "https://h.example/a@2x.png?token=sesame", "https://h.example/a@2x.png?token=[removed]"),
+        ("modelId", "my-Zq81xv0Lp2", "my-[removed]"),
+    ] {
+        let chat = format!(r#"{{"id":"a","name":"A","{field}":"{value}","messages":[]}}"#);
+        let source = store(&format!(r#"{{"kv":{{"settings":{{"apiKey":"Zq81xv0Lp2"}},"session:a":{chat}}}}}"#));
+        assert_eq!(imported(&backup_of(&source, &KEYLESS))["kv"]["session:a"][field], left);
+    }
+}

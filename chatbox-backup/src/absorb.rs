@@ -102,7 +102,10 @@ impl Outcome {
         let is_bare = |thread: &Json<'_>| members(thread).all(|(name, value)| !secrets::concerns_account(name, value));
         // A host that joined a key, or a key that joined a host, could send that key somewhere new.
         let may_join = name == "settings" || !secrets::concerns_account(name, value) || is_bare(kept);
-        if held.is_none_or(is_blank) && may_join && !is_in(STATE, name) {
+        // An empty text or list is what the app stores when the user clears a field.
+        let is_lacking = held.is_none_or(|held| is_blank(held) && matches!(held, Json::Null | Json::Object(_)));
+        let was_cleaned = held.is_some_and(|held| secrets::is_cleaned(held, value));
+        if (is_lacking || was_cleaned) && may_join && !is_in(STATE, name) {
             json::set(kept, name.clone(), value.clone());
             self.changed = true;
         } else if name == "name" {

@@ -126,7 +126,8 @@ fn add(list: &mut Vec<Json<'static>>, others: &[Json<'static>], report: &mut dyn
     let mut ids: HashSet<_> = list.iter().filter_map(|item| item["id"].as_text().cloned()).collect();
     for item in others {
         let (relatives, id) = (families.entry(family(item)).or_default(), item["id"].as_text());
-        if let Some(&held) = relatives.iter().find(|held| has_words_of(&list[**held], item)) {
+        let fuller = relatives.iter().find(|held| has_words_of(&list[**held], item));
+        if let Some(&held) = fuller.or_else(|| relatives.iter().find(|held| has_words_of(item, &list[**held]))) {
             let mut outcome = Outcome::default();
             outcome.fields(&mut list[held], item);
             id.into_iter().zip([outcome]).for_each(|(id, outcome)| report(id, outcome));

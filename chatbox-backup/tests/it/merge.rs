@@ -242,3 +242,33 @@ fn a_copilot_that_lost_a_key_in_an_export_is_still_the_same() {
     assert_eq!(import(&backup_of(&device, &KEYLESS), &device).remarks, [""; 0]);
     assert_eq!(dump(&device)["kv"]["myCopilots"], parse(json)["kv"]["myCopilots"]);
 }
+
+#[test]
+fn a_text_or_list_that_the_user_emptied_stays_empty() {
+    let device = |fields: &str| store(&format!(r#"{{"kv":{{"myCopilots":[{{"id":"c","prompt":"p",{fields}}}]}}}}"#));
+    let (cleared, before) = (r#""description":"","tags":[]"#, r#""description":"Private","tags":["x"]"#);
+    for (store, remarks) in both_ways([device(cleared), device(before)]) {
+        assert_eq!(store["kv"]["myCopilots"].to_string(), format!(r#"[{{"id":"c","prompt":"p",{cleared}}}]"#));
+        assert!(remarks.contains("left out description, tags,"), "{remarks}");
+    }
+}
+
+#[test]
+fn c29_a_keyless_copy_and_its_original_stay_one_however_often_they_are_merged() {
+    let json = r#"{"kv":{"settings":{"apiKey":"hunter"},"myCopilots":[{"id":"c","name":"C","prompt":"Say hunter."}],
+        "session:a":{"id":"a","name":"My hunter","messages":[]}}}"#;
+    let (device, target) = (store(json), MemoryStore::new());
+    let mut joined = backup_of(&device, &KEYLESS);
+    for _ in 0..2 {
+        joined = merged(&[joined, backup_of(&device, &WHOLE)], &options(&KEYLESS));
+        assert_eq!(
+            imported(&joined)["kv"]["myCopilots"].to_string(),
+            r#"[{"id":"c","name":"C","prompt":"Say [removed]."}]"#
+        );
+    }
+    import(&joined, &target);
+    import(&backup_of(&device, &WHOLE), &target);
+    for key in ["myCopilots", "session:a"] {
+        assert_eq!(dump(&target)["kv"][key], parse(json)["kv"][key]);
+    }
+}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use pwarc_core::fs::{Batch, Dir, Existing, optional};
 use pwarc_core::json::Json;
-use pwarc_core::{Digest, ReadAt, names};
+use pwarc_core::{ReadAt, names};
 
 use crate::entry::PATH_BYTES;
 use crate::read::share;
@@ -77,7 +77,7 @@ impl<S: ReadAt> Package<S> {
             _ => error.into(),
         };
         if let Some(file) = optional(dir.open_file(path)).map_err(in_the_way)? {
-            if file.size()? == entry.size() && Digest::of_reader(file)?.0 == entry.sha256() {
+            if file.holds(entry.size(), entry.sha256())? {
                 return Ok(Unpacked::AlreadyThere);
             }
             let message =

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::path::Path;
 
-use pwarc_core::fs::{Batch, Dir, Existing};
+use pwarc_core::fs::{Batch, Dir, Existing, optional};
 use pwarc_core::json::{Json, Text};
 use pwarc_core::{Control, Digest};
 
@@ -29,10 +29,11 @@ pub struct Rendered {
 
 /// Writes each chat as `<title>-<digest of its id>.md` in `folder`, with earlier threads and the other branches of its
 /// forks. Its images and attachments go into a folder of the same name. `picked` holds ids, or prefixes that only one
-/// chat has; if it is empty, every chat is written.
+/// chat has; if it is empty, every chat is written. A file that is there with the right content counts as written, so
+/// the call can be repeated after a kill.
 ///
 /// # Errors
-/// If a chat is damaged, or a file exists and `existing` refuses that. No file is written then.
+/// If a chat is damaged, or a file has other content and `existing` refuses that. No file is written then.
 pub fn write_markdown(
     backup: &Backup,
     picked: &[String],
@@ -55,7 +56,8 @@ pub fn write_markdown(
         let mut chat = backup.parse_chat(at, &bytes)?;
         chat::each_message(&mut chat, chat::upgrade::message);
         let stem = format!("{}-{:.12}", slug(&json::string(&chat["name"]), "chat"), Digest::of(&ids[at].to_wtf8()));
-        let mut files = Files { backup, batch: &batch, existing, stem, saved: HashMap::new(), missing: HashSet::new() };
+        let mut files =
+            Files { backup, dir: &dir, batch: &batch, existing, stem, saved: HashMap::new(), missing: HashSet::new() };
         let (text, name) = (page::render(&chat, &mut files)?, format!("{}.md", files.stem));
         files.write(&name, text.as_bytes())?;
         control.advance(size(&at))?;
@@ -82,6 +84,7 @@ fn slug(text: &str, fallback: &str) -> String {
 /// The files beside one chat's page.
 struct Files<'a> {
     backup: &'a Backup,
+    dir: &'a Dir,
     batch: &'a Batch,
     existing: Existing,
     stem: String,
@@ -109,6 +112,11 @@ impl Files<'_> {
     }
 
     fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        if let Some(there) = optional(self.dir.open_file(path))?
+            && there.holds(bytes.len() as u64, Digest::of(bytes))?
+        {
+            return Ok(());
+        }
         let mut file = self.batch.create(path, self.existing)?;
         file.write_all(bytes)?;
         file.finish();

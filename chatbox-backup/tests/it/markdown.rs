@@ -80,3 +80,17 @@ fn a_branch_is_named_by_the_message_that_it_follows() {
     let named: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("## Another branch after ")).collect();
     assert_eq!(named, ["“Text 1”", "“Text 2”", "message gone"]);
 }
+
+#[test]
+fn a_second_run_finishes_the_first_and_replaces_nothing() {
+    let (backup, folder) = (open("full.zip"), scratch());
+    let write = || write_markdown(&backup, &[], folder.path(), Existing::Refuse, &Control::new());
+    let page = folder.path().join(&write().unwrap().pages[0]);
+    std::fs::remove_file(&page).unwrap();
+    write().unwrap();
+    assert_eq!(read_tree(folder.path()), render(&backup).0);
+
+    std::fs::write(&page, "My notes").unwrap();
+    assert!(write().unwrap_err().to_string().contains("already exists"));
+    assert_eq!(std::fs::read(&page).unwrap(), b"My notes");
+}

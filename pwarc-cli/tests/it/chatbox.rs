@@ -94,5 +94,6 @@ fn legacy_backups_merge_and_render_with_their_blobs() {
     let files = read_tree(&folder.path().join("pages"));
     assert!(String::from_utf8_lossy(&files[pages["pages"][0].as_str().unwrap()]).contains("Added after the split."));
     assert!(files.values().any(|bytes| bytes == &[0, 1, 2]));
+    std::fs::write(folder.path().join("pages").join(pages["pages"][0].as_str().unwrap()), "Edited").unwrap();
     run(&folder, "chatbox markdown all.zip -o pages").exits(2).says("--force");
 }

@@ -78,6 +78,11 @@ impl File {
         self.reads_back(Hasher::new(), |hasher| hasher.finish() == written)
     }
 
+    /// Whether it has exactly `len` bytes with this digest, so that writing it again can be spared.
+    pub fn holds(self, len: u64, digest: Digest) -> io::Result<bool> {
+        Ok(self.size()? == len && Digest::of_reader(self)?.0 == digest)
+    }
+
     /// Like [`verify`](Self::verify), with the quicker [`Crc32`].
     ///
     /// # Errors

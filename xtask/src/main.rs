@@ -4,6 +4,7 @@ mod bench;
 mod chats;
 mod ci;
 mod conformance;
+mod faults;
 mod fuzz;
 mod project;
 mod table;
@@ -22,6 +23,8 @@ enum Task {
     Ci(ci::Args),
     /// Check pwarc, or another implementation, against each rule of the format pages
     Conformance(conformance::Args),
+    /// Kill the real command and fill its disk, at every step; this needs Linux and strace
+    Faults(faults::Args),
     /// Fuzz the parsers; this needs a C++ compiler
     Fuzz(fuzz::Args),
     #[command(hide = true)]
@@ -33,6 +36,7 @@ fn main() -> ExitCode {
         Task::Bench(args) => bench::run(&args),
         Task::Ci(args) => ci::run(&args),
         Task::Conformance(args) => conformance::run(&args),
+        Task::Faults(args) => faults::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Measure(args) => bench::measure::run(&args),
     };

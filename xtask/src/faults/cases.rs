@@ -1,0 +1,110 @@
+//! Each command that writes, with its input and its checks as shell scripts.
+
+/// One command, run in an empty folder that is also `HOME`.
+pub struct Case {
+    /// The arguments of `pwarc`.
+    pub command: &'static str,
+    /// Makes its input.
+    pub prepare: &'static str,
+    /// Prints the data that must be there before, during and after it.
+    pub kept: &'static str,
+    /// Prints its result.
+    pub done: &'static str,
+}
+
+/// What every script can use.
+pub const FUNCTIONS: &str = r#"
+pi=.pi/agent/sessions claude=.claude/projects/-w/7c9e6679-7425-40de-944b-e07fc1f90ae7
+gaf=$CHECKOUT/gunnar-archive/tests/fixtures/good zips=$CHECKOUT/chatbox-backup/tests/fixtures
+sums() { find "$@" -name '.pwarc-*' -prune -o -type f -exec sha256sum {} + | sort -k 2; }
+entries() { pwarc verify "$1" && pwarc list --json "$1" | grep -o '"sha256":"[^"]*"' | sort; }
+package() { pwarc pack "$CHECKOUT/samples" -o p "$@"; }
+sessions() {
+    mkdir -p $pi $claude/tool-results
+    cp -r "$CHECKOUT"/samples/* $pi
+    echo '{"type":"user","sessionId":"'${claude##*/}'","uuid":"u","parentUuid":null,"cwd":"/w",'\
+'"timestamp":"2026-01-01T00:00:00Z","message":{"role":"user","content":"Hello"}}' >$claude.jsonl
+    echo 'A long result' >$claude/tool-results/one.txt
+    find .pi .claude -exec touch -d 2026-07-01 {} +
+}
+archived() { sessions; pwarc sessions archive --agent pi,claude --age-days 0; }
+exports() { for id; do pwarc sessions export "$id"; done; }
+companion() {
+    cat $claude/tool-results/one.txt || for p in .pi/agent/pwarc/state/archive/*companions*.pwarc; do
+        pwarc cat "$p" ${claude##*/}/tool-results/one.txt && break
+    done
+}
+everything() { exports 019d7c40 019e46fd 019cadc6 019cd3dc 019e8224 7c9e6679; companion; }
+mirrored() { sessions; pwarc sync init mirror --no-git; }
+chats() { pwarc verify "$1" && pwarc list --json "$1" | grep -o '"id":"[^"]*"' | sort; }
+"#;
+
+const fn case(command: &'static str, prepare: &'static str, kept: &'static str, done: &'static str) -> Case {
+    Case { command, prepare, kept, done }
+}
+
+pub const CASES: &[Case] = &[
+    case("pack $pi -o p --force", "sessions; pwarc pack $pi/*notes* -o p", "pwarc cat p 019e8224", "entries p"),
+    case("repack p -o p --force --dense", "package", "entries p", "pwarc list p"),
+    case("remove p 019cadc6", "package --dense", "pwarc verify p; pwarc cat p 019e8224", "entries p"),
+    case("unpack p -o out", "package", "entries p", "sums out"),
+    case("salvage p -o out", "package; truncate -s -8 p", "head -c 999 p", "entries out"),
+    case("sessions archive --agent pi,claude --age-days 0", "sessions", "everything", "sums $pi .claude"),
+    case("sessions restore 019cadc6 019e8224 7c9e6679", "archived", "everything", "sums $pi .claude"),
+    case(
+        "sessions delete --yes 019cadc6 7c9e6679",
+        "archived",
+        "exports 019d7c40 019e46fd 019cd3dc 019e8224",
+        "for p in .pi/agent/pwarc/state/archive/*.pwarc; do entries $p; done | sort",
+    ),
+    case("sync --all", "mirrored", "sums $pi", "sums mirror | grep 'jsonl$'"),
+    case(
+        "sync --all --confirm-deletions",
+        "mirrored; pwarc sync --all; rm $pi/*notes*/*",
+        "sums $pi; find . -type f -exec grep -l '\"type\":\"session\".*019e8224' {} + | head -n 1 | wc -l",
+        "sums mirror | grep 'jsonl$'",
+    ),
+    case(
+        "gunnar cut r -o a --force",
+        "pwarc gunnar restore $gaf/sub-g2.full.gaf --into r; cp $gaf/sub-g1.full.gaf a",
+        "pwarc verify a; sums r",
+        "sums a",
+    ),
+    case(
+        "gunnar fold $gaf/sub-g1.full.gaf $gaf/sub-g1-g2.inc.gaf -o a --force",
+        "cp $gaf/sub-g1.full.gaf a",
+        "pwarc verify a; echo sound",
+        "sums a",
+    ),
+    case(
+        "gunnar restore $gaf/sub-g2.full.gaf --into r",
+        ":",
+        "[ ! -e r ] || pwarc gunnar cut r -o - | cmp - $gaf/sub-g2.full.gaf; echo whole",
+        "sums r",
+    ),
+    case(
+        "gunnar restore $gaf/sub-g1-g2.inc.gaf --into r",
+        "pwarc gunnar restore $gaf/sub-g1.full.gaf --into r",
+        "pwarc gunnar cut r --base $gaf/sub-g1.full.gaf -o - >/dev/null; echo grown",
+        "sums r",
+    ),
+    case(
+        "chatbox import $zips/full.zip --into s",
+        "pwarc chatbox import $zips/unicode.zip --into s",
+        "pwarc chatbox export s -o z --force; chats $zips/unicode.zip >ids; chats z | grep -Fxf ids",
+        "pwarc chatbox export s -o z --force; chats z",
+    ),
+    case(
+        "chatbox export s -o z --force",
+        "pwarc chatbox import $zips/full.zip --into s; cp $zips/empty.zip z",
+        "pwarc verify z; sums s",
+        "chats z",
+    ),
+    case(
+        "chatbox merge z $zips/full.zip -o z --force",
+        "cp $zips/unicode.zip z",
+        "chats $zips/unicode.zip >ids; chats z | grep -Fxf ids",
+        "chats z",
+    ),
+    case("chatbox markdown z -o out", "cp $zips/full.zip z", "sums z", "sums out"),
+];

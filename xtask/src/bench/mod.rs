@@ -4,6 +4,7 @@
 //! [`Contender`]s [`race`](Bench::race), and judges the results with [`Bench::target`].
 
 mod chatbox;
+mod growth;
 mod gunnar;
 pub mod measure;
 mod plot;
@@ -17,6 +18,7 @@ mod sync;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
@@ -38,6 +40,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("serve", serve::run),
     ("store", store::run),
     ("sweep", sweep::run),
+    ("growth", growth::run),
     ("gunnar", gunnar::run),
     ("chatbox", chatbox::run),
 ];
@@ -147,6 +150,16 @@ impl Bench<'_> {
     pub fn target(&mut self, work: &str, measured: impl Into<Option<f64>>, bound: Bound, unit: Unit) {
         self.report.target(work, measured.into(), bound, unit);
     }
+}
+
+/// The command `pwarc`, for a user whose home is `home` and who has set none of the agents' variables.
+fn pwarc_at(pwarc: &Path, home: &Path) -> Command {
+    let mut command = Command::new(pwarc);
+    command.env("HOME", home).env("USERPROFILE", home);
+    for name in ["PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME"] {
+        command.env_remove(name);
+    }
+    command
 }
 
 pub fn run(args: &Args) -> Result<bool> {

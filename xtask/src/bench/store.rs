@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::Bound::{AtLeast, AtMost};
 use super::Unit::{MiB, Times};
 use super::report::size;
-use super::{Bench, Contender};
+use super::{Bench, Contender, pwarc_at};
 use crate::project::{Run, cmd, files_below, installed, remove, size_of};
 
 /// The mean size of a real session.
@@ -72,11 +72,8 @@ impl Home {
     }
 
     fn command(&self, args: &[&str]) -> Command {
-        let mut command = cmd!(self.pwarc, "sessions");
-        command.args(args).env("HOME", &self.home).env("USERPROFILE", &self.home);
-        for name in ["PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME"] {
-            command.env_remove(name);
-        }
+        let mut command = pwarc_at(&self.pwarc, &self.home);
+        command.arg("sessions").args(args);
         command
     }
 

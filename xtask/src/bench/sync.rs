@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::Bound::AtMost;
 use super::Unit::Times;
 use super::report::size;
-use super::{Bench, Contender, Measured};
+use super::{Bench, Contender, Measured, pwarc_at};
 use crate::project::{Run, cmd, files_below, installed, remove, size_of};
 
 const COUNT: u64 = 2000;
@@ -40,9 +40,8 @@ impl Home {
     }
 
     fn sync(&self, args: &[&str]) -> Command {
-        let mut command = cmd!(&self.pwarc, "sync");
-        command.args(args).current_dir(self.path.join("app")).env("HOME", &self.path).env("USERPROFILE", &self.path);
-        command.env_remove("PI_CODING_AGENT_DIR").env_remove("PI_CODING_AGENT_SESSION_DIR");
+        let mut command = pwarc_at(&self.pwarc, &self.path);
+        command.arg("sync").args(args).current_dir(self.path.join("app"));
         command
     }
 

@@ -6,10 +6,10 @@ use std::thread;
 
 use crate::{Cancelled, Control, Hasher, Span};
 
-/// The size of one read or write.
+/// The size of one read or write. Long input takes up to four times this, since each hand-over holds up a hasher.
 const CHUNK: u64 = 1 << 20;
-/// For each hasher, how many chunks the slowest may be behind. More threads than cores need the slack.
-const SLACK: usize = 16;
+/// For each hasher, how many bytes the slowest may be behind. More threads than cores need the slack.
+const SLACK: u64 = 16 << 20;
 
 /// Gives the next `len` bytes of `source` to each hasher and to `sink`, and reports them as progress. False if `source`
 /// ends early.
@@ -39,9 +39,10 @@ pub fn copy_hashing<E: From<io::Error> + From<Cancelled>>(
     let (threaded, inline) = hashers.split_at_mut(if parallel { hashers.len() } else { 0 });
     thread::scope(|scope| {
         let lanes: Vec<_> = threaded.iter_mut().map(|hasher| Lane::spawn(scope, hasher)).collect::<io::Result<_>>()?;
-        let slots = (SLACK * lanes.len()).max(1);
+        let size = if lanes.is_empty() { CHUNK } else { CHUNK * (len / (64 * CHUNK)).clamp(1, 4) };
+        let slots = ((SLACK / size) as usize * lanes.len()).max(1);
         let mut ring: Vec<Arc<Vec<u8>>> = (0..slots).map(|_| Arc::default()).collect();
-        for (index, span) in Span::first(len).chunks(CHUNK).enumerate() {
+        for (index, span) in Span::first(len).chunks(size).enumerate() {
             if index >= slots {
                 lanes.iter().try_for_each(Lane::wait)?;
             }

@@ -1,8 +1,9 @@
 //! Reads entries by the central directory. Its count of entries is not trusted, since Chatbox lets it wrap.
 
+use std::cell::Cell;
 use std::io::{self, BufReader};
 
-use pwarc_codec::{Codec, Deflate, decode_to_vec};
+use pwarc_codec::{Codec, Decoder, Deflate, decode_to_vec};
 use pwarc_core::names::check_relative;
 use pwarc_core::{ByteReader, Crc32, Limit, ReadAt, Span, SpanReader};
 use rawzip::{CompressionMethod, ZipFileHeaderRecord, ZipLocator};
@@ -57,7 +58,14 @@ impl Entry {
             return Ok(source.read_span(data)?);
         }
         let packed = BufReader::with_capacity(data.len().min(256 << 10) as usize, SpanReader::new(source, data));
-        Deflate.decoder().and_then(|mut decoder| decode_to_vec(&mut *decoder, packed, self.size)).map_err(codec_error)
+        thread_local! {
+            /// A new one for each of many tiny entries would riddle the heap with gaps.
+            static DECODER: Cell<Option<Box<dyn Decoder>>> = const { Cell::new(None) };
+        }
+        let mut decoder = DECODER.take().map_or_else(|| Deflate.decoder(), Ok).map_err(codec_error)?;
+        let bytes = decode_to_vec(&mut *decoder, packed, self.size);
+        DECODER.set(Some(decoder));
+        bytes.map_err(codec_error)
     }
 }
 

@@ -1,9 +1,12 @@
 //! The checks that cargo makes.
 
+use std::env;
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::project::{Run, cargo, metadata, tool};
+use crate::project::{Run, cargo, metadata, remove, tool};
 
 pub fn fmt() -> Result<()> {
     cargo("fmt --all --check").run()?;
@@ -38,7 +41,25 @@ pub fn json_features() -> Result<()> {
 }
 
 pub fn package() -> Result<()> {
+    forget_packages()?;
     cargo("package --workspace --locked --allow-dirty").run()
+}
+
+/// To check a package, cargo unpacks and compiles the others as if a registry had them. It takes a version for
+/// unchangeable, so it would check today's code against the copies of its first run.
+fn forget_packages() -> Result<()> {
+    let metadata = metadata()?;
+    let home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
+    for registry in home.and_then(|home| home.join("registry/src").read_dir().ok()).into_iter().flatten() {
+        let registry = registry?;
+        // The folder of a registry is its host and a hash, and one on the disk has no host.
+        if registry.file_name().as_encoded_bytes().starts_with(b"-") {
+            for (name, package) in packages(&metadata) {
+                remove(&registry.path().join(format!("{name}-{}", package["version"].as_str().unwrap_or_default())))?;
+            }
+        }
+    }
+    cargo("clean --quiet").args(packages(&metadata).flat_map(|(name, _)| ["--package", name])).run()
 }
 
 /// The workspace's crates, by name.

@@ -19,7 +19,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for agent in Agent::ALL {
         files.extend(environment.session_files(agent, &control)?);
     }
-    files.retain(|file| !file.is_compressed());
+    files.retain(|file| !agent_session::places::is_compressed(&file.path));
     files.sort_by_key(|file| std::cmp::Reverse(file.stat.modified));
 
     let open = OpenSessions::look(&environment, &control)?;

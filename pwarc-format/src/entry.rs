@@ -101,6 +101,11 @@ impl Entry {
 
     /// Any field of that object, known to this library or not.
     pub fn field(&self, name: &str) -> Option<Json<'_>> {
+        // Most entries lack a rare field, which is quicker seen than parsed. Only `\u` can respell a plain name.
+        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        if is_plain && !self.json().contains(name) && !self.json().contains("\\u") {
+            return None;
+        }
         self.fields().remove(name)
     }
 

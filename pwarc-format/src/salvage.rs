@@ -36,7 +36,7 @@ impl Entry {
     /// Whether salvage found this entry without its record. Its id and path are then made up, and its hash is that of
     /// what was found: brotli has no checksum of its own, so damage inside it may have gone unnoticed.
     pub fn is_unverified(&self) -> bool {
-        self.json().contains(UNVERIFIED) && self.field(UNVERIFIED) == Some(Json::Bool(true))
+        self.field(UNVERIFIED) == Some(Json::Bool(true))
     }
 }
 

@@ -33,14 +33,12 @@ pub fn entry(live: &Session) -> NewEntry<'_> {
 }
 
 pub fn owner_of(entry: &Entry) -> Option<Box<Path>> {
-    // Taking a field parses the entry anew.
-    let field = entry.json().contains(FIELD).then(|| entry.field(FIELD))??;
+    let field = entry.field(FIELD)?;
     Some(Path::new(&*field.as_str_lossy().filter(|path| !path.is_empty())?).into())
 }
 
 pub fn version_of(entry: &Entry) -> u32 {
-    let field = entry.json().contains(VERSION).then(|| entry.field(VERSION)).flatten();
-    field.and_then(|number| u32::try_from(number.as_u64()?).ok()).unwrap_or(0)
+    entry.field(VERSION).and_then(|number| u32::try_from(number.as_u64()?).ok()).unwrap_or(0)
 }
 
 /// The folder beside the session file `path` whose files may move with it.

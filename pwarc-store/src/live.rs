@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+pub use agent_session::places::is_compressed;
 use pwarc_codec::{Codec, Decoder, Zstd};
 use pwarc_core::fs::File;
 
@@ -12,11 +13,6 @@ use crate::read::{BUFFER, whole_file};
 /// A compressed file may hold this much, or else this many times its size.
 const MAX_DECODED: u64 = 256 << 20;
 const MAX_RATIO: u64 = 1000;
-
-/// Whether a live file at `path` is a zstd stream.
-pub fn is_compressed(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending == "zst")
-}
 
 /// The lines that `file` holds now.
 pub fn content(file: &File) -> Result<Box<dyn BufRead + '_>> {

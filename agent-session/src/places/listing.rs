@@ -28,11 +28,10 @@ pub struct SessionFile {
     pub is_link: bool,
 }
 
-impl SessionFile {
-    /// Whether it is a rollout that Codex has compressed with zstd. The readers take its decoded bytes.
-    pub fn is_compressed(&self) -> bool {
-        self.path.extension().is_some_and(|ending| ending == "zst")
-    }
+/// Whether the session file at `path` is a rollout that Codex has compressed with zstd. The readers take its decoded
+/// bytes.
+pub fn is_compressed(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "zst")
 }
 
 impl Environment {

@@ -19,5 +19,5 @@ mod listing;
 mod root;
 
 pub use environment::Environment;
-pub use listing::SessionFile;
+pub use listing::{SessionFile, is_compressed};
 pub use root::{Layout, SessionsRoot, is_project_folder_name, project_folder_name};

@@ -4,14 +4,14 @@
 //! only then removes what the index no longer names. A kill therefore leaves the old content or the new.
 
 use std::collections::HashSet;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use pwarc_core::fs::{Batch, Dir, Existing, Lock, optional};
 use pwarc_core::json::{Object, Text};
 use pwarc_core::names::file_name_for;
-use pwarc_core::{Control, Digest, HashWriter, Limit};
+use pwarc_core::{Control, Digest, Limit};
 
 use super::index::{Index, Slot, Slots};
 use super::memory::{get, put};
@@ -241,11 +241,7 @@ impl Transaction for Pending<'_> {
 }
 
 fn write_index(dir: &Dir, index: &Index) -> std::io::Result<()> {
-    let mut out = BufWriter::with_capacity(256 << 10, HashWriter::new(dir.atomic(INDEX, Existing::Replace)?));
-    index.write(&mut out)?;
-    let out = out.into_inner()?;
-    let written = out.digest();
-    out.into_inner().commit_verified(written)
+    dir.atomic(INDEX, Existing::Replace)?.fill_and_commit(|out| index.write(out))
 }
 
 fn remove_unlisted(dir: &Dir, index: &Index) -> Result<()> {

@@ -1,10 +1,9 @@
 //! `show` and `export`.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use agent_session::{Block, Branch, Message, Role};
 use anyhow::Result;
-use pwarc_core::HashWriter;
 use pwarc_core::fs::AtomicFile;
 use pwarc_core::names::{printable, printable_lines};
 use pwarc_store::{Session, Store};
@@ -165,12 +164,7 @@ impl Export {
         match self.output.target(context)? {
             Target::Stream(mut stream) => write(&mut stream)?,
             Target::File(path, existing) => {
-                let file = AtomicFile::create(path, existing, &context.control)?;
-                let mut out = BufWriter::with_capacity(256 << 10, HashWriter::new(file));
-                write(&mut out)?;
-                let out = out.into_inner().map_err(io::Error::from)?;
-                let digest = out.digest();
-                out.into_inner().commit_verified(digest)?;
+                AtomicFile::create(path, existing, &context.control)?.fill_and_commit(write)?;
             }
         }
         ui::note(self.output.done());

@@ -64,11 +64,9 @@ impl JsonlEncoder {
         } else {
             control
         };
-        Pipeline::new(control).run(
-            self.compressors.iter_mut().zip([text, others]).map(Ok),
-            |_| 0,
-            || (),
-            |(), (compressor, jobs)| {
+        Pipeline::new(control).map(
+            self.compressors.iter_mut().zip([text, others]),
+            |(compressor, jobs)| {
                 jobs.into_iter().try_for_each(|(stream, output)| {
                     compressor.compress(stream, &self.streams[stream as usize], output, control)
                 })

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::{Dir, Existing, File, Kind, temp};
-use crate::{Control, Crc32, Digest, Hasher, ReadAt, Span, SpanReader};
+use crate::{Control, Crc32, Digest, HashWriter, Hasher, ReadAt, Span, SpanReader};
 
 /// A file under a temporary name, which [`commit`](Self::commit) gives its real one. Dropping it publishes nothing.
 /// It is not buffered.
@@ -55,6 +55,18 @@ impl AtomicFile {
     /// Like [`commit`](Self::commit), if the synced file reads back with the digest `written`.
     pub fn commit_verified(self, written: Digest) -> io::Result<()> {
         self.commit_if(|file| file.verify(written))
+    }
+
+    /// Gives `write` the file behind a buffer, and then commits it if it reads back as it was written.
+    pub fn fill_and_commit<E: From<io::Error>>(
+        self,
+        write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut out = io::BufWriter::with_capacity(256 << 10, HashWriter::new(self));
+        write(&mut out)?;
+        let out = out.into_inner().map_err(io::Error::from)?;
+        let written = out.digest();
+        Ok(out.into_inner().commit_verified(written)?)
     }
 
     /// Like [`commit`](Self::commit), if `check` accepts the synced file. It runs just before the rename.

@@ -136,6 +136,17 @@ fn ids_and_paths_that_need_escapes_read_back() {
 }
 
 #[test]
+fn a_field_is_found_however_its_name_is_spelled() {
+    let bytes = pack(&files(), &Compression::default());
+    let (body, manifest) = split(&bytes);
+    for (spelled, name) in [("note", "note"), (r"\u006eote", "note"), (r"a\/b", "a/b")] {
+        let bytes = join(body, &manifest.replacen(r#""path":"#, &format!(r#""{spelled}":1,"path":"#), 1));
+        let package = open(&bytes);
+        assert_eq!([0, 1].map(|at| package.entries()[at].field(name)), [Some(1.into()), None]);
+    }
+}
+
+#[test]
 fn cancelling_stops_readers_and_writers() {
     let cancel = CancelFlag::default();
     let options = Options::default().control(&Control::new().with_cancel(cancel.clone()));

@@ -294,12 +294,7 @@ pub fn cutting_the_end_off_needs_a_confirmation() {
 #[test]
 fn cutting_off_the_turn_that_saved_a_deleted_session_keeps_the_rest() {
     let (_root, a, b) = synced("a b<a");
-    a.remove(FILE);
-    a.sync();
-    b.append(FILE, &turns("c<b"));
-    b.sync();
-    a.sync();
-    b.put(FILE, session("a b<a"));
+    cut_off_the_saving_turn(&a, &b);
     b.sync_with(Options::new().confirm_cut(b.path(FILE)));
     a.sync();
     b.sync();
@@ -341,4 +336,14 @@ fn an_open_session_is_never_deleted() {
     assert_eq!(actions(&b.sync_with(Options::new().replace_open(b.path(FILE)))), [Defer]);
     fs::remove_file(&markers[1]).unwrap();
     assert_eq!((b.has(FILE), actions(&b.sync()), b.has(FILE)), (true, vec![Delete], false));
+}
+
+/// `a` deletes the session, a new turn of `b` saves it, and `b` then removes that turn from its file.
+pub fn cut_off_the_saving_turn(a: &Machine, b: &Machine) {
+    a.remove(FILE);
+    a.sync();
+    b.append(FILE, &turns("c<b"));
+    b.sync();
+    a.sync();
+    b.put(FILE, session("a b<a"));
 }

@@ -11,6 +11,7 @@ use pwarc_testkit::{Tree, read_tree};
 use session_sync::{Level, Options, Prune, Report, Resolution};
 
 use crate::conflicts::diverge;
+use crate::deletion::cut_off_the_saving_turn;
 use crate::world::*;
 
 fn machines(root: &Path) -> [Machine; 2] {
@@ -160,12 +161,7 @@ fn no_fault_in_pruning_takes_the_last_copy_of_a_deleted_session() {
 fn no_fault_in_a_cut_lets_an_old_tombstone_delete_the_rest() {
     let set_up = |root: &Path| {
         let [a, b] = start(root, &["stays"]);
-        a.remove(FILE);
-        a.sync();
-        b.append(FILE, &turns("c<b"));
-        b.sync();
-        a.sync();
-        b.put(FILE, session("a b<a"));
+        cut_off_the_saving_turn(&a, &b);
     };
     let cut = |b: &Machine| b.syncer().sync(&Options::new().confirm_cut(b.path(FILE)));
     check(set_up, cut, |b| {

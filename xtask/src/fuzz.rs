@@ -58,11 +58,11 @@ pub fn run(args: &Args) -> Result<bool> {
 }
 
 fn build(work: &Path) -> Result<PathBuf> {
-    fs::copy(root().join("Cargo.lock"), root().join("fuzz/runner/Cargo.lock"))?;
+    fs::copy(root().join("Cargo.lock"), root().join("testing/fuzz/runner/Cargo.lock"))?;
     let version = String::from_utf8(cargo("-vV").read()?)?;
     let host = version.lines().find_map(|line| line.strip_prefix("host: ")).context("cargo names no host")?;
     // Naming the target keeps the flags away from build scripts, which would not link with them.
-    let mut build = cargo(&format!("build --release --manifest-path fuzz/runner/Cargo.toml --target {host}"));
+    let mut build = cargo(&format!("build --release --manifest-path testing/fuzz/runner/Cargo.toml --target {host}"));
     build.arg("--target-dir").arg(work).env("RUSTFLAGS", COVERAGE).run()?;
     Ok(work.join(host).join("release/fuzz-runner"))
 }

@@ -4,8 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use agent_session::places::Environment;
-use agent_session::record::{ArchiveRecord, Change, LocalLock, State};
 use agent_session::{Branch, Summary, Transcript};
+use archive_record::{ArchiveRecord, Change, LocalLock, State};
 use criterion::{BatchSize, Criterion, Throughput};
 use pwarc_core::{Control, Digest};
 use pwarc_server::InProcess;

@@ -7,21 +7,22 @@ use super::rust::{packages, published};
 use crate::project::metadata;
 
 /// What each published crate may use, along with whatever those may use.
-const MAY_USE: [(&str, &[&str]); 10] = [
+const MAY_USE: &[(&str, &[&str])] = &[
     ("pwarc-core", &[]),
     ("pwarc-codec", &["pwarc-core"]),
     ("pwarc-format", &["pwarc-codec"]),
     ("gunnar-archive", &["pwarc-core"]),
     ("chatbox-backup", &["pwarc-codec"]),
     ("agent-session", &["pwarc-core"]),
-    ("pwarc-store", &["pwarc-format", "agent-session"]),
-    ("session-sync", &["agent-session"]),
+    ("archive-record", &["agent-session"]),
+    ("pwarc-store", &["pwarc-format", "archive-record"]),
+    ("session-sync", &["archive-record"]),
     ("pwarc-server", &["pwarc-store"]),
     ("pwarc-cli", &["pwarc-server", "session-sync", "gunnar-archive", "chatbox-backup"]),
 ];
 
 /// Outside crates, and the only published crate that may use each.
-const ONLY_IN: [(&str, &str); 10] = [
+const ONLY_IN: &[(&str, &str)] = &[
     ("sha2", "pwarc-core"),
     ("cap-std", "pwarc-core"),
     ("brotli", "pwarc-codec"),

@@ -10,7 +10,7 @@ use crate::project::{Run, cargo, metadata, remove, tool};
 
 pub fn fmt() -> Result<()> {
     cargo("fmt --all --check").run()?;
-    tool("rustfmt", "--check --edition 2024 fuzz/runner/src/main.rs").run()
+    tool("rustfmt", "--check --edition 2024 testing/fuzz/runner/src/main.rs").run()
 }
 
 pub fn test() -> Result<()> {

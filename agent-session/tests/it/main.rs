@@ -1,8 +1,0 @@
-//! Tests of agent-session through its public API.
-
-mod agents;
-mod golden;
-mod lines;
-mod open;
-mod places;
-mod record;

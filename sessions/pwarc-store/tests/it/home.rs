@@ -1,0 +1,148 @@
+//! A home folder with sessions and a store.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use agent_session::places::Environment;
+use archive_record::{ArchiveRecord, State};
+use pwarc_core::Control;
+use pwarc_core::time::{format_iso, to_millis};
+use pwarc_format::{Compression, NewEntry, Options};
+use pwarc_store::{ArchiveOptions, ArchiveReport, Filter, Query, Session, Store, StoreOptions};
+use pwarc_testkit::{faults::scratch, read_tree};
+use tempfile::TempDir;
+
+pub const DAY: Duration = Duration::from_secs(86_400);
+
+pub struct Home {
+    pub path: PathBuf,
+    pub store: Store,
+    _folder: Option<TempDir>,
+}
+
+/// A Pi session whose one prompt is `text`, spelled as JSON.
+pub fn pi_session(id: &str, cwd: &str, time: SystemTime, text: &str) -> String {
+    let time = format_iso(to_millis(time));
+    format!(
+        "{{\"type\":\"session\",\"version\":3,\"id\":\"{id}\",\"timestamp\":\"{time}\",\"cwd\":\"{cwd}\"}}\n{}",
+        entry("e1", None, text)
+    )
+}
+
+pub fn entry(id: &str, parent: Option<&str>, text: &str) -> String {
+    let parent = parent.map_or("null".into(), |parent| format!("\"{parent}\""));
+    format!(
+        "{{\"type\":\"message\",\"id\":\"{id}\",\"parentId\":{parent},\"message\":{{\"role\":\"user\",\"content\":\"{text}\"}}}}\n"
+    )
+}
+
+pub fn write_old(path: &Path, bytes: impl AsRef<[u8]>, modified: SystemTime) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, bytes).unwrap();
+    fs::File::options().write(true).open(path).unwrap().set_modified(modified).unwrap();
+}
+
+/// Appends as Pi does: by path, making the file if it has gone.
+pub fn append(path: &Path, text: &str) {
+    fs::File::options().append(true).create(true).open(path).unwrap().write_all(text.as_bytes()).unwrap();
+}
+
+pub fn ids(sessions: &[Session]) -> Vec<&str> {
+    let mut ids: Vec<_> = sessions.iter().map(|session| &*session.id).collect();
+    ids.sort_unstable();
+    ids
+}
+
+impl Home {
+    pub fn new() -> Self {
+        let folder = scratch();
+        let home = Self::at(folder.path());
+        Self { _folder: Some(folder), ..home }
+    }
+
+    pub fn at(path: &Path) -> Self {
+        let store = Store::open(&Environment::new(path, path), &StoreOptions::new(), &Control::new()).unwrap();
+        Self { path: path.to_owned(), store, _folder: None }
+    }
+
+    pub fn path_of(&self, id: &str, project: &str) -> PathBuf {
+        self.path.join(format!(".pi/agent/sessions/--{project}--/2026-01-01T00-00-00-000Z_{id}.jsonl"))
+    }
+
+    /// Writes a session of `/project` that was last active `days` ago.
+    pub fn add(&self, id: &str, project: &str, days: u32, text: &str) -> PathBuf {
+        let (path, time) = (self.path_of(id, project), SystemTime::now() - DAY * days);
+        write_old(&path, pi_session(id, &format!("/{project}"), time, text), time);
+        path
+    }
+
+    /// Writes a package as another program would, from ids, paths and contents.
+    pub fn foreign_package(&self, name: &str, entries: &[(&str, &str, &str)]) -> PathBuf {
+        let path = self.store.root().join("state/archive").join(name);
+        let entries = entries.iter().map(|(id, path, bytes)| NewEntry::bytes(*id, path, *bytes));
+        let (existing, options) = (pwarc_core::fs::Existing::Replace, Options::default());
+        pwarc_format::create(&path, existing, &Compression::default(), &options, |writer| writer.add(entries)).unwrap();
+        path
+    }
+
+    pub fn archive(&self, options: ArchiveOptions) -> ArchiveReport {
+        self.store.archive(&options, &Control::new()).unwrap()
+    }
+
+    pub fn archive_due(&self) -> ArchiveReport {
+        self.archive(ArchiveOptions::new())
+    }
+
+    pub fn list(&self, archived: impl Into<Option<bool>>) -> Vec<Session> {
+        self.store.list(&Filter::new().archived(archived), &Control::new()).unwrap().sessions
+    }
+
+    pub fn find(&self, id: &str) -> Session {
+        self.store.find(id, &Control::new()).unwrap()
+    }
+
+    pub fn bytes(&self, session: &Session) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.store.export(session, &mut bytes, &Control::new()).unwrap();
+        bytes
+    }
+
+    pub fn matching(&self, query: Query) -> Vec<String> {
+        let found = self.store.search(&query, &Control::new()).unwrap();
+        let mut ids: Vec<_> = found.matches.into_iter().map(|found| found.session.id).collect();
+        ids.sort_unstable();
+        ids
+    }
+
+    pub fn packages(&self) -> Vec<String> {
+        read_tree(&self.store.root().join("state/archive")).into_keys().collect()
+    }
+
+    pub fn recorded(&self, path: &Path) -> Option<State> {
+        let record = ArchiveRecord::read(&Environment::new(&self.path, &self.path), &Control::new()).unwrap();
+        record.get(path).map(|recorded| recorded.state)
+    }
+
+    /// Writes the marker of a Pi that has `session` open.
+    pub fn mark_open(&self, session: &Path) {
+        let marker = pwarc_core::json::Object::new().with("pid", std::process::id());
+        let marker = pwarc_core::json::Json::Object(marker.with("session", session.to_str().unwrap()));
+        write_old(&self.path.join(".pi/agent/pwarc-local/open/1-a.json"), marker.to_string(), SystemTime::now());
+    }
+
+    /// Whether a file of the cache holds `word`, plainly or in a zstd frame.
+    pub fn cache_holds(&self, word: &str) -> bool {
+        use pwarc_codec::Codec;
+        let has = |bytes: &[u8]| memchr::memmem::find(bytes, word.as_bytes()).is_some();
+        let in_frame = |frame: &[u8]| {
+            let (mut decoder, mut out) = (pwarc_codec::Zstd.decoder().unwrap(), vec![0; 1 << 16]);
+            decoder.reset(1 << 16).unwrap();
+            decoder.step(frame, &mut out).is_ok() && has(&out)
+        };
+        read_tree(&self.store.root().join("cache")).values().any(|bytes| {
+            has(bytes) || memchr::memmem::find_iter(bytes, b"\x28\xB5\x2F\xFD").any(|at| in_frame(&bytes[at..]))
+        })
+    }
+}

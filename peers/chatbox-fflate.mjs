@@ -6,7 +6,7 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { Unzip, UnzipInflate } from "fflate";
+import { Unzip, UnzipInflate } from "../testing/node_modules/fflate/esm/index.mjs";
 
 const READ = 2 << 20;
 

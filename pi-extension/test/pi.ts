@@ -8,7 +8,7 @@ import type { TestContext } from "node:test";
 
 const ROOT = resolve(import.meta.dirname, "../..");
 const PWARC = resolve(process.env.PWARC_BIN ?? join(ROOT, "target/debug/pwarc"));
-const PI = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
+const PI = join(ROOT, "testing/node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
 
 /** The parts of Pi's output that the tests look at. */
 interface Output {

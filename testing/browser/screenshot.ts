@@ -1,4 +1,4 @@
-/** Draws docs/images/viewer.png from invented sessions: `npm run screenshot [-- FILE light|dark]`. */
+/** Draws docs/images/viewer.png from invented sessions: `npm --prefix testing run screenshot [-- FILE light|dark]`. */
 
 import { join } from "node:path";
 import { Home, launch, ROOT } from "./viewer.ts";

@@ -1,10 +1,10 @@
-//! The command, as its two clients use it. npm runs both tests on the Node that `package.json` names, which is new
-//! enough for Pi whatever the system has.
+//! The command, as its two clients use it. npm runs both tests on the Node that `testing/package.json` names, which
+//! is new enough for Pi whatever the system has.
 
 use anyhow::Result;
 
-use super::scripts::npm_install;
-use crate::project::{Run, build_pwarc, tool};
+use super::scripts::{npm_install, npm_script};
+use crate::project::{Run, build_pwarc};
 
 pub fn extension() -> Result<()> {
     test("test:extension")
@@ -16,5 +16,5 @@ pub fn viewer() -> Result<()> {
 
 fn test(script: &str) -> Result<()> {
     npm_install()?;
-    tool("npm", "run --silent").arg(script).env("PWARC_BIN", build_pwarc("dev")?).run()
+    npm_script(script).env("PWARC_BIN", build_pwarc("dev")?).run()
 }

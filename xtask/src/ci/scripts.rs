@@ -1,7 +1,8 @@
 //! Linters and type checkers for JavaScript, TypeScript, Python and shell. They find new scripts by themselves.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 
@@ -19,7 +20,7 @@ pub fn run() -> Result<()> {
     }
     tool("shellcheck", ".ci/run").args(ending(".sh")).run()?;
     npm_install()?;
-    tool("npm", "run --silent lint").run()?;
+    npm_script("lint").run()?;
     let python = ending(".py");
     if !python.is_empty() {
         let (tools, cache) = (python_tools()?, target_dir()?.join("mypy"));
@@ -29,13 +30,26 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// Installs what `package-lock.json` lists, unless that has been done since it last changed.
+/// Installs the JavaScript tools and test libraries that `testing/package.json` names.
 pub fn npm_install() -> Result<()> {
-    let modified = |file: &str| Path::metadata(&root().join(file)).and_then(|found| found.modified()).ok();
+    npm_install_in("testing")
+}
+
+/// Installs what the `package-lock.json` in `folder` lists, unless that has been done since it last changed.
+pub fn npm_install_in(folder: &str) -> Result<()> {
+    let folder = root().join(folder);
+    let modified = |file: &str| folder.join(file).metadata().and_then(|found| found.modified()).ok();
     if modified("node_modules/.package-lock.json") < modified("package-lock.json") {
-        tool("npm", "ci").run()?;
+        tool("npm", "ci").current_dir(&folder).run()?;
     }
     Ok(())
+}
+
+/// The command that runs a script of `testing/package.json`.
+pub fn npm_script(name: &str) -> Command {
+    let mut command = tool("npm", "--prefix testing run --silent");
+    command.arg(name);
+    command
 }
 
 /// The folder of programs in a Python environment that has [`PYTHON_TOOLS`].

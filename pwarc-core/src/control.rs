@@ -1,9 +1,12 @@
-//! The caller's hold on long work: threads, progress and cancellation.
+//! How the caller steers long work: threads, memory, progress and cancellation.
 
 use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
+
+/// The memory budget of a [`Control`] that was given none.
+const DEFAULT_MEMORY: u64 = 2 << 30;
 
 /// Hears how far the work has come, from any thread.
 pub trait Progress: Send + Sync {
@@ -38,7 +41,7 @@ pub struct Cancelled;
 impl Cancelled {
     /// Whether `error` is a cancellation that travelled through a reader or writer.
     pub fn caused(error: &io::Error) -> bool {
-        error.get_ref().is_some_and(|inner| inner.is::<Self>())
+        crate::cause::causes(error).any(|cause| cause.is::<Self>())
     }
 }
 
@@ -48,10 +51,12 @@ impl From<Cancelled> for io::Error {
     }
 }
 
-/// How a long call runs. The default uses every core, reports nothing and is never cancelled. Clones are cheap.
+/// How a long call runs. The default uses every core that fits into 2 GiB of memory, reports nothing and is never
+/// cancelled. Clones are cheap.
 #[derive(Clone, Default)]
 pub struct Control {
     threads: Option<NonZero<usize>>,
+    memory: Option<NonZero<u64>>,
     cancel: CancelFlag,
     progress: Option<Arc<dyn Progress>>,
     #[cfg(feature = "fs")]
@@ -68,6 +73,20 @@ impl Control {
     #[must_use]
     pub fn with_threads(self, threads: usize) -> Self {
         Self { threads: NonZero::new(threads), ..self }
+    }
+
+    /// Starts no more workers than fit into `bytes` of memory; 0 means the default of 2 GiB. One worker always runs,
+    /// however much it needs. Output does not depend on the budget.
+    #[must_use]
+    pub fn with_memory(self, bytes: u64) -> Self {
+        Self { memory: NonZero::new(bytes), ..self }
+    }
+
+    /// The control for one of `workers` that run at once and each start parallel work of their own. It has an equal
+    /// share of the memory budget, so that together they stay within this one.
+    #[must_use]
+    pub fn shared_among(&self, workers: usize) -> Self {
+        self.clone().with_memory((self.memory() / workers.max(1) as u64).max(1))
     }
 
     /// Stops when `cancel` is set.
@@ -102,6 +121,17 @@ impl Control {
         self.threads.unwrap_or_else(cores).get()
     }
 
+    /// The memory budget in bytes.
+    pub fn memory(&self) -> u64 {
+        self.memory.map_or(DEFAULT_MEMORY, NonZero::get)
+    }
+
+    /// How many workers that each need `memory_per_worker` bytes may run: at least 1, and at most
+    /// [`threads`](Self::threads).
+    pub fn workers(&self, memory_per_worker: u64) -> usize {
+        (self.memory() / memory_per_worker.max(1)).clamp(1, self.threads() as u64) as usize
+    }
+
     /// Looks at the cancel flag.
     ///
     /// # Errors
@@ -131,6 +161,10 @@ impl Control {
 
 impl fmt::Debug for Control {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Control").field("threads", &self.threads).field("cancel", &self.cancel).finish_non_exhaustive()
+        f.debug_struct("Control")
+            .field("threads", &self.threads)
+            .field("memory", &self.memory())
+            .field("cancel", &self.cancel)
+            .finish_non_exhaustive()
     }
 }

@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
 
 mod bounds;
+mod cause;
 mod control;
 mod copy;
 mod crc;
@@ -8,11 +10,13 @@ mod digest;
 #[cfg(feature = "fs")]
 pub mod fs;
 mod hash_writer;
+pub mod ids;
 #[cfg(feature = "json")]
 pub mod json;
 pub mod names;
 mod pipeline;
 #[cfg(feature = "fs")]
+#[allow(clippy::disallowed_methods)]
 pub mod process;
 mod read_at;
 #[cfg(feature = "sha1")]
@@ -21,10 +25,11 @@ pub mod sha1;
 pub mod time;
 
 pub use bounds::{BoundsError, ByteReader, Limit, Span};
+pub use cause::os_code;
 pub use control::{CancelFlag, Cancelled, Control, Progress};
 pub use copy::copy_hashing;
 pub use crc::Crc32;
 pub use digest::{Digest, Hasher, ParseDigestError};
 pub use hash_writer::HashWriter;
-pub use pipeline::Pipeline;
+pub use pipeline::{Jobs, JobsWithState, Pipeline};
 pub use read_at::{ReadAt, SpanReader};

@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use std::fmt::Write as _;
 use std::path::{Component, Path};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
+
 use crate::Digest;
 
 /// A name or path that could reach outside its folder.
@@ -63,15 +65,39 @@ pub fn percent_encode(bytes: &[u8], keep: impl Fn(u8) -> bool) -> String {
     text
 }
 
-/// Undoes [`percent_encode`]. `None` if a `%` lacks its two hex digits.
+/// The bytes that percent-encoded `text` stands for, or `None` if a `%` lacks its two hex digits. The
+/// `percent-encoding` crate alone would pass such a `%` through, and so hide damage in a stored name.
 pub fn percent_decode(text: &str) -> Option<Vec<u8>> {
-    let mut rest = text.bytes();
-    let mut bytes = Vec::with_capacity(text.len());
-    while let Some(byte) = rest.next() {
-        let mut digit = || char::from(rest.next()?).to_digit(16);
-        bytes.push(if byte == b'%' { (digit()? << 4 | digit()?) as u8 } else { byte });
+    let starts_with_hex_pair = |rest: &str| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+    let is_valid = text.split('%').skip(1).all(starts_with_hex_pair);
+    is_valid.then(|| percent_encoding::percent_decode_str(text).collect())
+}
+
+/// The characters that separate the names in `path`, which may come from another operating system. In a path that
+/// starts with `/`, a backslash is an ordinary character.
+pub fn separators(path: &str) -> &'static [char] {
+    if path.starts_with('/') { &['/'] } else { &['/', '\\'] }
+}
+
+/// The last name in `path`, which may come from another operating system.
+///
+/// ```
+/// use pwarc_core::names::last_name;
+///
+/// assert_eq!(last_name(r"C:\Users\a\notes.txt"), "notes.txt");
+/// assert_eq!(last_name(r"/home/a/back\slash"), r"back\slash");
+/// ```
+pub fn last_name(path: &str) -> &str {
+    path.rsplit(separators(path)).next().unwrap_or(path)
+}
+
+/// Whether `path` starts at a root on Unix or on Windows: with a separator, or with a drive letter and a separator.
+pub fn is_absolute_anywhere(path: &str) -> bool {
+    match path.as_bytes() {
+        [b'/' | b'\\', ..] => true,
+        [drive, b':', b'/' | b'\\', ..] => drive.is_ascii_alphabetic(),
+        _ => false,
     }
-    Some(bytes)
 }
 
 /// Whether Windows takes `name` for a device, as it does `CON` and `nul.txt`.
@@ -90,7 +116,16 @@ pub fn is_device_name(name: &str) -> bool {
 /// assert_eq!(pwarc_core::names::file_name_for(b"../Id-7"), "%2E%2E%2F%49d-7");
 /// ```
 pub fn file_name_for(key: &[u8]) -> String {
-    let name = percent_encode(key, |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'));
+    const ENCODED: AsciiSet = {
+        let mut set = NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+        let mut capital = b'A';
+        while capital <= b'Z' {
+            set = set.add(capital);
+            capital += 1;
+        }
+        set
+    };
+    let name = percent_encoding::percent_encode(key, &ENCODED).to_string();
     if name.is_empty() || name.len() > 200 || is_device_name(&name) { format!("~{}", Digest::of(key)) } else { name }
 }
 

@@ -49,6 +49,7 @@ impl ReadAt for std::fs::File {
     }
 }
 
+/// Implements [`ReadAt`] for pointers. Every method is passed on, so that a source's own versions are used.
 macro_rules! forward {
     ($([$($generics:tt)*] $source:ty),*) => {$(
         impl<$($generics)*> ReadAt for $source {
@@ -58,6 +59,14 @@ macro_rules! forward {
 
             fn size(&self) -> io::Result<u64> {
                 (**self).size()
+            }
+
+            fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+                (**self).read_exact_at(buffer, offset)
+            }
+
+            fn read_span(&self, span: Span) -> io::Result<Vec<u8>> {
+                (**self).read_span(span)
             }
         }
     )*};

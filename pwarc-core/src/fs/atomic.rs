@@ -1,50 +1,62 @@
 //! One file that appears whole or not at all.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Dir, Existing, File, Kind, temp};
-use crate::{Control, Crc32, Digest, HashWriter, Hasher, ReadAt, Span, SpanReader};
+use super::{Dir, Existing, File, Kind, canonical, link_stat, temp};
+use crate::{Control, Digest, HashWriter};
 
-/// A file under a temporary name, which [`commit`](Self::commit) gives its real one. Dropping it publishes nothing.
-/// It is not buffered.
+/// A file that is written under a temporary name, and gets its real name from [`commit`](Self::commit).
+///
+/// Dropping it removes the temporary file and publishes nothing. Writes are not buffered.
+///
+/// Before you commit over an existing file, close your own handles to that file: Windows refuses to replace an open
+/// file on FAT, exFAT and network shares. [`Dir::lock_name`] keeps other writers out without holding it open.
 #[derive(Debug)]
 pub struct AtomicFile {
     file: File,
-    dir: Dir,
-    /// `None` once it is published.
-    temporary: Option<String>,
-    name: OsString,
+    pub(super) dir: Dir,
+    pub(super) temporary: String,
+    pub(super) name: OsString,
     existing: Existing,
+    is_published: bool,
 }
 
 impl AtomicFile {
-    /// Starts a file at a path that the user named. Missing folders are made, a link at `path` is written through, and
-    /// what killed writers left beside it is swept.
+    /// Starts a file at a path that the user named. Missing folders are created, a link at `path` is followed, and
+    /// temporary files that killed processes left in the folder are removed.
     ///
     /// # Errors
     /// As for [`Dir::atomic`].
     pub fn create(path: impl AsRef<Path>, existing: Existing, control: &Control) -> io::Result<Self> {
-        let path = path.as_ref();
-        let path = if existing == Existing::Replace && path.is_symlink() { &path.canonicalize()? } else { path };
+        let mut path = path.as_ref().to_owned();
+        if existing == Existing::Replace && link_stat(&path, control)?.is_some_and(|stat| stat.kind == Kind::Symlink) {
+            let dangling = || io::Error::new(io::ErrorKind::NotFound, format!("{} links to nothing", path.display()));
+            path = canonical(&path, control)?.ok_or_else(dangling)?;
+        }
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, format!("{} names no file", path.display())));
         };
         let dir = Dir::create(parent, control)?;
-        // Tidying must not stop the write: in a shared folder the leftovers may be another user's.
+        // A failed sweep must not stop the write: in a shared folder the leftovers may be another user's.
         let _ = dir.sweep();
         dir.atomic(name, existing)
     }
 
-    /// The path it will have.
+    /// The path that the file will have.
     pub fn target(&self) -> PathBuf {
         self.dir.path().join(&self.name)
     }
 
-    /// The temporary file, to read back or to give a time.
+    /// The temporary file, for reading it back or setting its time.
     pub fn file(&self) -> &File {
         &self.file
+    }
+
+    /// Locks the name that the file will have, as [`Dir::lock_name`] does.
+    pub fn lock_target(&self) -> io::Result<super::NameLock> {
+        self.dir.lock_name(&self.name)
     }
 
     /// Syncs the file, gives it its name and syncs its folder.
@@ -57,7 +69,7 @@ impl AtomicFile {
         self.commit_if(|file| file.verify(written))
     }
 
-    /// Gives `write` the file behind a buffer, and then commits it if it reads back as it was written.
+    /// Lets `write` fill the file through a buffer, and commits it if it reads back as it was written.
     pub fn fill_and_commit<E: From<io::Error>>(
         self,
         write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
@@ -69,51 +81,35 @@ impl AtomicFile {
         Ok(out.into_inner().commit_verified(written)?)
     }
 
-    /// Like [`commit`](Self::commit), if `check` accepts the synced file. It runs just before the rename.
+    /// Like [`commit`](Self::commit), if `check` accepts the synced file. `check` runs just before the rename.
     pub fn commit_if<E: From<io::Error>>(mut self, check: impl FnOnce(&File) -> Result<(), E>) -> Result<(), E> {
         self.file.sync()?;
         check(&self.file)?;
-        if let Some(temporary) = &self.temporary {
-            self.dir.rename(temporary, &self.dir, &self.name, self.existing)?;
-        }
-        self.temporary = None;
+        self.rename()?;
         Ok(self.dir.sync()?)
     }
-}
 
-impl File {
-    /// Reads the whole file back.
-    ///
-    /// # Errors
-    /// If its digest is not `written`.
-    pub fn verify(&self, written: Digest) -> io::Result<()> {
-        self.reads_back(Hasher::new(), |hasher| hasher.finish() == written)
+    /// Gives the file its name without any sync, so a power cut can leave it damaged. This suits a cache whose readers
+    /// check it and can rebuild it.
+    pub fn commit_unsynced(mut self) -> io::Result<()> {
+        self.rename()
     }
 
-    /// Whether it has exactly `len` bytes with this digest, so that writing it again can be spared.
-    pub fn holds(self, len: u64, digest: Digest) -> io::Result<bool> {
-        Ok(self.size()? == len && Digest::of_reader(self)?.0 == digest)
+    /// Discards the name and keeps the content, as a file for reading whose bytes are freed when it is closed.
+    pub fn into_unnamed(self) -> io::Result<File> {
+        self.dir.open_file(&self.temporary)
     }
 
-    /// Like [`verify`](Self::verify), with the quicker [`Crc32`].
-    ///
-    /// # Errors
-    /// If its checksum is not `written`.
-    pub fn verify_crc(&self, written: u32) -> io::Result<()> {
-        self.reads_back(Crc32::new(), |crc| crc.finish() == written)
+    pub(super) fn rename(&mut self) -> io::Result<()> {
+        self.dir.rename(&self.temporary, &self.dir, &self.name, self.existing)?;
+        self.mark_published();
+        Ok(())
     }
 
-    fn reads_back<H: Write>(&self, mut hasher: H, same: impl FnOnce(H) -> bool) -> io::Result<()> {
-        let whole = SpanReader::new(self, Span::first(self.size()?));
-        io::copy(
-            &mut io::BufReader::with_capacity(whole.rest().len().clamp(1, 128 << 10) as usize, whole),
-            &mut hasher,
-        )?;
-        if same(hasher) {
-            return Ok(());
-        }
-        let message = format!("{} does not read back as it was written", self.path().display());
-        Err(io::Error::new(io::ErrorKind::InvalidData, message))
+    /// Notes that the temporary name is gone, and releases the lock that kept sweeps away.
+    pub(super) fn mark_published(&mut self) {
+        self.is_published = true;
+        self.file.unlock();
     }
 }
 
@@ -135,11 +131,10 @@ impl io::Seek for AtomicFile {
 
 impl Drop for AtomicFile {
     fn drop(&mut self) {
-        // Released explicitly, since a child process may have inherited the handle.
-        let _ = self.file.file.unlock();
-        if let Some(temporary) = &self.temporary {
-            // What stays is swept later.
-            let _ = self.dir.remove_file(temporary);
+        if !self.is_published {
+            self.file.unlock();
+            // If this fails, a later sweep removes the file.
+            let _ = self.dir.remove_file(&self.temporary);
         }
     }
 }
@@ -153,20 +148,25 @@ impl Dir {
     pub fn atomic(&self, path: impl AsRef<Path>, existing: Existing) -> io::Result<AtomicFile> {
         let (dir, name) = self.parent_of(path.as_ref())?;
         dir.check_target(name.as_ref(), existing)?;
-        let temporary = temp::temporary_name()?;
-        let file = dir.create_file(&temporary)?;
-        temp::claim(&file);
-        Ok(AtomicFile { file, dir, temporary: Some(temporary), name: name.to_owned(), existing })
+        dir.start_atomic(name, existing)
     }
 
-    /// Writes `bytes` as the file `path`: atomically, durably and read back.
+    /// Like [`atomic`](Self::atomic), without a look at what has the name now.
+    pub(super) fn start_atomic(&self, name: &OsStr, existing: Existing) -> io::Result<AtomicFile> {
+        let temporary = temp::temporary_name()?;
+        let file = self.create_file(&temporary)?;
+        temp::mark_in_use(&file);
+        Ok(AtomicFile { file, dir: self.clone(), temporary, name: name.to_owned(), existing, is_published: false })
+    }
+
+    /// Writes `bytes` as the file `path`. The file appears whole, is synced and has been read back.
     pub fn write(&self, path: impl AsRef<Path>, bytes: &[u8], existing: Existing) -> io::Result<()> {
         let mut file = self.atomic(path, existing)?;
         file.write_all(bytes)?;
         file.commit_verified(Digest::of(bytes))
     }
 
-    /// Refuses early what the final rename would, or should not replace.
+    /// Fails before any work is done if `path` is taken by something that the final rename must not replace.
     pub(super) fn check_target(&self, path: &Path, existing: Existing) -> io::Result<()> {
         let (kind, problem) = match (self.stat(path)?.map(|stat| stat.kind), existing) {
             (None, _) | (Some(Kind::File), Existing::Replace) => return Ok(()),

@@ -1,16 +1,19 @@
 //! Many files that each appear whole, for the price of a few syncs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+use super::displace::Displaced;
 use super::hook::{Call, run};
-use super::{Dir, Existing, File, TempDir, sys};
+use super::{Dir, Existing, File, Stat, TempDir, sys};
 
 /// Above this many files or folders, one sync of their file system is quicker than one each.
 const SYNC_EACH_UP_TO: usize = 16;
+/// How many replaced files are held open at a time. macOS allows a process only 256 open files by default.
+const HELD_OPEN: usize = 16;
 
 /// Files staged in a temporary folder, from any thread, until [`commit`](Self::commit) moves them to their places.
 /// Each appears whole, but a kill can leave some moved and some not. Dropping it publishes nothing.
@@ -64,25 +67,52 @@ impl Batch {
     /// Like [`commit`](Self::commit), but asks `check` about each target just before its file moves there, and stops
     /// at the first error.
     pub fn commit_if<E: From<io::Error>>(self, mut check: impl FnMut(&Path) -> Result<(), E>) -> Result<(), E> {
+        self.commit_over(|target| check(target).map(|()| None)).map(drop)
+    }
+
+    /// Like [`commit_if`](Self::commit_if), where `seen` may also give the metadata that a target last had. Such a
+    /// target is replaced as by [`AtomicFile::commit_over`](super::AtomicFile::commit_over), which keeps the lines that
+    /// a writer appends at the last moment. Returns the targets that had such lines.
+    ///
+    /// # Errors
+    /// Besides those of the system and of `seen`: [`Changed`](super::Changed) if a target is no longer as it was seen.
+    pub fn commit_over<E: From<io::Error>>(
+        self,
+        mut seen: impl FnMut(&Path) -> Result<Option<Stat>, E>,
+    ) -> Result<Vec<PathBuf>, E> {
         let mut staged = std::mem::take(&mut *self.staged.lock().unwrap_or_else(PoisonError::into_inner));
         staged.sort_unstable_by_key(|file| file.number);
-        self.sync_each(staged.iter(), |file| self.staging.dir().open_file_mut(file.number.to_string())?.sync())?;
+        let staging = self.staging.dir();
+        self.sync_each(staged.iter(), |file| staging.open_file_mut(file.number.to_string())?.sync())?;
 
-        let mut changed = BTreeSet::new();
-        let mut parent = (Path::new(""), self.root.clone());
-        for file in &staged {
-            let folder = file.target.parent().unwrap_or(Path::new(""));
-            if folder != parent.0 {
-                parent = (folder, self.folder(folder)?);
+        let mut changed_folders = BTreeSet::new();
+        let mut replaced = Replaced::default();
+        let mut folder = Path::new("");
+        let mut dir = self.root.clone();
+        let moved = staged.iter().try_for_each(|file| -> Result<(), E> {
+            let parent = file.target.parent().unwrap_or(Path::new(""));
+            if parent != folder {
+                dir = self.folder(parent)?;
+                folder = parent;
             }
-            if !changed.contains(folder) {
-                changed.extend(folder.ancestors());
+            if !changed_folders.contains(folder) {
+                changed_folders.extend(folder.ancestors());
             }
-            check(&file.target)?;
             let name = file.target.file_name().unwrap_or_default();
-            self.staging.dir().rename(file.number.to_string(), &parent.1, name, file.existing)?;
-        }
-        Ok(self.sync_each(changed.into_iter(), |folder| self.folder(folder)?.sync())?)
+            let staged_name = file.number.to_string();
+            let Some(stat) = seen(&file.target)? else {
+                return Ok(staging.rename(staged_name, &dir, name, file.existing)?);
+            };
+            let mut old = Displaced::open(&dir, name, &stat)?;
+            old.replace_with(staging, staged_name.as_ref())?;
+            Ok(replaced.add(&file.target, old)?)
+        });
+        let synced =
+            moved.and_then(|()| Ok(self.sync_each(changed_folders.into_iter(), |folder| self.folder(folder)?.sync())?));
+        // The files that were replaced before a failure need their last look too.
+        let with_late_bytes = replaced.finish();
+        synced?;
+        Ok(with_late_bytes?)
     }
 
     fn folder(&self, path: &Path) -> io::Result<Dir> {
@@ -99,6 +129,39 @@ impl Batch {
             return run(self.root.control(), Call::SyncAll(self.root.path()), || sys::sync_file_system(opened_first));
         }
         items.try_for_each(sync)
+    }
+}
+
+/// The files that a commit has replaced. The latest stay open for a while, in case a writer still has them open.
+#[derive(Default)]
+struct Replaced<'a> {
+    open: VecDeque<(&'a Path, Displaced)>,
+    with_late_bytes: Vec<PathBuf>,
+}
+
+impl<'a> Replaced<'a> {
+    fn add(&mut self, target: &'a Path, mut old: Displaced) -> io::Result<()> {
+        let kept = old.keep_late_bytes();
+        self.open.push_back((target, old));
+        kept?;
+        if self.open.len() > HELD_OPEN { self.close_oldest() } else { Ok(()) }
+    }
+
+    fn close_oldest(&mut self) -> io::Result<()> {
+        if let Some((target, old)) = self.open.pop_front()
+            && old.finish()?
+        {
+            self.with_late_bytes.push(target.to_owned());
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> io::Result<Vec<PathBuf>> {
+        let mut outcome = Ok(());
+        while !self.open.is_empty() {
+            outcome = outcome.and(self.close_oldest());
+        }
+        outcome.map(|()| self.with_late_bytes)
     }
 }
 

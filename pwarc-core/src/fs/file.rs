@@ -66,6 +66,12 @@ impl File {
         run(&self.control, Call::Write(&self.path), || self.file.set_modified(time))
     }
 
+    /// Asks the system to start writing this file to disk, and does not wait. When many files are synced together at
+    /// the end, this lets the disk work while the later ones are written. It does not replace [`sync`](Self::sync).
+    pub fn start_writeback(&self) {
+        sys::start_writeback(&self.file, 0, 0);
+    }
+
     /// Returns once its bytes are on the disk.
     pub fn sync(&self) -> io::Result<()> {
         run(&self.control, Call::Sync(&self.path), || self.file.sync_all())

@@ -1,7 +1,8 @@
 //! Folders that paths cannot leave, files that appear whole or not at all, and locks.
 //!
-//! Errors are [`std::io::Error`]s of the system's kind, whose message names the action and the path. New files and
-//! folders are private to the user. Every call passes the [`Hook`] of its [`Control`](crate::Control) first.
+//! Errors are [`std::io::Error`]s of the system's kind, whose message names the action and the path. The system's own
+//! error is their `source`, and [`os_code`](crate::os_code) finds its code. New files and folders are
+//! private to the user. Every call is first shown to the [`Hook`] of its [`Control`](crate::Control).
 //!
 //! ```
 //! use std::io::Write;
@@ -21,21 +22,27 @@ mod access;
 mod atomic;
 mod batch;
 mod dir;
+mod displace;
 mod file;
 mod hook;
 mod lock;
+mod paths;
+mod read_back;
 mod stat;
 mod sys;
 mod temp;
-mod writeback;
 
 pub use atomic::AtomicFile;
 pub use batch::{Batch, BatchFile};
 pub use dir::{Dir, Existing};
+pub use displace::Changed;
 pub use file::File;
 pub use hook::{Call, Hook};
-pub use lock::Lock;
-pub use stat::{Kind, Stat};
+pub use lock::{Lock, NameLock};
+#[cfg(feature = "json")]
+pub(crate) use paths::none_if_absent;
+pub use paths::{canonical, exists, link_stat, stat};
+pub use stat::{Kind, Stamp, Stat};
 pub use temp::{TempDir, is_temporary, random_hex, temporary_name};
 
 /// Turns "not found" into `None`.

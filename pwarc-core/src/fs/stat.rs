@@ -56,3 +56,36 @@ impl Stat {
         }
     }
 }
+
+/// A summary of a [`Stat`] that can be stored. While a file's stamp stays the same, it need not be read again.
+///
+/// With the feature `json`, serde writes it as four numbers: the length, the modification time in nanoseconds since
+/// 1970, the inode, and the inode's change time. The device is left out, because its number can change at a reboot.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "json", derive(serde::Serialize, serde::Deserialize))]
+pub struct Stamp(u64, u64, u64, i64);
+
+impl Stamp {
+    /// The stamp of the file that `stat` describes.
+    pub fn of(stat: &Stat) -> Self {
+        let modified = stat.modified.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
+        Self(stat.len, modified, stat.identity.1, stat.changed)
+    }
+
+    /// The length of the file in bytes.
+    pub fn file_len(self) -> u64 {
+        self.0
+    }
+
+    /// Whether `stat` describes the same, unchanged file after a rename, which alters only the inode's change time.
+    pub fn moved_to(self, stat: &Stat) -> bool {
+        let Self(len, modified, inode, _) = Self::of(stat);
+        self.0 == len && self.1 == modified && self.2 == inode
+    }
+
+    /// The four numbers in little-endian order, for hashing.
+    pub fn to_bytes(self) -> [u8; 32] {
+        let numbers = [self.0, self.1, self.2, self.3 as u64].map(u64::to_le_bytes);
+        std::array::from_fn(|index| numbers.as_flattened()[index])
+    }
+}

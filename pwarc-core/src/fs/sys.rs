@@ -22,6 +22,13 @@ pub fn identity_and_change_time(metadata: &Metadata) -> ((u64, u64), i64) {
     }
 }
 
+/// Whether two handles lead to one file.
+pub fn is_same_file(one: &std::fs::File, other: &std::fs::File) -> io::Result<bool> {
+    use cap_fs_ext::MetadataExt;
+    let identity = |file| Metadata::from_file(file).map(|metadata| (metadata.dev(), metadata.ino()));
+    Ok(identity(one)? == identity(other)?)
+}
+
 /// Options that create a private file, follow no link, and do not hang on a pipe.
 pub fn file_options() -> OpenOptions {
     use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};

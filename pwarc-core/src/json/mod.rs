@@ -22,11 +22,15 @@
 
 mod object;
 mod parse;
+mod settings;
 mod string_end;
 mod text;
 mod value;
 
 pub use object::Object;
-pub use parse::{JsonError, MAX_DEPTH, strip_bom};
+pub use parse::{JsonError, MAX_DEPTH, MAX_TREE_BYTES, strip_bom};
+pub use settings::parse_settings;
+#[cfg(feature = "fs")]
+pub use settings::read_settings;
 pub use text::Text;
 pub use value::{Json, Number, Raw};

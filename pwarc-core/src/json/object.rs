@@ -6,7 +6,7 @@ use super::{Json, Text};
 ///
 /// Finding a key takes time in proportion to the number of members; iterate over a large object instead.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Object<'a>(Vec<(Text<'a>, Json<'a>)>);
+pub struct Object<'a>(pub(super) Vec<(Text<'a>, Json<'a>)>);
 
 impl<'a> Object<'a> {
     /// An object with no members.

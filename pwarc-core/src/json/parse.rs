@@ -10,6 +10,10 @@ use super::{Json, Number, Object, Raw, Text};
 /// How many arrays and objects a tree may have inside one another.
 pub const MAX_DEPTH: usize = 128;
 
+/// How much memory the arrays and objects of one tree may take: 512 MiB, or about five million values in small objects.
+/// Strings and numbers stay in the parsed text, and do not count.
+pub const MAX_TREE_BYTES: usize = 512 << 20;
+
 /// Below this many levels of a value that is left as text, serde_json takes over, since it needs no stack.
 const SKIP_DEPTH: usize = 16;
 
@@ -22,11 +26,17 @@ pub struct JsonError {
 }
 
 const TOO_DEEP: &str = "JSON nested too deeply";
+const TOO_LARGE: &str = "JSON with too many values (they would take more than 512 MiB of memory)";
 
 impl JsonError {
     /// Whether the cause is nesting beyond [`MAX_DEPTH`].
     pub fn is_too_deep(&self) -> bool {
         self.reason == TOO_DEEP
+    }
+
+    /// Whether the cause is a tree beyond [`MAX_TREE_BYTES`]. The text may be valid JSON.
+    pub fn is_too_large(&self) -> bool {
+        self.reason == TOO_LARGE
     }
 }
 
@@ -39,7 +49,7 @@ impl<'a> Json<'a> {
     /// Parses one value. A leading byte order mark is passed over.
     ///
     /// # Errors
-    /// If the bytes are not UTF-8, not JSON, or nested deeper than [`MAX_DEPTH`].
+    /// If the bytes are not UTF-8, not JSON, nested deeper than [`MAX_DEPTH`], or beyond [`MAX_TREE_BYTES`].
     pub fn parse(bytes: &'a (impl AsRef<[u8]> + ?Sized)) -> Result<Self, JsonError> {
         Parser::run(bytes.as_ref(), MAX_DEPTH, false)
     }
@@ -48,7 +58,7 @@ impl<'a> Json<'a> {
     /// That is quicker, and accepts any nesting.
     ///
     /// # Errors
-    /// If the bytes are not UTF-8 or not JSON.
+    /// If the bytes are not UTF-8, not JSON, or the parsed levels are beyond [`MAX_TREE_BYTES`].
     pub fn parse_shallow(bytes: &'a (impl AsRef<[u8]> + ?Sized), depth: usize) -> Result<Self, JsonError> {
         Parser::run(bytes.as_ref(), depth.min(MAX_DEPTH), true)
     }
@@ -62,7 +72,7 @@ impl<'a> Json<'a> {
 impl Raw<'_> {
     /// The text of each element in turn, if this is an array. Unlike a parse, this takes no memory.
     pub fn elements(&self) -> Option<impl Iterator<Item = &str>> {
-        let mut parser = Parser { text: self.as_str(), at: 0, keep_deep: true };
+        let mut parser = Parser { text: self.as_str(), at: 0, keep_deep: true, tree_bytes: 0 };
         parser.eat(b'[').then_some(std::iter::from_fn(move || {
             parser.eat(b',');
             parser.peek().filter(|&byte| byte != b']').and_then(|_| parser.skipped().ok())
@@ -84,12 +94,14 @@ struct Parser<'a> {
     text: &'a str,
     at: usize,
     keep_deep: bool,
+    /// The memory that the arrays and objects have taken so far.
+    tree_bytes: usize,
 }
 
 impl<'a> Parser<'a> {
     fn run(bytes: &'a [u8], depth: usize, keep_deep: bool) -> Result<Json<'a>, JsonError> {
         let text = str::from_utf8(bytes).map_err(|e| JsonError { reason: "invalid UTF-8", offset: e.valid_up_to() })?;
-        let mut parser = Self { text, at: bytes.len() - strip_bom(bytes).len(), keep_deep };
+        let mut parser = Self { text, at: bytes.len() - strip_bom(bytes).len(), keep_deep, tree_bytes: 0 };
         let value = parser.value(depth)?;
         if parser.peek().is_some() { Err(parser.error("text after the JSON value")) } else { Ok(value) }
     }
@@ -143,16 +155,20 @@ impl<'a> Parser<'a> {
             Some(b'[' | b'{') if depth == 0 => return Err(self.error(TOO_DEEP)),
             Some(b'[') => {
                 let mut items = Vec::new();
-                self.list(b']', |parser| parser.value(depth - 1).map(|item| items.push(item)))?;
+                self.list(b']', |parser| {
+                    parser.make_room(&mut items)?;
+                    parser.value(depth - 1).map(|item| items.push(item))
+                })?;
                 Json::Array(items)
             }
             Some(b'{') => {
-                let mut object = Object::new();
+                let mut members = Vec::new();
                 self.list(b'}', |parser| {
+                    parser.make_room(&mut members)?;
                     let key = parser.key()?;
-                    parser.value(depth - 1).map(|value| object.push(key, value))
+                    parser.value(depth - 1).map(|value| members.push((key, value)))
                 })?;
-                Json::Object(object)
+                Json::Object(Object(members))
             }
             _ => match self.token()? {
                 "null" => Json::Null,
@@ -161,6 +177,20 @@ impl<'a> Parser<'a> {
                 number => Json::Number(Number(number.into())),
             },
         })
+    }
+
+    /// Makes room for one more element in `list`, unless the tree would pass [`MAX_TREE_BYTES`].
+    #[inline]
+    fn make_room<T>(&mut self, list: &mut Vec<T>) -> Result<(), JsonError> {
+        if list.len() == list.capacity() {
+            let more = list.len().max(4);
+            self.tree_bytes += more * size_of::<T>();
+            if self.tree_bytes > MAX_TREE_BYTES {
+                return Err(self.error(TOO_LARGE));
+            }
+            list.reserve_exact(more);
+        }
+        Ok(())
     }
 
     /// The text of the value that starts here, checked.

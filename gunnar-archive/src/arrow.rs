@@ -100,7 +100,8 @@ fn parse(metadata: &[u8], body: u64) -> Option<Message> {
             let batch = FlatTable::behind(metadata, message.field(2)?)?;
             let mut vector = ByteReader::at(metadata, follow(metadata, batch.field(2)?)?).ok()?;
             let buffers = (0..vector.u32().ok()?).map(|_| {
-                let (offset, len) = (vector.u64().ok()?, vector.u64().ok()?);
+                let offset = vector.u64().ok()?;
+                let len = vector.u64().ok()?;
                 Span::new(body.start().checked_add(offset)?, len).ok()?.within(body).ok()
             });
             Some(Message::Batch(Batch { rows: batch.count(0)?, buffers: buffers.collect::<Option<_>>()? }, body.end()))

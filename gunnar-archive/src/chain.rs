@@ -10,13 +10,15 @@ use crate::journal::Coverage;
 use crate::log::Log;
 use crate::store::{Files, State};
 use crate::view::View;
-use crate::{Check, Finding, Input, PREFIX_BYTES, Result, Segment, lineage};
+use crate::{Check, Error, Finding, Input, PREFIX_BYTES, Result, Segment, lineage};
+
+/// How many bytes of the archives from callers' sources are kept in memory while one chain is read.
+const CACHE_BUDGET: u64 = 16 << 20;
 
 /// Archives whose pack segments leave no gap, in the order in which those start.
 pub(crate) struct Chain<'a> {
     inputs: Vec<Input<'a>>,
-    /// Where the newest archive ends.
-    pub to: u64,
+    end: u64,
 }
 
 /// Where a restore puts bytes that have not been verified yet.
@@ -57,19 +59,22 @@ impl<'a> Chain<'a> {
         let mut inputs: Vec<Input<'a>> = inputs.into_iter().map(Into::into).collect();
         inputs.sort_by_key(|input| (input.table.header.from_generation, input.table.header.to_generation));
         let Some(first) = inputs.first() else { refuse!(NotAnArchive, "no archive was given") };
-        let (mut last, mut to) = (first, first.table.header.to_generation);
+        let mut last = first;
+        let mut to = first.table.header.to_generation;
         for input in &inputs {
             lineage::same_store((&first.name, &first.table.store), (&input.name, &input.table.store))?;
-            let (name, header) = (&input.name, &input.table.header);
+            let name = &input.name;
+            let header = &input.table.header;
             if header.from_generation > to {
-                let (from, last) = (header.from_generation, &last.name);
+                let from = header.from_generation;
+                let last = &last.name;
                 refuse!(Watermark, "{name} starts at watermark {from}, but {last} ends at {to}: an archive is missing");
             }
             if header.to_generation >= to {
                 (last, to) = (input, header.to_generation);
             }
         }
-        Ok(Self { inputs, to })
+        Ok(Self { inputs, end: to })
     }
 
     /// The archive that starts first.
@@ -77,8 +82,14 @@ impl<'a> Chain<'a> {
         &self.inputs[0]
     }
 
-    pub fn from(&self) -> u64 {
+    /// The generation where the chain starts. It is 0 if the chain has a full archive.
+    pub fn start(&self) -> u64 {
         self.first().table.header.from_generation
+    }
+
+    /// The generation where the newest archive ends.
+    pub fn end(&self) -> u64 {
+        self.end
     }
 
     pub fn store(&self) -> &str {
@@ -96,17 +107,22 @@ impl<'a> Chain<'a> {
     /// Reads the chain with nothing below it. The checks that need the pack below its start are left out.
     pub fn read_alone(self, spool: Option<&mut dyn Spool>, control: &Control) -> Result<Joined> {
         let name = self.first().name.clone();
-        let base = Base { name: &name, pack: View::unknown(self.from()), state: None };
+        let base = Base { name: &name, pack: View::unknown(self.start()), state: None };
         self.read(base, spool, control)
     }
 
     /// Reads the chain on top of `base`, whose pack must reach its start. A stream needs a `spool`.
     pub fn read(self, base: Base<'_>, mut spool: Option<&mut dyn Spool>, control: &Control) -> Result<Joined> {
         control.begin(if spool.is_some() { "restoring" } else { "verifying" }, self.payload_len());
-        let (from, to, mut pack) = (self.from(), self.to, base.pack);
-        let (mut links, mut fingerprint) = (Vec::new(), None);
+        let from = self.start();
+        let to = self.end;
+        let mut pack = base.pack;
+        let mut links = Vec::new();
+        let mut fingerprint = None;
+        let mut cache_budget = CACHE_BUDGET;
         for mut input in self.inputs {
-            let (payloads, differs) = absorb(&mut input, &mut pack, spool.as_mut().map(|it| &mut **it as _), control)?;
+            let spool = spool.as_mut().map(|spool| &mut **spool as _);
+            let (payloads, differs) = absorb(&mut input, &mut pack, spool, &mut cache_budget, control)?;
             let link = Link { name: input.name, table: input.table, payloads };
             link.check_pack(base.name, &pack, differs, &mut fingerprint)?;
             links.push(link);
@@ -127,11 +143,15 @@ fn absorb(
     input: &mut Input<'_>,
     pack: &mut View,
     mut spool: Option<&mut dyn Spool>,
+    cache_budget: &mut u64,
     control: &Control,
 ) -> Result<(Files, Option<u64>)> {
-    let (from, had) = (input.table.header.from_generation, pack.len());
-    let is_stream = input.payload(Role::Pack)?.is_none();
-    let (mut offset, mut differs, mut known) = (from, None, Vec::new());
+    let from = input.table.header.from_generation;
+    let had = pack.len();
+    let is_stream = input.is_stream();
+    let mut offset = from;
+    let mut differs = None;
+    let mut known = Vec::new();
     let mut sink = |role, mut bytes: &[u8]| {
         if role == Role::Pack {
             let (shared, new) = bytes.split_at(had.saturating_sub(offset).min(bytes.len() as u64) as usize);
@@ -150,7 +170,7 @@ fn absorb(
             _ => Ok(()),
         }
     };
-    input.read(&mut sink, control)?;
+    input.read(&mut sink, cache_budget, control)?;
 
     let mut payloads = Files::default();
     for &role in &input.table.roles {
@@ -167,8 +187,10 @@ fn absorb(
 impl Link {
     /// L1, and the verdict on the overlap. `agreed` is the fingerprint of the earlier archives that reach 64 KiB.
     fn check_pack(&self, base: &str, pack: &View, differs: Option<u64>, agreed: &mut Option<[u8; 32]>) -> Result<()> {
-        let (name, header) = (&self.name, &self.table.header);
-        let (claimed, covered) = (header.base_prefix_sha256, header.to_generation.min(PREFIX_BYTES));
+        let name = &self.name;
+        let header = &self.table.header;
+        let claimed = header.base_prefix_sha256;
+        let covered = header.to_generation.min(PREFIX_BYTES);
         let matches = if pack.has(Span::first(covered)) {
             pack.fingerprint(covered)? == claimed
         } else {
@@ -179,10 +201,13 @@ impl Link {
         }
         if !matches {
             let detail = format_args!("the packs of {base} and {name} differ in their first {covered} bytes");
-            return Err(Check::Fingerprint.failed(detail));
+            return Err(Error::rewritten(Check::Fingerprint, detail));
         }
         differs.map_or(Ok(()), |offset| {
-            Err(Check::Overlap.failed(format_args!("the packs of {base} and {name} differ at byte {offset}")))
+            Err(Error::rewritten(
+                Check::Overlap,
+                format_args!("the packs of {base} and {name} differ at byte {offset}"),
+            ))
         })
     }
 
@@ -241,13 +266,16 @@ fn sort_by_age(mut links: Vec<Link>, control: &Control) -> Result<Vec<Link>> {
 /// The newest archive's state, once each has been found to continue the one before.
 fn join_logs(links: Vec<Link>, base: Option<&State>, pack: &View, control: &Control) -> Result<State> {
     let rooted = base.is_some() || links.iter().any(|link| link.table.header.from_generation == 0);
-    let (empty, mut last) = (State::new(String::new(), Files::default(), control)?, None::<State>);
+    let empty = State::new(String::new(), Files::default(), control)?;
+    let mut last = None::<State>;
     for link in sort_by_age(links, control)? {
         let before = last.as_ref().or(base).unwrap_or(&empty);
         let files = match link.apply(&before.files) {
             Ok(files) => files,
             Err(Segment { name, from_offset, .. }) if rooted => {
-                let (archive, before) = (&link.name, &before.name);
+                let name = name.escape_debug();
+                let archive = &link.name;
+                let before = &before.name;
                 refuse!(Watermark, "the {name} of {archive} starts at watermark {from_offset}, past that of {before}")
             }
             Err(_) => {

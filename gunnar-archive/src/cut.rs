@@ -15,7 +15,7 @@ use crate::output::{self, resolve};
 use crate::store::{self, State};
 use crate::view::View;
 use crate::write::Draft;
-use crate::{Archive, ArchiveOutReceipt, Check, Finding, Result, lineage};
+use crate::{Archive, ArchiveOutReceipt, Check, Error, Finding, Result, lineage};
 
 /// A cut to be made. Unless told otherwise it is a full one, and does not replace an existing file.
 ///
@@ -42,7 +42,8 @@ struct Snapshot {
 impl Cut {
     /// A full cut of the repository in the folder `repo`.
     pub fn new(repo: impl AsRef<Path>) -> Self {
-        let (repo, patience) = (repo.as_ref().to_owned(), Duration::from_secs(2));
+        let repo = repo.as_ref().to_owned();
+        let patience = Duration::from_secs(2);
         Self { repo, from: 0, base: None, existing: Existing::Refuse, patience, control: Control::new() }
     }
 
@@ -97,7 +98,8 @@ impl Cut {
 
     fn draft(&self) -> Result<Draft> {
         let store = &self.find_store()?;
-        let (started, mut pause) = (Instant::now(), Duration::from_millis(1));
+        let started = Instant::now();
+        let mut pause = Duration::from_millis(1);
         let mut snapshot = self.snapshot(store)?;
         while snapshot.findings.iter().any(|it| matches!(it, Finding::Gap { .. })) && started.elapsed() < self.patience
         {
@@ -108,8 +110,13 @@ impl Cut {
         }
         let Snapshot { state, pack, findings } = snapshot;
         if self.from > pack.len() {
-            let (from, name, end) = (self.from, &state.name, pack.len());
-            return Err(Check::Overlap.failed(format_args!("the watermark is {from}, but {name} ends at {end}")));
+            let from = self.from;
+            let name = &state.name;
+            let end = pack.len();
+            return Err(Error::rewritten(
+                Check::Overlap,
+                format_args!("the watermark is {from}, but {name} ends at {end}"),
+            ));
         }
         if let Some(base) = &self.base {
             self.check_base(base, store, &state, &pack)?;
@@ -121,7 +128,8 @@ impl Cut {
         let state = State::of_store(&self.repo, store, &self.control)?;
         let pack = View::of_file(File::open(self.repo.join(Role::Pack.path(store)), &self.control)?)?;
         let coverage = Coverage::of(&state.journal, &self.control)?;
-        let (len, end) = (pack.len(), coverage.high_water().unwrap_or(pack.len()));
+        let len = pack.len();
+        let end = coverage.high_water().unwrap_or(pack.len());
         if end > len {
             refuse!(
                 DamagedStore,
@@ -139,8 +147,8 @@ impl Cut {
     /// Refuses now what a restore would refuse on the day that it is needed.
     fn check_base(&self, base: &Archive, store: &str, state: &State, pack: &View) -> Result<()> {
         let chain = Chain::new([base.clone()])?;
-        lineage::same_store((base.name(), chain.store()), (&state.name, store))?;
-        let unseen = chain.from();
+        lineage::same_store((&base.name, chain.store()), (&state.name, store))?;
+        let unseen = chain.start();
         let old = chain.read(Base { name: &state.name, pack: pack.clone(), state: None }, None, &self.control)?.state;
         lineage::logs_continue(&old, state, &self.control)?;
         // The base's own pack bytes have just been compared with the store's. Those below them are not at hand.
@@ -148,8 +156,8 @@ impl Cut {
             if extent.start() >= unseen || old.files.get(Role::Journal).is_none() {
                 return Ok(());
             }
-            let detail = format_args!("the push at {extent} was unfinished in an archive before {}", base.name());
-            Err(Check::PackChecksum.failed(detail))
+            let detail = format_args!("the push at {extent} was unfinished in an archive before {}", base.name);
+            Err(Error::rewritten(Check::PackChecksum, detail))
         })
     }
 
@@ -158,10 +166,14 @@ impl Cut {
     /// # Errors
     /// If `path` is the base or a file of a store, or if there is not exactly one store.
     pub fn check_output(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, store) = (path.as_ref(), &self.find_store()?);
-        if self.base.as_ref().and_then(Archive::path).is_some_and(|base| resolve(base) == resolve(path)) {
+        let path = path.as_ref();
+        let store = self.find_store()?;
+        if let Some(base) = self.base.as_ref().and_then(Archive::path)
+            && resolve(base, &self.control)? == resolve(path, &self.control)?
+        {
             refuse!(UnsafeOutput, "{} is the base of this increment, which is useless without it", path.display());
         }
-        output::check(path, Some((&self.repo, store)), &self.control)
+        output::check_not_in_source(path, &self.repo, &store, &self.control)?;
+        output::check_output(path, &self.control)
     }
 }

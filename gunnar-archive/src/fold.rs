@@ -25,7 +25,7 @@ pub fn fold(
     control: &Control,
 ) -> Result<ArchiveOutReceipt> {
     let chain = Chain::new(archives)?;
-    output::check(path.as_ref(), None, control)?;
+    output::check_output(&path, control)?;
     let out = AtomicFile::create(path, existing, control)?;
     draft(chain, control)?.save(out, control)
 }
@@ -43,7 +43,8 @@ pub fn fold_to(
 }
 
 fn draft(chain: Chain<'_>, control: &Control) -> Result<Draft> {
-    let (from, store) = (chain.from(), chain.store().to_owned());
+    let from = chain.start();
+    let store = chain.store().to_owned();
     if from > 0 {
         refuse!(Watermark, "{} starts at watermark {from}: a fold needs the full archive too", chain.first().name);
     }

@@ -3,10 +3,9 @@
 use std::io::Read;
 
 use pwarc_core::names::check_relative;
-use pwarc_core::{ByteReader, Digest};
+use pwarc_core::{ByteReader, Span};
 
-use crate::Result;
-use crate::error::refuse;
+use crate::error::{Error, ErrorKind, Result, refuse};
 
 /// The first eight bytes of every archive.
 pub const MAGIC: &[u8; 8] = b"GUNNARAF";
@@ -125,15 +124,19 @@ impl Table {
         if fixed.array()? != *MAGIC {
             refuse!(NotAnArchive, "{name} is not a gunnar repository archive: it does not start with GUNNARAF");
         }
-        let (version, flags) = (fixed.u32()?, fixed.u32()?);
+        let version = fixed.u32()?;
+        let flags = fixed.u32()?;
         if version != FORMAT_VERSION {
             refuse!(Unsupported, "{name} has format version {version}; only version {FORMAT_VERSION} is known");
         }
         if flags != 0 {
             refuse!(Unsupported, "{name} has the unknown flags {flags:#x}");
         }
-        let (from_generation, to_generation, base_prefix_sha256) = (fixed.u64()?, fixed.u64()?, fixed.array()?);
-        let (count, reserved) = (fixed.u32()?, fixed.u32()?);
+        let from_generation = fixed.u64()?;
+        let to_generation = fixed.u64()?;
+        let base_prefix_sha256 = fixed.array()?;
+        let count = fixed.u32()?;
+        let reserved = fixed.u32()?;
         if reserved != 0 {
             refuse!(Damaged, "{name} has {reserved} in its reserved field, which must be 0");
         }
@@ -146,8 +149,11 @@ impl Table {
 
     /// Checks the rules that the rows of `header` must obey.
     pub fn new(header: ArchiveHeader, name: &str) -> Result<Self> {
-        let (from, to) = (header.from_generation, header.to_generation);
-        let (mut store, mut roles, mut file_len) = (None, Vec::new(), Some(header.payload_start + TRAILER_LEN));
+        let from = header.from_generation;
+        let to = header.to_generation;
+        let mut store = None;
+        let mut roles = Vec::new();
+        let mut file_len = Some(header.payload_start + TRAILER_LEN);
         for Segment { name: path, from_offset, len, .. } in &header.segments {
             if let Err(error) = check_relative(path) {
                 refuse!(Damaged, "{name} has a segment that could land outside the repository: {error}");
@@ -209,10 +215,29 @@ impl Table {
         bytes
     }
 
-    /// The segments whose digests are not `found`.
-    pub fn mismatches<'a>(&'a self, found: &'a [Digest]) -> impl Iterator<Item = &'a str> {
-        let segments = self.header.segments.iter().zip(found);
-        segments.filter(|(segment, digest)| segment.sha256 != *digest.as_bytes()).map(|(segment, _)| &*segment.name)
+    /// Where the payload of `role` lies in the archive, if it has that segment.
+    pub fn payload_span(&self, role: Role) -> Option<Span> {
+        let mut offset = self.header.payload_start;
+        for (found, segment) in self.segments() {
+            if found == role {
+                return Span::new(offset, segment.len).ok();
+            }
+            offset += segment.len;
+        }
+        None
+    }
+
+    /// The error for the archive called `name`, if it is shorter than this table says.
+    pub fn truncated(&self, name: &str) -> Error {
+        let message =
+            format!("{name} is truncated: it ends before its trailer digest, which ends at {}", self.file_len);
+        Error::new(ErrorKind::Damaged, message)
+    }
+
+    /// The error for the archive called `name`, if it is longer than this table says.
+    pub fn too_long(&self, name: &str) -> Error {
+        let message = format!("{name} has extra bytes: it must end with its trailer digest at {}", self.file_len);
+        Error::new(ErrorKind::Damaged, message)
     }
 }
 

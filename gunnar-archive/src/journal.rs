@@ -4,17 +4,11 @@ use std::collections::BTreeMap;
 
 use pwarc_core::{ByteReader, Control, Span};
 
-use crate::arrow::Batch;
 use crate::log::Log;
 use crate::{Finding, Result};
 
 /// The size of a row that retires a push. Its bytes stay in the pack.
 const TOMBSTONE: u64 = u64::MAX;
-
-/// Whether `batch` has the journal's two u64 columns.
-pub(crate) fn fits(batch: &Batch) -> bool {
-    matches!(batch.buffers[..], [_, offsets, _, sizes] if offsets.len().min(sizes.len()) / 8 >= batch.rows)
-}
 
 /// Shows `visit` the extent of each push, with the journal offset of its record.
 pub(crate) fn each_extent(
@@ -45,7 +39,8 @@ impl Coverage {
     pub fn of(journal: &Log, control: &Control) -> Result<Self> {
         let mut runs = BTreeMap::new();
         each_extent(journal, control, |extent, _| {
-            let (mut start, mut end) = (extent.start(), extent.end());
+            let mut start = extent.start();
+            let mut end = extent.end();
             while let Some((&other, &other_end)) = runs.range(..=end).next_back().filter(|run| *run.1 >= start) {
                 runs.remove(&other);
                 (start, end) = (start.min(other), end.max(other_end));
@@ -63,7 +58,9 @@ impl Coverage {
 
     /// The bytes of `from..to` that no push covers.
     pub fn gap(&self, from: u64, to: u64) -> Option<Finding> {
-        let (mut covered, mut first, mut len) = (from, None, 0);
+        let mut covered = from;
+        let mut first = None;
+        let mut len = 0;
         for (start, end) in self.runs.iter().map(|(start, end)| (to.min(*start), *end)).chain([(to, to)]) {
             if start > covered {
                 first.get_or_insert(covered);

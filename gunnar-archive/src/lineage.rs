@@ -1,82 +1,54 @@
 //! Whether a later state of a repository continues an earlier one.
 
-use std::fmt;
-
 use pwarc_core::{Control, Digest, ReadAt, Span, SpanReader};
 
 use crate::header::Role;
 use crate::store::State;
 use crate::view::View;
-use crate::{Error, ErrorKind, Result, journal, refs};
-
-/// How every refusal of a history ends.
-pub(crate) const ADVICE: &str = ". Take a full archive.";
-
-/// The check that told two histories apart.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Check {
-    /// L1: the first 64 KiB of the packs differ.
-    Fingerprint,
-    /// L2: the earlier journal is not the start of the later one.
-    Journal,
-    /// L3: the earlier ref updates are not the start of the later ones.
-    Refs,
-    /// L4: a push that was archived in part, or before it was journalled, is not a valid git pack.
-    PackChecksum,
-    /// Both have some range of the pack, and it differs.
-    Overlap,
-    /// The store directories or the object formats differ.
-    Layout,
-}
-
-impl fmt::Display for Check {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Fingerprint => "L1",
-            Self::Journal => "L2",
-            Self::Refs => "L3",
-            Self::PackChecksum => "L4",
-            Self::Overlap => "overlap",
-            Self::Layout => "layout",
-        })
-    }
-}
-
-impl Check {
-    pub(crate) fn failed(self, detail: fmt::Arguments<'_>) -> Error {
-        let message = format!("the base has been rewritten, or is another repository: {detail} ({self} check){ADVICE}");
-        Error::new(ErrorKind::Rewritten(self), message)
-    }
-}
+use crate::{Check, Error, Result, journal, refs};
 
 /// Both arguments are a name for messages and a store's folder.
 pub(crate) fn same_store((one, its): (&str, &str), (other, others): (&str, &str)) -> Result<()> {
     if its == others {
         return Ok(());
     }
-    let (its, others) = (Role::Pack.path(its), Role::Pack.path(others));
-    Err(Check::Layout.failed(format_args!("{one} has its pack at {its}, but {other} at {others}")))
+    let its = Role::Pack.path(its);
+    let others = Role::Pack.path(others);
+    Err(Error::rewritten(
+        Check::Layout,
+        format_args!("{one} has its pack at {}, but {other} at {}", its.escape_debug(), others.escape_debug()),
+    ))
 }
 
 /// L2 and L3, and that both have one object format.
 pub(crate) fn logs_continue(old: &State, new: &State, control: &Control) -> Result<()> {
-    let (earlier, later) = (&old.name, &new.name);
+    let earlier = &old.name;
+    let later = &new.name;
     if let (Some(old), Some(new)) = (old.files.get(Role::ObjectFormat), new.files.get(Role::ObjectFormat))
         && old.head(256)?.trim_ascii() != new.head(256)?.trim_ascii()
     {
-        return Err(Check::Layout.failed(format_args!("{earlier} and {later} have different object formats")));
+        return Err(Error::rewritten(
+            Check::Layout,
+            format_args!("{earlier} and {later} have different object formats"),
+        ));
     }
     if !new.journal.whole.starts_with(&old.journal.whole, control)? {
-        return Err(Check::Journal.failed(format_args!("the journal of {earlier} has rows that {later} lacks")));
+        return Err(Error::rewritten(
+            Check::Journal,
+            format_args!("the journal of {earlier} has rows that {later} lacks"),
+        ));
     }
-    let (old, new) = (&old.refs, &new.refs);
+    let old = &old.refs;
+    let new = &new.refs;
     let same_rows = || -> Result<bool> {
         let comparable = !old.is_opaque() && !new.is_opaque() && old.rows <= new.rows;
         Ok(comparable && refs::digest_rows(old, old.rows, control)? == refs::digest_rows(new, old.rows, control)?)
     };
     if !new.whole.starts_with(&old.whole, control)? && !same_rows()? {
-        return Err(Check::Refs.failed(format_args!("the refs.log of {earlier} has ref updates that {later} lacks")));
+        return Err(Error::rewritten(
+            Check::Refs,
+            format_args!("the refs.log of {earlier} has ref updates that {later} lacks"),
+        ));
     }
     Ok(())
 }
@@ -103,10 +75,12 @@ pub(crate) fn continues(old: &State, new: &State, watermark: u64, pack: &View, c
         if !pack.has(extent) || is_git_pack(pack, extent)? {
             return Ok(());
         }
-        let (earlier, later) = (&old.name, &new.name);
-        Err(Check::PackChecksum.failed(format_args!(
-            "the push at {extent} fails its git pack checksum when {later} is joined to {earlier}"
-        )))
+        let earlier = &old.name;
+        let later = &new.name;
+        Err(Error::rewritten(
+            Check::PackChecksum,
+            format_args!("the push at {extent} fails its git pack checksum when {later} is joined to {earlier}"),
+        ))
     })
 }
 

@@ -3,9 +3,10 @@
 use pwarc_core::Control;
 
 use crate::arrow::{Batch, Message, Reader};
+use crate::columns::{is_journal_batch, is_refs_batch};
 use crate::header::Role;
 use crate::view::View;
-use crate::{Finding, Result, journal, refs};
+use crate::{Finding, Result};
 
 /// What follows a log's whole prefix.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,14 +34,16 @@ impl Log {
     pub fn scan(role: Role, bytes: Option<&View>, control: &Control) -> Result<Self> {
         let bytes = bytes.cloned().unwrap_or_default();
         let mut reader = Reader::new(&bytes, control);
-        let (mut offset, mut rows, mut known) = (0, 0u64, true);
+        let mut offset = 0;
+        let mut rows = 0u64;
+        let mut known = true;
         if role == Role::Journal
             && let Message::Schema(end) = reader.message(0)?
         {
             offset = end;
         }
         while let Some((batch, end)) = record(role, &mut reader, offset)? {
-            known &= if role == Role::Journal { journal::fits(&batch) } else { refs::fits(&batch) };
+            known &= if role == Role::Journal { is_journal_batch(&batch) } else { is_refs_batch(&batch) };
             (offset, rows) = (end, rows.saturating_add(batch.rows));
         }
         if !known || !matches!(reader.message(0)?, Message::Schema(_) | Message::Short) {
@@ -59,7 +62,8 @@ impl Log {
     }
 
     pub fn finding(&self) -> Option<Finding> {
-        let (log, dropped) = (self.role.file_name(), self.dropped);
+        let log = self.role.file_name();
+        let dropped = self.dropped;
         match self.state {
             State::Sound => (dropped > 0).then_some(Finding::TornLog { log, dropped }),
             State::Broken => Some(Finding::BrokenLog { log, dropped }),
@@ -73,7 +77,8 @@ impl Log {
         control: &Control,
         mut visit: impl FnMut(&mut Reader<'_>, &Batch, u64) -> Result<()>,
     ) -> Result<()> {
-        let (mut reader, mut offset) = (Reader::new(&self.whole, control), 0);
+        let mut reader = Reader::new(&self.whole, control);
+        let mut offset = 0;
         while !self.is_opaque() {
             offset = match reader.message(offset)? {
                 Message::Schema(end) | Message::EndMarker(end) => end,

@@ -22,7 +22,8 @@ pub(crate) fn digest_all(
     sink: &mut dyn FnMut(Role, &[u8]) -> Result<()>,
     control: &Control,
 ) -> Result<Option<Digests>> {
-    let (mut trailer, mut segments) = (Hasher::new(), Vec::new());
+    let mut trailer = Hasher::new();
+    let mut segments = Vec::new();
     trailer.update(&table.encode());
     for (role, segment) in table.segments() {
         let mut own = Hasher::new();

@@ -3,40 +3,28 @@
 use pwarc_core::{Control, Digest, Hasher, Span};
 
 use crate::Result;
-use crate::arrow::{Batch, Reader};
+use crate::arrow::Reader;
+use crate::columns::{REF_BUFFERS, REF_STRING_BUFFERS, is_refs_batch};
 use crate::log::Log;
-
-/// Four string columns of three buffers each, then two u64 columns of two.
-const BUFFERS: usize = 16;
-const STRING_BUFFERS: usize = 12;
-
-/// Whether `batch` has the ref log's columns, each long enough for its rows.
-pub(crate) fn fits(batch: &Batch) -> bool {
-    let Some((strings, numbers)) = batch.buffers.split_at_checked(STRING_BUFFERS) else { return false };
-    let bits = |validity: Span| validity.is_empty() || validity.len() >= batch.rows.div_ceil(8);
-    batch.buffers.len() == BUFFERS
-        && strings.chunks(3).all(|column| bits(column[0]) && (batch.rows == 0 || column[1].len() / 4 > batch.rows))
-        && numbers.chunks(2).all(|column| bits(column[0]) && column[1].len() / 8 >= batch.rows)
-}
 
 /// Digests of the first `rows` rows that do not depend on how the rows are split into frames. There is one for each
 /// buffer, so that a compacted log is read straight through, however large its one frame is.
-pub(crate) fn digest_rows(refs: &Log, mut rows: u64, control: &Control) -> Result<[Digest; BUFFERS]> {
-    let mut hashers: [Hasher; BUFFERS] = Default::default();
+pub(crate) fn digest_rows(refs: &Log, mut rows: u64, control: &Control) -> Result<[Digest; REF_BUFFERS]> {
+    let mut hashers: [Hasher; REF_BUFFERS] = Default::default();
     refs.each_batch(control, |reader, batch, _| {
         let taken = rows.min(batch.rows);
         rows -= taken;
-        if taken == 0 || !fits(batch) {
+        if taken == 0 || !is_refs_batch(batch) {
             return Ok(());
         }
-        let (strings, numbers) = hashers.split_at_mut(STRING_BUFFERS);
+        let (strings, numbers) = hashers.split_at_mut(REF_STRING_BUFFERS);
         for (buffers, hashers) in batch.buffers.chunks(3).zip(strings.chunks_mut(3)) {
             add_validity(reader, buffers[0], taken, &mut hashers[0])?;
             let (start, end) = add_lengths(reader, buffers[1], taken, &mut hashers[1])?;
             let text = Span::new(buffers[2].start() + u64::from(start), end.saturating_sub(start).into())?;
             reader.each_part(text.intersect(buffers[2]).unwrap_or_default(), |part| hashers[2].update(part))?;
         }
-        for (buffers, hashers) in batch.buffers[STRING_BUFFERS..].chunks(2).zip(numbers.chunks_mut(2)) {
+        for (buffers, hashers) in batch.buffers[REF_STRING_BUFFERS..].chunks(2).zip(numbers.chunks_mut(2)) {
             add_validity(reader, buffers[0], taken, &mut hashers[0])?;
             reader.each_part(buffers[1].split_first(8 * taken)?.0, |part| hashers[1].update(part))?;
         }

@@ -18,7 +18,8 @@ pub(crate) fn search(repo: &Path, control: &Control) -> Result<Option<OsString>>
     if open_if_file(&repo.join(PACK), control)?.is_some() {
         return Ok(Some(OsString::new()));
     }
-    let (mut found, mut denied) = (None::<OsString>, None);
+    let mut found = None::<OsString>;
+    let mut denied = None;
     for (name, kind) in Dir::open(repo, control)?.entries()? {
         if !matches!(kind, Kind::Dir | Kind::Symlink) || is_temporary(&name) {
             continue;

@@ -3,7 +3,53 @@
 use pwarc_core::Control;
 
 use crate::chain::Chain;
-use crate::{Archive, Finding, Result};
+use crate::{Archive, Error, ErrorKind, Finding, Result};
+
+/// What [`Archive::verify`] found in one archive.
+#[derive(Debug)]
+#[must_use = "damage is reported here, and not as an error"]
+#[non_exhaustive]
+pub struct Verification {
+    /// The length of all payloads.
+    pub bytes: u64,
+    /// Each fault: digests that do not match, or a [finding that is damage](Finding::is_damage).
+    pub damage: Vec<Error>,
+    /// What else is odd about the repository in the archive.
+    pub findings: Vec<Finding>,
+}
+
+impl Verification {
+    /// Whether there is no damage.
+    pub fn is_sound(&self) -> bool {
+        self.damage.is_empty()
+    }
+}
+
+impl Archive {
+    /// Checks both digests of this archive, and the logs inside it. To check that several archives form one history,
+    /// use [`verify`].
+    ///
+    /// # Errors
+    /// Only if a read fails or the work is cancelled. Damage is in the [`Verification`].
+    pub fn verify(&self, control: &Control) -> Result<Verification> {
+        let mut verification =
+            Verification { bytes: self.table.payload_len(), damage: Vec::new(), findings: Vec::new() };
+        match verify([self.clone()], control) {
+            Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Cancelled) => return Err(error),
+            Err(damage) => verification.damage.push(damage),
+            Ok(verified) => {
+                for finding in verified.findings {
+                    if finding.is_damage() {
+                        verification.damage.push(Error::new(ErrorKind::Damaged, finding.to_string()));
+                    } else {
+                        verification.findings.push(finding);
+                    }
+                }
+            }
+        }
+        Ok(verification)
+    }
+}
 
 /// What [`verify`] found in archives that passed.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,10 +83,10 @@ impl Verified {
 /// # std::fs::write(repo.path().join("objects.pack"), "pushes")?;
 /// let mut bytes = Vec::new();
 /// archive_out_to(repo.path(), &mut bytes, 0)?;
-/// assert_eq!(verify([Archive::from_source("good", bytes.clone())?], &Control::new())?.to_generation, 6);
+/// assert_eq!(verify([Archive::from_source(bytes.clone())?], &Control::new())?.to_generation, 6);
 ///
 /// *bytes.last_mut().unwrap() ^= 1;
-/// let error = verify([Archive::from_source("bad", bytes)?], &Control::new()).unwrap_err();
+/// let error = verify([Archive::from_source(bytes)?], &Control::new()).unwrap_err();
 /// assert_eq!(error.kind(), ErrorKind::Damaged);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -50,6 +96,8 @@ impl Verified {
 /// [`Watermark`](crate::ErrorKind::Watermark) is a gap, and [`Rewritten`](crate::ErrorKind::Rewritten) a fork.
 pub fn verify(archives: impl IntoIterator<Item = Archive>, control: &Control) -> Result<Verified> {
     let chain = Chain::new(archives)?;
-    let (from_generation, to_generation, bytes) = (chain.from(), chain.to, chain.payload_len());
+    let from_generation = chain.start();
+    let to_generation = chain.end();
+    let bytes = chain.payload_len();
     Ok(Verified { from_generation, to_generation, bytes, findings: chain.read_alone(None, control)?.findings })
 }

@@ -14,6 +14,7 @@ use crate::{ArchiveHeader, Finding, PREFIX_BYTES, Result, Segment, payload};
 
 /// What a cut or a fold wrote.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ArchiveOutReceipt {
     /// The pack offset where the archive begins; 0 for a full one.
     pub from_generation: u64,
@@ -49,12 +50,14 @@ impl Draft {
     pub fn new(store: &str, state: &State, pack: &View, from: u64, findings: Vec<Finding>) -> Result<Self> {
         // Read once, so that the fingerprint and the payload agree even if a push is filling a gap there.
         let head = pack.head(PREFIX_BYTES)?;
-        let (fingerprint, head_span) = (Digest::of(&head).into(), Span::first(head.len() as u64));
+        let fingerprint = Digest::of(&head).into();
+        let head_span = Span::first(head.len() as u64);
         let mut pinned = View::new(Arc::new(head), head_span);
         pinned.append(pack.slice(head_span.end(), u64::MAX));
         let new = pinned.slice(from, u64::MAX);
 
-        let (mut segments, mut payloads) = (Vec::new(), View::default());
+        let mut segments = Vec::new();
+        let mut payloads = View::default();
         for role in Role::ALL {
             let (bytes, from_offset) = if role == Role::Pack { (Some(&new), from) } else { (state.trimmed(role), 0) };
             if let Some(bytes) = bytes {
@@ -92,7 +95,8 @@ impl Draft {
 
     /// The first pass. Returns a checksum of the payloads.
     fn digest_segments(&mut self, sink: &mut dyn FnMut(&[u8]) -> Result<()>, control: &Control) -> Result<u32> {
-        let (mut offset, mut checksum) = (0, Crc32::new());
+        let mut offset = 0;
+        let mut checksum = Crc32::new();
         let mut sink = |bytes: &[u8]| sink(bytes).map(|()| checksum.update(bytes));
         for segment in &mut self.table.header.segments {
             let payload = self.payloads.slice(offset, offset + segment.len);
@@ -111,7 +115,8 @@ impl Draft {
         sink: &mut dyn FnMut(&[u8]) -> Result<()>,
         control: &Control,
     ) -> Result<Digest> {
-        let (mut trailer, mut checksum) = (Hasher::new(), Crc32::new());
+        let mut trailer = Hasher::new();
+        let mut checksum = Crc32::new();
         let mut sink = |bytes: &[u8]| sink(bytes).map(|()| checksum.update(bytes));
         trailer.update(&self.table.encode());
         let complete = copy_hashing(payloads, self.table.payload_len(), &mut [&mut trailer], &mut sink, control)?;

@@ -28,7 +28,8 @@ fn main() -> io::Result<()> {
         return Err(io::Error::other("usage: duplicates FOLDER REPORT.json"));
     };
     let control = Control::new();
-    let (dir, mut files) = (Dir::open(folder, &control)?, Vec::new());
+    let dir = Dir::open(folder, &control)?;
+    let mut files = Vec::new();
     walk(&dir, Path::new(""), &mut files)?;
 
     let mut groups = BTreeMap::<Digest, Vec<Json<'_>>>::new();

@@ -97,7 +97,8 @@ impl Span {
 
     /// The bytes that both spans cover, if there are any.
     pub fn intersect(self, other: Span) -> Option<Self> {
-        let (start, end) = (self.start.max(other.start), self.end.min(other.end));
+        let start = self.start.max(other.start);
+        let end = self.end.min(other.end);
         (start < end).then_some(Self { start, end })
     }
 

@@ -19,7 +19,8 @@ const SLACK: u64 = 16 << 20;
 /// ```
 /// use pwarc_core::{Control, Digest, Hasher, copy_hashing};
 ///
-/// let (mut hasher, mut copy) = (Hasher::new(), Vec::new());
+/// let mut hasher = Hasher::new();
+/// let mut copy = Vec::new();
 /// let mut keep = |bytes: &[u8]| std::io::Write::write_all(&mut copy, bytes);
 /// assert!(copy_hashing(&mut &b"abcdef"[..], 3, &mut [&mut hasher], &mut keep, &Control::new())?);
 /// assert_eq!((hasher.finish(), &copy[..]), (Digest::of(b"abc"), &b"abc"[..]));
@@ -83,7 +84,8 @@ struct Lane {
 
 impl Lane {
     fn spawn<'scope>(scope: &'scope thread::Scope<'scope, '_>, hasher: &'scope mut Hasher) -> io::Result<Self> {
-        let ((chunks, queue), (report, done)) = (mpsc::channel::<Arc<Vec<u8>>>(), mpsc::channel());
+        let (chunks, queue) = mpsc::channel::<Arc<Vec<u8>>>();
+        let (report, done) = mpsc::channel();
         thread::Builder::new().spawn_scoped(scope, move || {
             for chunk in queue {
                 hasher.update(&chunk);

@@ -70,7 +70,8 @@ impl FromStr for Digest {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         // A table, because branches on random digits are mispredicted and manifests hold many digests.
         const VALUES: [u8; 256] = {
-            let (mut values, mut value) = ([0xFF; 256], 0);
+            let mut values = [0xFF; 256];
+            let mut value = 0;
             while value < 16 {
                 values[HEX[value] as usize] = value as u8;
                 value += 1;

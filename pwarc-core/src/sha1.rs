@@ -14,7 +14,8 @@ use sha1::Digest as _;
 /// # Errors
 /// Those of the reader.
 pub fn of_reader(reader: impl Read) -> io::Result<[u8; 20]> {
-    let (mut reader, mut hasher) = (BufReader::with_capacity(128 << 10, reader), sha1::Sha1::new());
+    let mut reader = BufReader::with_capacity(128 << 10, reader);
+    let mut hasher = sha1::Sha1::new();
     loop {
         let bytes = match reader.fill_buf() {
             Ok([]) => return Ok(hasher.finalize().into()),

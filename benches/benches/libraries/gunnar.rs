@@ -10,15 +10,17 @@ use pwarc_testkit::gunnar::Server;
 fn archive(cut: &Cut) -> Archive {
     let mut bytes = Vec::new();
     cut.to_writer(&mut bytes).unwrap();
-    Archive::from_source("archive", bytes).unwrap()
+    Archive::from_source(bytes).unwrap()
 }
 
 pub fn gunnar(criterion: &mut Criterion) {
     for (name, pushes, len) in [("tiny", 1, 500), ("ordinary", 16, 500_000)] {
-        let (repo, control) = (scratch(), Control::new());
+        let repo = scratch();
+        let control = Control::new();
         let mut server = Server::create(repo.path());
         (0..pushes).for_each(|seed| server.push(len, seed));
-        let (whole, full) = (Cut::new(&repo), archive(&Cut::new(&repo)));
+        let whole = Cut::new(&repo);
+        let full = archive(&Cut::new(&repo));
         (pushes..2 * pushes).for_each(|seed| server.push(len, seed));
         let increment = Cut::new(&repo).base(full.clone());
         let chain = [full, archive(&increment)];

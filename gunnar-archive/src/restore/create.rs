@@ -4,14 +4,14 @@ use std::io;
 use std::path::Path;
 
 use pwarc_core::Control;
-use pwarc_core::fs::{Dir, Existing, Kind, is_temporary};
+use pwarc_core::fs::{Dir, Existing, Kind, is_temporary, link_stat};
 
-use super::Mode;
+use super::mode::Mode;
 use super::stage::{Appender, Stage, write_file};
 use crate::chain::{Chain, Joined};
 use crate::header::Role;
 use crate::view::View;
-use crate::{Error, ErrorKind, Finding, PACK, Result};
+use crate::{Error, Finding, PACK, Result};
 
 /// The repository's name in the temporary folder.
 const STAGED: &str = "repository";
@@ -25,11 +25,14 @@ pub(super) fn run(
     control: &Control,
 ) -> Result<Vec<Finding>> {
     let store = chain.store().to_owned();
-    if existing.is_none() && repo.components().as_path().is_symlink() {
-        return Err(not_empty(repo, "it is a symbolic link whose target is missing"));
+    // Going through the components drops a trailing slash, with which the system would follow a link.
+    if existing.is_none()
+        && link_stat(repo.components().as_path(), control)?.is_some_and(|stat| stat.kind == Kind::Symlink)
+    {
+        return Err(Error::not_empty(repo, "it is a symbolic link whose target is missing"));
     }
     let leftovers = existing.as_ref().map_or(Ok(Vec::new()), |dir| leftovers(dir, &store))?;
-    if mode == Mode::Check {
+    if mode == Mode::DryRun {
         let joined = chain.read_alone(None, control)?;
         return check_leftovers(&leftovers, &joined, repo, control).map(|()| joined.findings);
     }
@@ -109,7 +112,7 @@ fn leftovers(repo: &Dir, store: &str) -> Result<Vec<(Role, View)>> {
     entries
         .map(|(name, kind)| match beside_store(store).find(|role| name == role.file_name() && kind == Kind::File) {
             Some(role) => Ok((role, View::of_file(repo.open_file(&name)?)?)),
-            None => Err(not_empty(repo.path(), &format!("it holds {name:?}"))),
+            None => Err(Error::not_empty(repo.path(), &format!("it holds {name:?}"))),
         })
         .collect()
 }
@@ -117,13 +120,8 @@ fn leftovers(repo: &Dir, store: &str) -> Result<Vec<(Role, View)>> {
 fn check_leftovers(leftovers: &[(Role, View)], joined: &Joined, repo: &Path, control: &Control) -> Result<()> {
     for (role, there) in leftovers {
         if !joined.state.trimmed(*role).map_or(Ok(false), |bytes| bytes.equals(there, control))? {
-            return Err(not_empty(repo, &format!("it holds another {}", role.file_name())));
+            return Err(Error::not_empty(repo, &format!("it holds another {}", role.file_name())));
         }
     }
     Ok(())
-}
-
-pub(super) fn not_empty(repo: &Path, reason: &str) -> Error {
-    let message = format!("{} is not empty, and a full restore overwrites nothing: {reason}", repo.display());
-    Error::new(ErrorKind::NotEmpty, message)
 }

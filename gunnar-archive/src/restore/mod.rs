@@ -2,6 +2,7 @@
 
 mod create;
 mod extend;
+mod mode;
 mod stage;
 
 use std::path::{Path, PathBuf};
@@ -9,12 +10,14 @@ use std::path::{Path, PathBuf};
 use pwarc_core::Control;
 use pwarc_core::fs::{Dir, optional};
 
+use self::mode::Mode;
 use crate::chain::Chain;
 use crate::error::refuse;
 use crate::{Archive, Finding, Input, PACK, Result, store};
 
 /// What a restore did.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ArchiveInReceipt {
     /// The repository's folder.
     pub repo_dir: PathBuf,
@@ -30,13 +33,6 @@ pub struct ArchiveInReceipt {
     pub findings: Vec<Finding>,
 }
 
-/// Whether to write.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
-    Restore,
-    Check,
-}
-
 /// Restores one archive, or a chain in any order, into the folder `repo`.
 ///
 /// A chain with a full archive needs a folder that is missing, empty or an empty store. Increments need the store that
@@ -46,11 +42,12 @@ enum Mode {
 /// ```
 /// use gunnar_archive::{Control, Input, archive_out_to, restore};
 ///
-/// # let (repo, copy) = (tempfile::tempdir()?, tempfile::tempdir()?);
+/// # let repo = tempfile::tempdir()?;
+/// # let copy = tempfile::tempdir()?;
 /// # std::fs::write(repo.path().join("objects.pack"), "pushes")?;
 /// let mut pipe = Vec::new();
 /// archive_out_to(repo.path(), &mut pipe, 0)?;
-/// let receipt = restore([Input::from_reader("the pipe", &pipe[..])?], &copy, &Control::new())?;
+/// let receipt = restore([Input::from_reader(&pipe[..])?], &copy, &Control::new())?;
 /// assert_eq!(receipt.restored, ["objects.pack"]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -75,11 +72,13 @@ pub fn check_restore(
     repo: impl AsRef<Path>,
     control: &Control,
 ) -> Result<ArchiveInReceipt> {
-    run(Chain::new(archives)?, repo.as_ref(), Mode::Check, control)
+    run(Chain::new(archives)?, repo.as_ref(), Mode::DryRun, control)
 }
 
 fn run(chain: Chain<'_>, repo: &Path, mode: Mode, control: &Control) -> Result<ArchiveInReceipt> {
-    let (to_generation, bytes_in, mut restored) = (chain.to, chain.payload_len(), Vec::new());
+    let to_generation = chain.end();
+    let bytes_in = chain.payload_len();
+    let mut restored = Vec::new();
     for segment in chain.tables().flat_map(|table| &table.header.segments) {
         if !restored.contains(&segment.name) {
             restored.push(segment.name.clone());
@@ -88,7 +87,7 @@ fn run(chain: Chain<'_>, repo: &Path, mode: Mode, control: &Control) -> Result<A
     let dir = optional(Dir::open(repo, control))?;
     let folder = if dir.is_some() { store::search(repo, control)? } else { None };
     if mode == Mode::Restore {
-        let parent = repo.parent().filter(|_| chain.from() == 0).map(Path::to_owned);
+        let parent = repo.parent().filter(|_| chain.start() == 0).map(Path::to_owned);
         for home in [parent, Some(repo.to_owned()), folder.as_ref().map(|it| repo.join(it))].into_iter().flatten() {
             // These are where a killed run may have staged. Tidying must not stop this one: a folder may be missing,
             // and what is in it may be another user's.
@@ -97,7 +96,7 @@ fn run(chain: Chain<'_>, repo: &Path, mode: Mode, control: &Control) -> Result<A
     }
     let (changed, findings) = match (dir, folder) {
         (Some(dir), Some(folder)) => extend::run(chain, &dir, &store::portable_name(repo, &folder)?, mode)?,
-        (dir, _) if chain.from() == 0 => (true, create::run(chain, repo, dir, mode, control)?),
+        (dir, _) if chain.start() == 0 => (true, create::run(chain, repo, dir, mode, control)?),
         _ => refuse!(
             NoStore,
             "{} is an increment, which is applied to an existing store, but there is no {PACK} under {}; give the \

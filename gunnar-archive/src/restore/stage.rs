@@ -13,9 +13,9 @@ use crate::view::View;
 use crate::{Result, payload};
 
 /// A locked file that views read while it grows. There is one handle, as Windows lets no other read a locked file.
-pub(super) struct Shared(Mutex<Lock>);
+pub(super) struct LockedFile(Mutex<Lock>);
 
-impl Shared {
+impl LockedFile {
     pub fn lock(file: File) -> Result<Arc<Self>> {
         let path = file.path().to_owned();
         let Some(lock) = file.try_lock()? else {
@@ -29,7 +29,7 @@ impl Shared {
     }
 }
 
-impl ReadAt for Shared {
+impl ReadAt for LockedFile {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         self.get().file().read_at(buffer, offset)
     }
@@ -39,22 +39,22 @@ impl ReadAt for Shared {
     }
 }
 
-/// Writes at the end of a [`Shared`] file.
+/// Writes at the end of a [`LockedFile`] file.
 pub(super) struct Appender {
-    file: Arc<Shared>,
+    file: Arc<LockedFile>,
     /// What has been written since the last [`Spool::take`].
     start: u64,
     end: u64,
 }
 
 impl Appender {
-    pub fn new(file: Arc<Shared>, offset: u64) -> Result<Self> {
+    pub fn new(file: Arc<LockedFile>, offset: u64) -> Result<Self> {
         file.get().file_mut().seek(SeekFrom::Start(offset))?;
         Ok(Self { file, start: offset, end: offset })
     }
 
     pub fn create(dir: &Dir, name: &str) -> Result<Self> {
-        Self::new(Shared::lock(dir.create_file(name)?)?, 0)
+        Self::new(LockedFile::lock(dir.create_file(name)?)?, 0)
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {

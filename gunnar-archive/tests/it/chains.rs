@@ -26,9 +26,10 @@ fn a_chain_restores_in_any_order() {
             if turn % 2 == 1 {
                 names.reverse();
             }
-            let (repo, piped) = (Repo::missing(), gaf(names[0]));
+            let repo = Repo::missing();
+            let piped = gaf(names[0]);
             let inputs = archives(&names[1..]).into_iter().map(Input::from);
-            restore(inputs.chain([Input::from_reader("-", &piped[..]).unwrap()]), &repo.path, &Control::new()).unwrap();
+            restore(inputs.chain([Input::from_reader(&piped[..]).unwrap()]), &repo.path, &Control::new()).unwrap();
             assert!(repo.tree() == store(source), "{names:?}");
         }
     }
@@ -62,15 +63,15 @@ fn increments_verify_without_their_full_archive() {
 
 #[test]
 fn a_fold_is_the_full_archive_of_the_last_state() {
-    let (mut streamed, home) = (Vec::new(), Repo::missing().home);
+    let mut streamed = Vec::new();
+    let home = Repo::missing().home;
     fold_to(archives(&CHAIN), &mut streamed, &Control::new()).unwrap();
     assert!(streamed == gaf("good/sub-g5.full"));
 
     let path = home.path().join("base.gaf");
     std::fs::write(&path, gaf(CHAIN[0])).unwrap();
     let chain = || archives(&CHAIN[1..]).into_iter().chain([Archive::open(&path, &Control::new()).unwrap()]);
-    let taken = ErrorKind::Io(std::io::ErrorKind::AlreadyExists);
-    assert_refused(fold(chain(), &path, Existing::Refuse, &Control::new()), taken, "already exists");
+    assert_refused(fold(chain(), &path, Existing::Refuse, &Control::new()), ErrorKind::Io, "already exists");
     fold(chain(), &path, Existing::Replace, &Control::new()).unwrap();
     assert!(std::fs::read(&path).unwrap() == streamed);
 }
@@ -90,15 +91,17 @@ fn an_archive_that_is_replaced_after_it_was_opened_is_refused() {
     std::fs::write(&path, gaf("good/sub-g1.full")).unwrap();
     let opened = Archive::open(&path, &Control::new()).unwrap();
     std::fs::write(&path, gaf("good/sub-g2.full")).unwrap();
-    assert_refused(repo.restore(vec![opened]), ErrorKind::Io(std::io::ErrorKind::Other), "changed while");
+    assert_refused(repo.restore(vec![opened]), ErrorKind::Io, "changed while");
 }
 
 #[test]
 fn a_log_segment_is_written_at_its_offset() {
-    let (old, new) = (store("sub-g1"), store("sub-g2"));
+    let old = store("sub-g1");
+    let new = store("sub-g2");
     let tail = |name| (name, old[name].len() as u64, &new[name][old[name].len()..]);
     let increment = assemble(66291, &new[PACK], &[tail(REFS), tail(PACK), tail(JOURNAL)]);
-    let (stepwise, at_once) = (Repo::of("sub-g1"), Repo::missing());
+    let stepwise = Repo::of("sub-g1");
+    let at_once = Repo::missing();
     for _rerun in 0..2 {
         stepwise.pipe(&increment).unwrap();
         at_once.restore(vec![archive(&increment), archive(&gaf(CHAIN[0]))]).unwrap();
@@ -111,7 +114,8 @@ fn a_log_segment_is_written_at_its_offset() {
 
 #[test]
 fn neither_a_fold_nor_a_cut_replaces_a_file_of_any_store() {
-    let (source, other) = (Repo::of("sub-g2"), Repo::of("sub-g1"));
+    let source = Repo::of("sub-g2");
+    let other = Repo::of("sub-g1");
     let fold = |path: &std::path::Path| fold(archives(&CHAIN), path, Existing::Replace, &Control::new());
     for path in [PACK, JOURNAL, REFS, "OBJECT_FORMAT"].map(|name| other.path.join(name)) {
         assert_refused(fold(&path), ErrorKind::UnsafeOutput, "a file of the store");

@@ -61,7 +61,7 @@ fn a_failed_cut_keeps_the_previous_archive() {
     let before = read_tree(repo.home.path());
     let rewritten = ErrorKind::Rewritten(Check::Overlap);
     assert_refused(archive_out(&repo.path, &out, 66292), rewritten, "the base has been rewritten");
-    assert_refused(Cut::new(&repo.path).to_file(&out), ErrorKind::Io(std::io::ErrorKind::AlreadyExists), "exists");
+    assert_refused(Cut::new(&repo.path).to_file(&out), ErrorKind::Io, "exists");
     assert!(read_tree(repo.home.path()) == before);
 }
 
@@ -128,7 +128,7 @@ fn a_stream_whose_source_changes_gets_no_trailer() {
     let repo = Repo::of("sub-g1");
     let mut out = Meddler(&repo, Vec::new());
     assert_refused(Cut::new(&repo.path).to_writer(&mut out), ErrorKind::Changed, "changed while");
-    assert_refused(Archive::from_source("a", out.1), ErrorKind::Damaged, "is truncated");
+    assert_refused(Archive::from_source(out.1), ErrorKind::Damaged, "is truncated");
 }
 
 #[test]
@@ -173,7 +173,8 @@ fn a_push_before_every_file_call_leaves_the_cut_consistent() {
 
 #[test]
 fn cuts_that_race_with_a_writer_form_a_chain() {
-    let (repo, done) = (Repo::missing(), AtomicBool::new(false));
+    let repo = Repo::missing();
+    let done = AtomicBool::new(false);
     let mut server = Server::create(&repo.path);
     server.push(100, 0);
     let mut chain = vec![archive(&repo.cut(0))];

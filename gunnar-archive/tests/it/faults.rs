@@ -18,7 +18,7 @@ fn visible(root: &Path) -> Tree {
 fn check_restore(before: Option<Tree>, chain: &[Vec<u8>], after: &Tree) {
     let run = |home: &Path, control: &Control| -> Result<()> {
         let (piped, files) = chain.split_last().unwrap();
-        let inputs = files.iter().map(|bytes| archive(bytes).into()).chain([Input::from_reader("-", &piped[..])?]);
+        let inputs = files.iter().map(|bytes| archive(bytes).into()).chain([Input::from_reader(&piped[..])?]);
         restore(inputs, home.join("repo"), control).map(drop)
     };
     let set_up = |home: &Path| {

@@ -30,8 +30,10 @@ const CASES: [(&str, Option<&str>, &str); 18] = [
 #[test]
 fn cuts_have_the_originals_bytes() {
     for (name, base, source) in CASES {
-        let (repo, expected) = (Repo::of(source), gaf(name));
-        let (from, out) = (support::archive(&expected).header().from_generation, repo.home.path().join("new/a.gaf"));
+        let repo = Repo::of(source);
+        let expected = gaf(name);
+        let from = support::archive(&expected).header().from_generation;
+        let out = repo.home.path().join("new/a.gaf");
         let receipt = archive_out(&repo.path, &out, from).unwrap();
         assert!(std::fs::read(&out).unwrap() == expected, "{name}");
         assert_eq!(receipt.findings, []);
@@ -111,7 +113,8 @@ fn the_next_increment_heals_a_raced_or_interrupted_store() {
 
 #[test]
 fn the_store_and_its_fingerprint_are_found() {
-    let (sub, root) = (fixture("stores/sub-g1"), fixture("stores/root-g1"));
+    let sub = fixture("stores/sub-g1");
+    let root = fixture("stores/root-g1");
     assert_eq!(find_store_dir(&sub).unwrap(), sub.join("gunnar-git.znippy"));
     assert_eq!(find_store_dir(&root).unwrap(), root);
     assert_eq!(base_prefix(&root).unwrap(), archives(&["good/root-g1.full"])[0].header().base_prefix_sha256);
@@ -125,8 +128,10 @@ fn the_store_and_its_fingerprint_are_found() {
 
 #[test]
 fn calls_written_for_the_original_compile() {
-    let (repo, copy) = (support::Repo::of("sub-g1"), support::Repo::missing());
-    let (shared, file) = (std::sync::Arc::new(repo.path.clone()), repo.home.path().join("a.gaf").into_os_string());
+    let repo = support::Repo::of("sub-g1");
+    let copy = support::Repo::missing();
+    let shared = std::sync::Arc::new(repo.path.clone());
+    let file = repo.home.path().join("a.gaf").into_os_string();
     let receipt = archive_out(&shared, file.as_ref(), 0).unwrap();
     assert_eq!(archive_out_to::<Vec<u8>>(&shared, &mut Vec::new(), 0).unwrap(), receipt);
     let store = std::sync::Arc::new(find_store_dir(&shared).unwrap());

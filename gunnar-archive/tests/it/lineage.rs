@@ -70,7 +70,8 @@ fn a_cut_refuses_a_base_that_the_store_does_not_continue() {
         (fork, "good/sub-g2.full", Check::Refs),
         (store("root-g2"), "good/sub-g1.full", Check::Layout),
     ] {
-        let (repo, mut out) = (Repo::with(&source), Vec::new());
+        let repo = Repo::with(&source);
+        let mut out = Vec::new();
         let result = Cut::new(&repo.path).base(archives(&[base]).remove(0)).to_writer(&mut out);
         assert_refused(result, Rewritten(check), "Take a full archive");
         assert!(out.is_empty());
@@ -94,7 +95,8 @@ fn a_push_that_finishes_after_it_was_archived() {
             server.write(&slow);
         }
         server.push(300, 3);
-        let (cut, mut full) = (Cut::new(&repo.path).patience(Default::default()), Vec::new());
+        let cut = Cut::new(&repo.path).patience(Default::default());
+        let mut full = Vec::new();
         cut.to_writer(&mut full).unwrap();
         let empty = repo.cut(70_800);
         server.finish(&slow);
@@ -113,7 +115,8 @@ fn a_sha256_push_passes_its_checksum() {
     let source = store("sha256-g1");
     let mut base = edited(source.clone(), JOURNAL, |journal| journal.truncate(200));
     base.remove(REFS);
-    let (target, increment) = (Repo::with(&base), Repo::with(&source).cut(533));
+    let target = Repo::with(&base);
+    let increment = Repo::with(&source).cut(533);
     Repo::with(&edited(base, PACK, |pack| pack.truncate(500))).pipe(&Repo::with(&source).cut(500)).unwrap();
     target.pipe(&increment).unwrap();
     assert!(target.tree() == source);
@@ -122,7 +125,8 @@ fn a_sha256_push_passes_its_checksum() {
 #[test]
 fn logs_of_plain_text_are_compared_as_bytes() {
     let tree = |pack: &str, journal: &str| [(PACK, pack), (JOURNAL, journal)].map(|(k, v)| (k.into(), v.into())).into();
-    let (old, new) = (tree("ab", "row"), tree("abc", "rows"));
+    let old = tree("ab", "row");
+    let new = tree("abc", "rows");
     let copy = Repo::missing();
     copy.restore(vec![archive(&Repo::with(&new).cut(2)), archive(&Repo::with(&old).cut(0))]).unwrap();
     assert_eq!(copy.tree(), new);

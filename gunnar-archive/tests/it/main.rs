@@ -8,4 +8,5 @@ mod lineage;
 mod malformed;
 mod properties;
 mod restoring;
+mod sources;
 mod support;

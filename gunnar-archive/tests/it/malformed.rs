@@ -72,12 +72,13 @@ fn the_header_of_a_cut_file_can_be_read() {
 
 #[test]
 fn every_flipped_byte_and_every_shorter_file_is_refused() {
-    let (good, repo) = (gaf("good/small-g1.full"), Repo::missing());
+    let good = gaf("good/small-g1.full");
+    let repo = Repo::missing();
     for at in 0..good.len() {
         let mut flipped = good.clone();
         flipped[at] ^= 1 << (at % 8);
         for bytes in [&flipped, &good[..at]] {
-            let opened = Archive::from_source("a", bytes.to_vec());
+            let opened = Archive::from_source(bytes.to_vec());
             assert!(opened.and_then(|archive| verify([archive], &Control::new())).is_err(), "byte {at}");
             assert!(repo.pipe(bytes).is_err() && !repo.path.exists(), "byte {at}");
         }

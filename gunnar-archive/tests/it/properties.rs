@@ -75,7 +75,9 @@ proptest! {
         shuffled.sort_by_key(|(key, _)| **key);
         let shuffled: Vec<Archive> = shuffled.into_iter().map(|(_, archive)| archive).collect();
 
-        let (at_once, growing, mut folded) = (Repo::missing(), Repo::missing(), Vec::new());
+        let at_once = Repo::missing();
+        let growing = Repo::missing();
+        let mut folded = Vec::new();
         at_once.restore(shuffled.clone()).unwrap();
         prop_assert!(at_once.tree() == source.tree());
         let in_order: Vec<Archive> = cuts.iter().chain([&last]).map(|bytes| archive(bytes)).collect();
@@ -90,7 +92,8 @@ proptest! {
     #[test]
     fn any_flipped_byte_is_refused(history in history(), at in any::<Index>(), flip in 1..=255u8) {
         let (_, _, mut cuts) = play(&history);
-        let (copy, mut last) = (Repo::missing(), cuts.pop().unwrap());
+        let copy = Repo::missing();
+        let mut last = cuts.pop().unwrap();
         copy.restore(cuts.iter().map(|bytes| archive(bytes)).collect()).unwrap();
         let before = copy.tree();
         *at.get_mut(&mut last) ^= flip;
@@ -120,7 +123,8 @@ proptest! {
         for (journal, at, byte) in edits {
             *at.get_mut(tree.get_mut(if journal { JOURNAL } else { REFS }).unwrap()) = byte;
         }
-        let (pack, file) = (&tree[PACK], |name| (name, 0, &tree[name][..]));
+        let pack = &tree[PACK];
+        let file = |name| (name, 0, &tree[name][..]);
         let increment = assemble(68557, pack, &[(PACK, 68557, &pack[68557..]), file(JOURNAL), file(REFS)]);
         verify([archive(&increment)], &Control::new()).unwrap();
         let target = Repo::of("sub-g4");

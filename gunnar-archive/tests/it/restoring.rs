@@ -42,7 +42,8 @@ fn an_open_store_is_left_alone() {
     server.unlock().unwrap();
     assert!(repo.tree() == store("sub-g1"));
 
-    let (pack, renames) = (repo.path.join(PACK), Arc::new(AtomicUsize::new(0)));
+    let pack = repo.path.join(PACK);
+    let renames = Arc::new(AtomicUsize::new(0));
     let locked_renames = renames.clone();
     let control = watching(move |call| {
         if matches!(call, Call::Rename(..)) && fs::File::open(&pack)?.try_lock().is_err() {
@@ -94,7 +95,8 @@ fn a_large_increment_is_taken_back_when_it_turns_out_bad() {
     bad[34 << 20] ^= 1;
     copy.refuses(&bad, ErrorKind::Damaged, "objects.pack does not match its digest");
 
-    let (cancel, before) = (CancelFlag::default(), copy.tree());
+    let cancel = CancelFlag::default();
+    let before = copy.tree();
     let on_write = cancel.clone();
     let control = watching(move |call| {
         if matches!(call, Call::Write(_)) {
@@ -106,7 +108,8 @@ fn a_large_increment_is_taken_back_when_it_turns_out_bad() {
     assert!(copy.tree() == before);
 
     for threads in [1, 3] {
-        let (control, out) = (Control::new().with_threads(threads), source.home.path().join(threads.to_string()));
+        let control = Control::new().with_threads(threads);
+        let out = source.home.path().join(threads.to_string());
         Cut::new(&source.path).from_generation(1000).control(&control).to_file(&out).unwrap();
         let copy = Repo::with(&before);
         restore([archive(&good)], &copy.path, &control).unwrap();
@@ -159,7 +162,8 @@ fn an_archive_with_unjournalled_bytes_can_be_restored_again() {
     let fulls =
         ["orphan-g1", "hole", "torn-journal"].map(|name| (Repo::missing(), gaf(&format!("faults/{name}.full"))));
     for (repo, bytes) in fulls.into_iter().chain([(Repo::of("sub-g1"), increment)]) {
-        let (first, restored) = (repo.pipe(&bytes).unwrap(), repo.tree());
+        let first = repo.pipe(&bytes).unwrap();
+        let restored = repo.tree();
         let second = repo.pipe(&bytes).unwrap();
         assert_eq!((first.changed, second.changed, second.findings), (true, false, first.findings));
         assert!(repo.tree() == restored);
@@ -171,10 +175,25 @@ fn an_archive_with_unjournalled_bytes_can_be_restored_again() {
 #[cfg(unix)]
 #[test]
 fn a_link_to_nothing_is_refused_by_a_dry_run_too() {
-    let (repo, full) = (Repo::missing(), || archives(&["good/sub-g1.full"]));
+    let repo = Repo::missing();
+    let full = || archives(&["good/sub-g1.full"]);
     std::os::unix::fs::symlink("unmounted", &repo.path).unwrap();
     for path in [repo.path.clone(), repo.path.join("")] {
         assert_refused(check_restore(full(), &path, &Control::new()), ErrorKind::NotEmpty, "symbolic link");
         assert_refused(restore(full(), &path, &Control::new()), ErrorKind::NotEmpty, "symbolic link");
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn no_file_is_open_while_it_is_replaced() {
+    // This refuses what Windows refuses on FAT, exFAT and network shares.
+    let control = watching(|call| {
+        let Call::Rename(_, target) = call else { return Ok(()) };
+        let mut open_files = fs::read_dir("/proc/self/fd")?.flatten().filter_map(|fd| fs::read_link(fd.path()).ok());
+        if open_files.any(|open| open == target) { Err(std::io::ErrorKind::PermissionDenied.into()) } else { Ok(()) }
+    });
+    let repo = Repo::with(&edited(store("sub-g1"), "OBJECT_FORMAT", |format| format.push(b'\n')));
+    restore(archives(&["good/sub-g1-g2.inc"]), &repo.path, &control).unwrap();
+    assert!(repo.tree() == store("sub-g2"));
 }

@@ -27,7 +27,7 @@ pub fn store(name: &str) -> Tree {
 }
 
 pub fn archive(bytes: &[u8]) -> Archive {
-    Archive::from_source("an archive", bytes.to_vec()).unwrap()
+    Archive::from_source(bytes.to_vec()).unwrap()
 }
 
 pub fn archives(names: &[&str]) -> Vec<Archive> {
@@ -71,14 +71,15 @@ impl Repo {
     }
 
     pub fn pipe(&self, bytes: &[u8]) -> Result<ArchiveInReceipt> {
-        restore([Input::from_reader("the pipe", bytes)?], &self.path, &Control::new())
+        restore([Input::from_reader(bytes)?], &self.path, &Control::new())
     }
 
     /// Asserts that a restore, a piped restore and a dry run all refuse `bytes` and leave no trace.
     #[track_caller]
     pub fn refuses(&self, bytes: &[u8], kind: ErrorKind, phrase: &str) {
         let state = || (self.path.exists(), read_tree(self.home.path()));
-        let (before, open) = (state(), || Archive::from_source("an archive", bytes.to_vec()));
+        let before = state();
+        let open = || Archive::from_source(bytes.to_vec());
         assert_refused(open().and_then(|archive| self.restore(vec![archive])), kind, phrase);
         assert_refused(open().and_then(|archive| check_restore([archive], &self.path, &Control::new())), kind, phrase);
         assert_refused(self.pipe(bytes), kind, phrase);

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use gunnar_archive::{Archive, MAGIC, Segment};
 use pwarc_core::fs::File;
 use pwarc_core::{Digest, ReadAt, Span};
@@ -19,13 +19,14 @@ fn recognises(file: &File) -> io::Result<bool> {
 }
 
 fn open(file: File) -> Result<Archive> {
-    Ok(Archive::from_source(file.path().display().to_string(), file)?)
+    let name = file.path().display().to_string();
+    Ok(Archive::from_source(file).with_context(|| name.clone())?.named(name))
 }
 
 pub fn segments(segments: &[Segment]) -> Value {
-    let row = |it: &Segment| {
-        let sha256 = Digest::from(it.sha256).to_string();
-        json!({ "name": it.name, "fromOffset": it.from_offset, "len": it.len, "sha256": sha256 })
+    let row = |segment: &Segment| {
+        let sha256 = Digest::from(segment.sha256).to_string();
+        json!({ "name": segment.name, "fromOffset": segment.from_offset, "len": segment.len, "sha256": sha256 })
     };
     segments.iter().map(row).collect()
 }
@@ -44,7 +45,7 @@ fn list(file: File, context: &Context) -> Result<Exit> {
         }))?;
     } else {
         ui::lines([format!("GUNNARAF: {}", super::describe(header.from_generation, header.to_generation))])?;
-        let row = |it: &Segment| [it.from_offset.to_string(), it.len.to_string(), it.name.clone()];
+        let row = |segment: &Segment| [segment.from_offset.to_string(), segment.len.to_string(), segment.name.clone()];
         ui::table([">OFFSET", ">BYTES", "SEGMENT"], header.segments.iter().map(row))?;
     }
     Ok(Exit::Done)
@@ -52,17 +53,15 @@ fn list(file: File, context: &Context) -> Result<Exit> {
 
 fn verify(file: File, context: &Context) -> Result<Findings> {
     let archive = open(file)?;
-    let entries = archive.header().segments.len();
-    let verified = gunnar_archive::verify([archive], &context.control)?;
-    let mut findings = Findings { entries, bytes: verified.bytes, ..Findings::default() };
-    for finding in verified.findings {
-        if finding.is_damage() {
-            findings.problems.push(Problem { entry: None, error: finding.to_string() });
-        } else {
-            findings.warnings.push(finding.to_string());
-        }
-    }
-    if verified.from_generation > 0 {
+    let verification = archive.verify(&context.control)?;
+    let mut findings = Findings {
+        entries: archive.header().segments.len(),
+        bytes: verification.bytes,
+        problems: verification.damage.iter().map(|error| Problem { entry: None, error: error.to_string() }).collect(),
+        ..Findings::default()
+    };
+    findings.warnings.extend(verification.findings.iter().map(ToString::to_string));
+    if verification.is_sound() && archive.header().from_generation > 0 {
         findings.warnings.push("an increment, checked alone; `pwarc gunnar verify FILE...` checks a chain".into());
     }
     Ok(findings)

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use gunnar_archive::{Archive, ArchiveOutReceipt, Cut, ErrorKind, Finding, Input};
 use pwarc_core::Digest;
-use pwarc_core::fs::Existing;
+use pwarc_core::fs::{self, Existing, Kind};
 use serde_json::{Value, json};
 
 pub use self::inspect::FORMAT;
@@ -101,7 +101,9 @@ fn write(
             receipt
         }
     };
-    let (from, to, bytes) = (receipt.from_generation, receipt.to_generation, receipt.bytes_out);
+    let from = receipt.from_generation;
+    let to = receipt.to_generation;
+    let bytes = receipt.bytes_out;
     let fields = json!({
         "output": output.path().map(Path::to_string_lossy),
         "dryRun": output.dry_run,
@@ -117,14 +119,17 @@ fn write(
 
 fn restore(files: &[PathBuf], repo: &Path, dry_run: bool, context: &Context) -> Result<Exit> {
     let receipt = if dry_run {
-        ensure!(!files.iter().any(|path| is_stream(path)), "--dry-run reads archives twice, so it needs files");
+        for path in files {
+            ensure!(!is_stream(path, context)?, "--dry-run reads archives twice, so it needs files");
+        }
         gunnar_archive::check_restore(open(files, context)?, repo, &context.control)?
     } else {
         ensure!(files.iter().filter(|path| *path == "-").count() < 2, "standard input holds only one archive");
         let inputs = files.iter().map(|path| input(path, context)).collect::<Result<Vec<_>>>()?;
         gunnar_archive::restore(inputs, repo, &context.control)?
     };
-    let (name, to) = (repo.display(), receipt.to_generation);
+    let name = repo.display();
+    let to = receipt.to_generation;
     let fields = json!({
         "repo": repo.to_string_lossy(),
         "dryRun": dry_run,
@@ -142,17 +147,18 @@ fn restore(files: &[PathBuf], repo: &Path, dry_run: bool, context: &Context) -> 
 }
 
 /// Whether `path` is standard input or a pipe, such as a shell's `<(...)`.
-fn is_stream(path: &Path) -> bool {
-    path == "-" || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+fn is_stream(path: &Path, context: &Context) -> io::Result<bool> {
+    Ok(path == "-" || fs::stat(path, &context.control)?.is_some_and(|stat| stat.kind == Kind::Other))
 }
 
 fn input(path: &Path, context: &Context) -> Result<Input<'static>> {
     Ok(if path == "-" {
         ensure!(!io::stdin().is_terminal(), "an archive is not read from a terminal; redirect it");
-        Input::from_reader("standard input", io::stdin().lock())?
-    } else if is_stream(path) {
+        Input::from_reader(io::stdin().lock()).context("standard input")?.named("standard input")
+    } else if is_stream(path, context)? {
         let pipe = std::fs::File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-        Input::from_reader(path.to_string_lossy(), pipe)?
+        let name = path.display().to_string();
+        Input::from_reader(pipe).with_context(|| name.clone())?.named(name)
     } else {
         Archive::open(path, &context.control)?.into()
     })
@@ -160,10 +166,12 @@ fn input(path: &Path, context: &Context) -> Result<Input<'static>> {
 
 fn verify(files: &[PathBuf], context: &Context) -> Result<Exit> {
     let verified = gunnar_archive::verify(open(files, context)?, &context.control)?;
-    let (from, to) = (verified.from_generation, verified.to_generation);
+    let from = verified.from_generation;
+    let to = verified.to_generation;
     let ok = verified.is_sound();
     let fields = json!({ "ok": ok, "fromGeneration": from, "toGeneration": to, "bytes": verified.bytes });
-    let (verdict, count) = (if ok { "ok" } else { "FAILED" }, ui::count(files.len(), "archive", "archives"));
+    let verdict = if ok { "ok" } else { "FAILED" };
+    let count = ui::count(files.len(), "archive", "archives");
     let lack = if from > 0 { "; the full archive was not given, so not every check was made" } else { "" };
     let summary = format!("{verdict}: {count} from generation {from} to {to}, {}{lack}", ui::bytes(verified.bytes));
     report(&summary, fields, &verified.findings, context).map(|()| Exit::answer(ok))
@@ -189,7 +197,8 @@ fn report(summary: &str, mut fields: Value, findings: &[Finding], context: &Cont
 
 /// What an error of a GUNNARAF archive means for the exit status, and the next step.
 pub fn explain(error: &anyhow::Error) -> Option<(Exit, Option<&'static str>)> {
-    Some(match error.downcast_ref::<gunnar_archive::Error>()?.kind() {
+    let error = error.downcast_ref::<gunnar_archive::Error>()?;
+    Some(match error.kind() {
         ErrorKind::NotAnArchive | ErrorKind::Damaged | ErrorKind::DamagedStore | ErrorKind::Rewritten(_) => {
             (Exit::Negative, None)
         }
@@ -197,8 +206,10 @@ pub fn explain(error: &anyhow::Error) -> Option<(Exit, Option<&'static str>)> {
         ErrorKind::NotEmpty => (Exit::Failed, Some("restore into a new folder, then move that into place")),
         ErrorKind::Locked => (Exit::Failed, Some("stop the server, or restore into another folder")),
         ErrorKind::Unsupported => (Exit::Failed, Some("a newer pwarc may read it")),
-        ErrorKind::Io(io::ErrorKind::AlreadyExists) => (Exit::Failed, Some(FORCE_HINT)),
-        ErrorKind::Io(io::ErrorKind::StorageFull) => (Exit::Failed, Some("free some space and run it again")),
-        _ => (Exit::Failed, None),
+        _ => match error.io_kind() {
+            Some(io::ErrorKind::AlreadyExists) => (Exit::Failed, Some(FORCE_HINT)),
+            Some(io::ErrorKind::StorageFull) => (Exit::Failed, Some("free some space and run it again")),
+            _ => (Exit::Failed, None),
+        },
     })
 }

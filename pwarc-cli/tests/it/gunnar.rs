@@ -99,7 +99,8 @@ fn a_restore_that_is_killed_is_finished_by_a_rerun() {
     run(&folder, "gunnar restore full --into standby").exits(0);
     let size = || read_tree(folder.path()).values().map(Vec::len).sum::<usize>();
     for (archive, target) in [("whole", "fresh"), ("next", "standby")] {
-        let (path, before) = (folder.path().join(archive), size());
+        let path = folder.path().join(archive);
+        let before = size();
         let mut restore = command(folder.path(), &["gunnar", "restore", "-", "--into", target]);
         let mut child = restore.stdin(Stdio::piped()).spawn().unwrap();
         child.stdin.as_ref().unwrap().write_all(&fs::read(&path).unwrap()[..2 << 20]).unwrap();

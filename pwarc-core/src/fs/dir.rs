@@ -142,7 +142,8 @@ impl Dir {
         to: impl AsRef<Path>,
         existing: Existing,
     ) -> io::Result<()> {
-        let ((old, from), (new, to)) = (self.parent_of(from.as_ref())?, target.parent_of(to.as_ref())?);
+        let (old, from) = self.parent_of(from.as_ref())?;
+        let (new, to) = target.parent_of(to.as_ref())?;
         run(&self.control, Call::Rename(&old.path.join(from), &new.path.join(to)), || match existing {
             Existing::Refuse => sys::rename_new(&old.dir, from, &new.dir, to),
             Existing::Replace => old.dir.rename(from, &new.dir, to),

@@ -36,7 +36,8 @@ impl<'a> Object<'a> {
 
     /// Gives `key` this value, in its first place or else at the end. No other value of that key remains.
     pub fn set(&mut self, key: impl Into<Text<'a>>, value: impl Into<Json<'a>>) {
-        let (key, mut value) = (key.into(), Some(value.into()));
+        let key = key.into();
+        let mut value = Some(value.into());
         self.0.retain_mut(|(name, old)| *name != key || value.take().map(|new| *old = new).is_some());
         self.0.extend(value.map(|value| (key, value)));
     }

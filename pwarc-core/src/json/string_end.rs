@@ -7,7 +7,8 @@ const BLOCK: usize = 32;
 /// `None` if the string is not valid.
 #[inline]
 pub(super) fn string_end(bytes: &[u8]) -> Option<(usize, bool)> {
-    let (mut at, mut escaped) = (0, false);
+    let mut at = 0;
+    let mut escaped = false;
     loop {
         // Token by token, which is all that a short string needs, and gets past a block that is not plain.
         let until = at + BLOCK;
@@ -53,9 +54,11 @@ fn plain_prefix(bytes: &[u8]) -> usize {
 /// by the closing quote.
 #[inline]
 fn plain_block(block: &[u8; BLOCK + 1]) -> Option<bool> {
-    let (mut stop, mut escapes) = (false, false);
+    let mut stop = false;
+    let mut escapes = false;
     for (&byte, &next) in block[..BLOCK].iter().zip(&block[1..]) {
-        let (backslash, quote) = (byte == b'\\', next == b'"');
+        let backslash = byte == b'\\';
+        let quote = next == b'"';
         let common = quote | (next == b'n') | (next == b't') | (next == b'r');
         stop |= (byte < 0x20) | (backslash & !common) | (quote & !backslash);
         escapes |= backslash;

@@ -25,7 +25,8 @@ fn results_keep_their_order_and_stop_at_the_first_error() {
 
 #[test]
 fn the_budget_bounds_what_is_in_flight() {
-    let (in_flight, most) = (Cell::new(0), Cell::new(0));
+    let in_flight = Cell::new(0);
+    let most = Cell::new(0);
     let jobs = (0..100).map(|n| {
         in_flight.set(in_flight.get() + 1);
         most.set(most.get().max(in_flight.get()));

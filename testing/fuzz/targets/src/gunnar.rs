@@ -17,8 +17,8 @@ fn sealed(body: &[u8]) -> Vec<u8> {
 /// The input is an archive without its trailer. Reading it at offsets and as a stream give one verdict.
 pub fn archive(input: &[u8]) {
     let bytes = sealed(input);
-    let archive = Archive::from_source("input", bytes.clone());
-    let stream = Input::from_reader("input", &bytes[..]);
+    let archive = Archive::from_source(bytes.clone());
+    let stream = Input::from_reader(&bytes[..]);
     assert!(archive.is_err() || stream.is_ok());
     if archive.as_ref().is_ok_and(|archive| archive.header().from_generation > 0) {
         return drop(verify(archive, &control()));
@@ -41,11 +41,12 @@ fn build(pack: &[u8], from: usize, journal: &[u8], refs: &[u8]) -> Archive {
     let mut body =
         [b"GUNNARAF", &number(1)[..], &number(from), &number(pack.len()), prefix.as_bytes(), &number(3)].concat();
     for (name, from, payload) in segments {
-        let (len, digest) = (number(payload.len()), Digest::of(payload));
+        let len = number(payload.len());
+        let digest = Digest::of(payload);
         body.extend([&number(name.len())[..2], name.as_bytes(), &number(from), &len, digest.as_bytes()].concat());
     }
     body.extend(segments.map(|segment| segment.2).concat());
-    Archive::from_source("input", sealed(&body)).unwrap()
+    Archive::from_source(sealed(&body)).unwrap()
 }
 
 /// The input is a pack and its two logs, then what is added to the pack and the two logs after that. Verifying,
@@ -53,7 +54,9 @@ fn build(pack: &[u8], from: usize, journal: &[u8], refs: &[u8]) -> Archive {
 pub fn logs(input: &[u8]) {
     let [pack, journal, refs, added, new_journal, new_refs] = split(input);
     let chain = [build(pack, 0, journal, refs), build(&[pack, added].concat(), pack.len(), new_journal, new_refs)];
-    let (control, folder, mut folded) = (control(), scratch(), Vec::new());
+    let control = control();
+    let folder = scratch();
+    let mut folded = Vec::new();
     let [repo, copy] = ["repo", "copy"].map(|name| folder.path().join(name));
     let verified = verify(chain.clone(), &control);
     let restored = restore(chain.clone(), &repo, &control);
@@ -64,7 +67,7 @@ pub fn logs(input: &[u8]) {
         return assert!(!repo.exists());
     }
     if sound {
-        restore([Archive::from_source("folded", folded).unwrap()], &copy, &control).unwrap();
+        restore([Archive::from_source(folded).unwrap()], &copy, &control).unwrap();
         assert_eq!(read_tree(&repo), read_tree(&copy));
     }
 
@@ -72,7 +75,7 @@ pub fn logs(input: &[u8]) {
     fs::write(repo.join(REFS), new_refs).unwrap();
     let mut cut = Vec::new();
     if Cut::new(&repo).patience(Duration::ZERO).control(&control).to_writer(&mut cut).is_ok() {
-        verify([Archive::from_source("cut", cut).unwrap()], &control).unwrap();
+        verify([Archive::from_source(cut).unwrap()], &control).unwrap();
     }
 }
 

@@ -34,7 +34,7 @@ impl Selection {
         let project = params.text("project");
         let filter = Filter::new()
             .project(project.clone())
-            .agent(params.choice("agent", &Agent::ALL.map(|agent| (agent.name(), agent)))?)
+            .agent(params.choice("agent", &Agent::ALL.iter().map(|agent| (agent.name(), *agent)).collect::<Vec<_>>())?)
             .since(params.parsed("since", "a date or an ISO 8601 time", parse_date_or_iso)?)
             .before(params.parsed("before", "a date or an ISO 8601 time", parse_date_or_iso)?)
             .archived(state.flatten())

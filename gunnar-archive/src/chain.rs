@@ -1,42 +1,42 @@
-//! Reads archives in one pass, checks them against each other, and joins them into the repository that they describe.
+//! Reads a chain of archives in one pass, checks them against each other, and joins them into one repository.
 
-use std::cmp::Reverse;
+use pwarc_core::{Control, ReadAt};
 
-use pwarc_core::{Control, ReadAt, Span};
-
-use crate::error::refuse;
+use crate::error::{Result, refuse};
+use crate::finding::Finding;
 use crate::header::{Role, Table};
+use crate::input::Input;
 use crate::journal::Coverage;
-use crate::log::Log;
+use crate::lineage;
+use crate::link::{Link, join_logs};
 use crate::store::{Files, State};
 use crate::view::View;
-use crate::{Check, Error, Finding, Input, PREFIX_BYTES, Result, Segment, lineage};
 
 /// How many bytes of the archives from callers' sources are kept in memory while one chain is read.
 const CACHE_BUDGET: u64 = 16 << 20;
 
-/// Archives whose pack segments leave no gap, in the order in which those start.
+/// Archives of one store, sorted by where they start, whose pack segments leave no gap.
 pub(crate) struct Chain<'a> {
     inputs: Vec<Input<'a>>,
     end: u64,
 }
 
-/// Where a restore puts bytes that have not been verified yet.
+/// Temporary storage for the bytes that a restore has read but not yet verified.
 pub(crate) trait Spool {
-    /// Takes the next bytes of the file `role`.
+    /// Stores the next bytes of the file `role`.
     fn write(&mut self, role: Role, bytes: &[u8]) -> Result<()>;
 
-    /// What it has taken for `role` since it was last asked.
+    /// Returns the bytes stored for `role` since the previous call.
     fn take(&mut self, role: Role) -> Result<View>;
 }
 
-/// What a chain is applied to.
+/// The repository, or the part of one, that a chain is applied to.
 pub(crate) struct Base<'a> {
-    /// For messages.
+    /// What messages call it.
     pub name: &'a str,
-    /// The pack bytes that are there. The chain must agree with all of them that it has too.
+    /// The pack bytes that it already has. Wherever the chain holds the same range, the bytes must be equal.
     pub pack: View,
-    /// The other files, if the chain has to continue them.
+    /// Its other files, if the chain has to continue them.
     pub state: Option<&'a State>,
 }
 
@@ -47,13 +47,6 @@ pub(crate) struct Joined {
     pub findings: Vec<Finding>,
 }
 
-/// One archive, once it has been read.
-struct Link {
-    name: String,
-    table: Table,
-    payloads: Files,
-}
-
 impl<'a> Chain<'a> {
     pub fn new(inputs: impl IntoIterator<Item = impl Into<Input<'a>>>) -> Result<Self> {
         let mut inputs: Vec<Input<'a>> = inputs.into_iter().map(Into::into).collect();
@@ -62,7 +55,7 @@ impl<'a> Chain<'a> {
         let mut last = first;
         let mut to = first.table.header.to_generation;
         for input in &inputs {
-            lineage::same_store((&first.name, &first.table.store), (&input.name, &input.table.store))?;
+            lineage::same_store(&first.name, &first.table.store, &input.name, &input.table.store)?;
             let name = &input.name;
             let header = &input.table.header;
             if header.from_generation > to {
@@ -71,7 +64,8 @@ impl<'a> Chain<'a> {
                 refuse!(Watermark, "{name} starts at watermark {from}, but {last} ends at {to}: an archive is missing");
             }
             if header.to_generation >= to {
-                (last, to) = (input, header.to_generation);
+                last = input;
+                to = header.to_generation;
             }
         }
         Ok(Self { inputs, end: to })
@@ -92,6 +86,7 @@ impl<'a> Chain<'a> {
         self.end
     }
 
+    /// The store's folder, as for [`Role::path`].
     pub fn store(&self) -> &str {
         &self.first().table.store
     }
@@ -104,27 +99,28 @@ impl<'a> Chain<'a> {
         self.tables().map(Table::payload_len).fold(0, u64::saturating_add)
     }
 
-    /// Reads the chain with nothing below it. The checks that need the pack below its start are left out.
+    /// Reads the chain by itself. If it has no full archive, the checks that need the earlier pack bytes are skipped.
     pub fn read_alone(self, spool: Option<&mut dyn Spool>, control: &Control) -> Result<Joined> {
         let name = self.first().name.clone();
         let base = Base { name: &name, pack: View::unknown(self.start()), state: None };
         self.read(base, spool, control)
     }
 
-    /// Reads the chain on top of `base`, whose pack must reach its start. A stream needs a `spool`.
+    /// Reads the chain on top of `base`, whose pack must reach the start of the chain. If any input is a stream, there
+    /// must be a `spool`.
     pub fn read(self, base: Base<'_>, mut spool: Option<&mut dyn Spool>, control: &Control) -> Result<Joined> {
         control.begin(if spool.is_some() { "restoring" } else { "verifying" }, self.payload_len());
         let from = self.start();
         let to = self.end;
         let mut pack = base.pack;
         let mut links = Vec::new();
-        let mut fingerprint = None;
+        let mut common_fingerprint = None;
         let mut cache_budget = CACHE_BUDGET;
         for mut input in self.inputs {
             let spool = spool.as_mut().map(|spool| &mut **spool as _);
-            let (payloads, differs) = absorb(&mut input, &mut pack, spool, &mut cache_budget, control)?;
+            let (payloads, first_difference) = read_archive(&mut input, &mut pack, spool, &mut cache_budget, control)?;
             let link = Link { name: input.name, table: input.table, payloads };
-            link.check_pack(base.name, &pack, differs, &mut fingerprint)?;
+            link.check_pack(base.name, &pack, first_difference, &mut common_fingerprint)?;
             links.push(link);
         }
         let state = join_logs(links, base.state, &pack, control)?;
@@ -137,9 +133,11 @@ impl<'a> Chain<'a> {
     }
 }
 
-/// Verifies one archive and extends `pack` by what is new in it. Returns its other payloads, and the first offset at
-/// which it disagrees with what `pack` had.
-fn absorb(
+/// Verifies one archive, and extends `pack` by the bytes that are new in it.
+///
+/// Returns the archive's other payloads, and the first offset, if any, at which its pack segment differs from the bytes
+/// that `pack` already had.
+fn read_archive(
     input: &mut Input<'_>,
     pack: &mut View,
     mut spool: Option<&mut dyn Spool>,
@@ -147,24 +145,27 @@ fn absorb(
     control: &Control,
 ) -> Result<(Files, Option<u64>)> {
     let from = input.table.header.from_generation;
-    let had = pack.len();
+    let old_len = pack.len();
     let is_stream = input.is_stream();
     let mut offset = from;
-    let mut differs = None;
-    let mut known = Vec::new();
+    let mut first_difference = None;
+    let mut existing = Vec::new();
     let mut sink = |role, mut bytes: &[u8]| {
         if role == Role::Pack {
-            let (shared, new) = bytes.split_at(had.saturating_sub(offset).min(bytes.len() as u64) as usize);
-            if differs.is_none() {
-                known.resize(shared.len(), 0);
-                pack.read_exact_at(&mut known, offset)?;
-                if known != shared {
-                    differs = Some(offset + known.iter().zip(shared).take_while(|(a, b)| a == b).count() as u64);
+            let overlap_len = old_len.saturating_sub(offset).min(bytes.len() as u64);
+            let (overlap, new) = bytes.split_at(overlap_len as usize);
+            if first_difference.is_none() {
+                existing.resize(overlap.len(), 0);
+                pack.read_exact_at(&mut existing, offset)?;
+                if existing != overlap {
+                    first_difference =
+                        Some(offset + existing.iter().zip(overlap).take_while(|(a, b)| a == b).count() as u64);
                 }
             }
             offset += bytes.len() as u64;
             bytes = new;
         }
+        // The other payloads of a file or a source can be read again, so only those of a stream need a copy.
         match &mut spool {
             Some(spool) if role == Role::Pack || is_stream => spool.write(role, bytes),
             _ => Ok(()),
@@ -176,118 +177,10 @@ fn absorb(
     for &role in &input.table.roles {
         match (role, &mut spool) {
             (Role::Pack, Some(spool)) => pack.append(spool.take(role)?),
-            (Role::Pack, None) => pack.append(input.payload(role)?.unwrap_or_default().slice(had - from, u64::MAX)),
+            (Role::Pack, None) => pack.append(input.payload(role)?.unwrap_or_default().slice(old_len - from, u64::MAX)),
             (_, Some(spool)) if is_stream => payloads.set(role, Some(spool.take(role)?)),
             _ => payloads.set(role, input.payload(role)?),
         }
     }
-    Ok((payloads, differs))
-}
-
-impl Link {
-    /// L1, and the verdict on the overlap. `agreed` is the fingerprint of the earlier archives that reach 64 KiB.
-    fn check_pack(&self, base: &str, pack: &View, differs: Option<u64>, agreed: &mut Option<[u8; 32]>) -> Result<()> {
-        let name = &self.name;
-        let header = &self.table.header;
-        let claimed = header.base_prefix_sha256;
-        let covered = header.to_generation.min(PREFIX_BYTES);
-        let matches = if pack.has(Span::first(covered)) {
-            pack.fingerprint(covered)? == claimed
-        } else {
-            covered < PREFIX_BYTES || *agreed.get_or_insert(claimed) == claimed
-        };
-        if !matches && header.from_generation == 0 && differs.is_none() {
-            refuse!(Damaged, "{name} contradicts itself: its base prefix digest is not that of its own pack");
-        }
-        if !matches {
-            let detail = format_args!("the packs of {base} and {name} differ in their first {covered} bytes");
-            return Err(Error::rewritten(Check::Fingerprint, detail));
-        }
-        differs.map_or(Ok(()), |offset| {
-            Err(Error::rewritten(
-                Check::Overlap,
-                format_args!("the packs of {base} and {name} differ at byte {offset}"),
-            ))
-        })
-    }
-
-    /// The files once this archive has been applied to `before`. An error is a segment that starts past its file's end.
-    fn apply(&self, before: &Files) -> Result<Files, &Segment> {
-        let mut files = Files::default();
-        files.set(Role::ObjectFormat, before.get(Role::ObjectFormat).cloned());
-        for (role, segment) in self.table.segments() {
-            let Some(payload) = self.payloads.get(role) else { continue };
-            let mut bytes = payload.clone();
-            if segment.from_offset > 0 {
-                let old = before.get(role).filter(|old| old.len() >= segment.from_offset).ok_or(segment)?;
-                bytes = old.slice(0, segment.from_offset);
-                bytes.append(payload.clone());
-                bytes.append(old.slice(bytes.len(), u64::MAX));
-            }
-            files.set(role, Some(bytes));
-        }
-        Ok(files)
-    }
-
-    fn extends_a_log(&self) -> bool {
-        self.table.segments().any(|(role, segment)| role != Role::Pack && segment.from_offset > 0)
-    }
-
-    /// How far the log `role` has come, in whole rows, or in bytes where rows cannot be counted.
-    fn progress(&self, role: Role, in_bytes: bool, control: &Control) -> Result<u64> {
-        let segment = self.table.segments().find(|(found, _)| *found == role);
-        let end = segment.map_or(0, |(_, segment)| segment.from_offset + segment.len);
-        if in_bytes {
-            return Ok(end);
-        }
-        Log::scan(role, self.payloads.get(role), control).map(|log| if log.is_opaque() { end } else { log.rows })
-    }
-}
-
-/// Orders the archives by age. Those that end at one generation differ only in how far their logs have come.
-fn sort_by_age(mut links: Vec<Link>, control: &Control) -> Result<Vec<Link>> {
-    let generation = |link: &Link| link.table.header.to_generation;
-    links.sort_by_key(generation);
-    let mut ages = Vec::new();
-    for peers in links.chunk_by(|one, other| generation(one) == generation(other)) {
-        let in_bytes = peers.len() == 1 || peers.iter().any(Link::extends_a_log);
-        for link in peers {
-            let logs =
-                (link.progress(Role::Journal, in_bytes, control)?, link.progress(Role::Refs, in_bytes, control)?);
-            // Of two ref logs with the same rows, the shorter has been compacted since.
-            ages.push((generation(link), logs, Reverse(link.progress(Role::Refs, true, control)?)));
-        }
-    }
-    let mut aged: Vec<_> = ages.into_iter().zip(links).collect();
-    aged.sort_by_key(|(age, _)| *age);
-    Ok(aged.into_iter().map(|(_, link)| link).collect())
-}
-
-/// The newest archive's state, once each has been found to continue the one before.
-fn join_logs(links: Vec<Link>, base: Option<&State>, pack: &View, control: &Control) -> Result<State> {
-    let rooted = base.is_some() || links.iter().any(|link| link.table.header.from_generation == 0);
-    let empty = State::new(String::new(), Files::default(), control)?;
-    let mut last = None::<State>;
-    for link in sort_by_age(links, control)? {
-        let before = last.as_ref().or(base).unwrap_or(&empty);
-        let files = match link.apply(&before.files) {
-            Ok(files) => files,
-            Err(Segment { name, from_offset, .. }) if rooted => {
-                let name = name.escape_debug();
-                let archive = &link.name;
-                let before = &before.name;
-                refuse!(Watermark, "the {name} of {archive} starts at watermark {from_offset}, past that of {before}")
-            }
-            Err(_) => {
-                last = None;
-                continue;
-            }
-        };
-        let state = State::new(link.name, files, control)?;
-        if let Some(old) = &last {
-            lineage::continues(old, &state, link.table.header.from_generation, pack, control)?;
-        }
-        last = Some(state);
-    }
-    Ok(last.unwrap_or(empty))
+    Ok((payloads, first_difference))
 }

@@ -1,6 +1,6 @@
 //! The functions of `znippy_plugin_git::archive_file`, under its names and with its parameters.
 //!
-//! They take `&Path`, since a generic parameter would lose the coercions and the inference that callers rely on.
+//! They take `&Path` as the originals do. With a generic parameter, calls that rely on coercion would not compile.
 
 use std::io::{BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -8,9 +8,14 @@ use std::path::{Path, PathBuf};
 use pwarc_core::Control;
 use pwarc_core::fs::{Existing, File};
 
-use crate::header::Table;
+use crate::archive::Archive;
+use crate::cut::Cut;
+use crate::error::Result;
+use crate::header::{ArchiveHeader, PACK, Table};
+use crate::restore::ArchiveInReceipt;
 use crate::view::View;
-use crate::{Archive, ArchiveHeader, ArchiveInReceipt, ArchiveOutReceipt, Cut, PACK, Result, restore, store};
+use crate::write::ArchiveOutReceipt;
+use crate::{restore, store};
 
 /// Archives `repo_dir` from the pack offset `from_generation` on; 0 gives a full archive. Missing folders are made. An
 /// existing file is replaced, once its successor is complete.

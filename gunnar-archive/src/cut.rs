@@ -7,17 +7,21 @@ use std::time::{Duration, Instant};
 use pwarc_core::Control;
 use pwarc_core::fs::{AtomicFile, Existing, File};
 
+use crate::archive::Archive;
 use crate::chain::{Base, Chain};
-use crate::error::refuse;
+use crate::check::Check;
+use crate::error::{Error, Result, refuse};
+use crate::finding::Finding;
 use crate::header::Role;
 use crate::journal::Coverage;
+use crate::lineage;
 use crate::output::{self, resolve};
 use crate::store::{self, State};
 use crate::view::View;
-use crate::write::Draft;
-use crate::{Archive, ArchiveOutReceipt, Check, Error, Finding, Result, lineage};
+use crate::write::{ArchiveOutReceipt, Draft};
 
-/// A cut to be made. Unless told otherwise it is a full one, and does not replace an existing file.
+/// The options for cutting an archive from a store. By default it is a full archive, and does not replace an existing
+/// file.
 ///
 /// A cut takes no lock and changes nothing in the store. It ends at the last push that the journal names.
 #[derive(Debug, Clone)]
@@ -34,7 +38,7 @@ pub struct Cut {
 /// A store at one moment.
 struct Snapshot {
     state: State,
-    /// The pack up to the high-water mark.
+    /// The pack, up to the end of the last journalled push.
     pack: View,
     findings: Vec<Finding>,
 }
@@ -52,8 +56,8 @@ impl Cut {
         Self { from: previous.header().to_generation, base: Some(previous), ..self }
     }
 
-    /// Makes it an increment from the `to_generation` of an archive that is not at hand. Whether it fits that archive
-    /// shows only when the chain is verified or restored, so prefer [`base`](Self::base).
+    /// Makes it an increment from the `to_generation` of an archive that is not available. Whether the increment fits
+    /// that archive is then checked only when the chain is verified or restored, so prefer [`base`](Self::base).
     pub fn from_generation(self, generation: u64) -> Self {
         Self { from: generation, base: None, ..self }
     }
@@ -63,8 +67,8 @@ impl Cut {
         Self { existing, ..self }
     }
 
-    /// How long to wait for a push that a later one has overtaken; two seconds by default. After that the cut goes on,
-    /// and reports a [`Finding::Gap`].
+    /// How long to wait for a push that is still unfinished although a later one has finished. The default is two
+    /// seconds. After that the cut goes on, and reports a [`Finding::Gap`].
     pub fn patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
     }
@@ -98,17 +102,7 @@ impl Cut {
 
     fn draft(&self) -> Result<Draft> {
         let store = &self.find_store()?;
-        let started = Instant::now();
-        let mut pause = Duration::from_millis(1);
-        let mut snapshot = self.snapshot(store)?;
-        while snapshot.findings.iter().any(|it| matches!(it, Finding::Gap { .. })) && started.elapsed() < self.patience
-        {
-            std::thread::sleep(pause);
-            self.control.check()?;
-            pause = (pause * 2).min(Duration::from_millis(200));
-            snapshot = self.snapshot(store)?;
-        }
-        let Snapshot { state, pack, findings } = snapshot;
+        let Snapshot { state, pack, findings } = self.settled_snapshot(store)?;
         if self.from > pack.len() {
             let from = self.from;
             let name = &state.name;
@@ -122,6 +116,22 @@ impl Cut {
             self.check_base(base, store, &state, &pack)?;
         }
         Draft::new(store, &state, &pack, self.from, findings)
+    }
+
+    /// A snapshot of the store. While it shows a gap, a push may still be filling that, so this waits and looks again.
+    fn settled_snapshot(&self, store: &str) -> Result<Snapshot> {
+        let started = Instant::now();
+        let mut pause = Duration::from_millis(1);
+        loop {
+            let snapshot = self.snapshot(store)?;
+            let has_gap = snapshot.findings.iter().any(|finding| matches!(finding, Finding::Gap { .. }));
+            if !has_gap || started.elapsed() >= self.patience {
+                return Ok(snapshot);
+            }
+            std::thread::sleep(pause);
+            self.control.check()?;
+            pause = (pause * 2).min(Duration::from_millis(200));
+        }
     }
 
     fn snapshot(&self, store: &str) -> Result<Snapshot> {
@@ -144,16 +154,17 @@ impl Cut {
         Ok(Snapshot { pack: pack.slice(0, end), findings: state.findings().chain(tail).chain(gap).collect(), state })
     }
 
-    /// Refuses now what a restore would refuse on the day that it is needed.
+    /// Checks that the store continues `base`, so that a broken chain is found now and not on the day of the restore.
     fn check_base(&self, base: &Archive, store: &str, state: &State, pack: &View) -> Result<()> {
         let chain = Chain::new([base.clone()])?;
-        lineage::same_store((&base.name, chain.store()), (&state.name, store))?;
-        let unseen = chain.start();
+        lineage::same_store(&base.name, chain.store(), &state.name, store)?;
+        let base_start = chain.start();
         let old = chain.read(Base { name: &state.name, pack: pack.clone(), state: None }, None, &self.control)?.state;
         lineage::logs_continue(&old, state, &self.control)?;
-        // The base's own pack bytes have just been compared with the store's. Those below them are not at hand.
-        lineage::each_doubtful_push((&old, state), self.from, &self.control, |extent| {
-            if extent.start() >= unseen || old.files.get(Role::Journal).is_none() {
+        // The base's pack segment has just been compared with the store. The bytes before it are in earlier archives,
+        // which we do not have, so a push that was unfinished there cannot be trusted.
+        lineage::each_unfinished_push(&old, state, self.from, &self.control, |extent| {
+            if extent.start() >= base_start || old.files.get(Role::Journal).is_none() {
                 return Ok(());
             }
             let detail = format_args!("the push at {extent} was unfinished in an archive before {}", base.name);
@@ -161,7 +172,9 @@ impl Cut {
         })
     }
 
-    /// Checks, as [`to_file`](Self::to_file) does, that the archive would not take the place of something it needs.
+    /// Checks that an archive written to `path` would replace neither the base nor a file of a store.
+    /// [`to_file`](Self::to_file) does this by itself; call it before you give [`to_writer`](Self::to_writer) a file of
+    /// your own.
     ///
     /// # Errors
     /// If `path` is the base or a file of a store, or if there is not exactly one store.

@@ -1,8 +1,8 @@
-//! What a call noticed without stopping.
+//! Oddities that are reported, but do not make a call fail.
 
 use std::fmt;
 
-/// Something odd in a store or an archive that was no reason to refuse it. It prints as a sentence.
+/// Something odd in a store or an archive that is no reason to refuse it. It prints as a sentence.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Finding {
@@ -13,11 +13,12 @@ pub enum Finding {
         /// The length of the tail.
         dropped: u64,
     },
-    /// A log in an archive has records behind a tear. The server cannot reach them, and a restore leaves them out.
+    /// A log in an archive has complete records after an incomplete one. The server cannot reach them, and a restore
+    /// leaves them out.
     BrokenLog {
         /// [`JOURNAL`](crate::JOURNAL) or [`REFS`](crate::REFS).
         log: &'static str,
-        /// The bytes from the tear on.
+        /// The length from the incomplete record to the end.
         dropped: u64,
     },
     /// A log is not in the store's Arrow format, so it is carried and compared as plain bytes.
@@ -34,14 +35,14 @@ pub enum Finding {
     },
     /// Pack bytes past the last journalled push were left out of a cut, or dropped from a restore's target.
     UnjournalledTail {
-        /// How many.
+        /// The number of those bytes.
         dropped: u64,
     },
     /// The archive holds pack bytes that belong to no journalled push: one that failed, or one still in flight.
     Gap {
         /// Where the first such range starts.
         offset: u64,
-        /// The length of all of them.
+        /// The total length of such ranges.
         len: u64,
     },
 }

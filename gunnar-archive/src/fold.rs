@@ -6,10 +6,11 @@ use std::path::Path;
 use pwarc_core::Control;
 use pwarc_core::fs::{AtomicFile, Existing};
 
+use crate::archive::Archive;
 use crate::chain::Chain;
-use crate::error::refuse;
-use crate::write::Draft;
-use crate::{Archive, ArchiveOutReceipt, Result, output};
+use crate::error::{Result, refuse};
+use crate::output;
+use crate::write::{ArchiveOutReceipt, Draft};
 
 /// Verifies a full archive and its increments, in any order, and writes the one full archive that restores the same
 /// repository. Later increments of the chain fit it too. The file appears whole or not at all, so with

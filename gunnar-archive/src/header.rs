@@ -24,17 +24,18 @@ pub const OBJECT_FORMAT: &str = "OBJECT_FORMAT";
 
 pub(crate) const TRAILER_LEN: u64 = 32;
 const FIXED_LEN: u64 = 72;
-/// The bytes of a table row after its name.
+/// The length of a table row after its name: an offset, a length and a digest.
 const ROW_REST: u64 = 48;
-/// A valid table has at most four rows. A few more are read, so that the refusal can name the wrong one.
+/// The most rows that are read. A valid table has at most four, but reading a few more lets the error name the wrong
+/// one.
 const MAX_ROWS: u32 = 16;
 
-/// One file, or the end of one, in an archive.
+/// One file in an archive, or the part of it from some offset on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Segment {
     /// The path below the repository folder, with `/`.
     pub name: String,
-    /// Where in that file the payload belongs. At 0 it is the whole file.
+    /// The offset in that file where the payload belongs. If it is 0, the payload is the whole file.
     pub from_offset: u64,
     /// The payload's length.
     pub len: u64,
@@ -61,7 +62,7 @@ pub struct ArchiveHeader {
     pub payload_start: u64,
 }
 
-/// Which of the four files that travel a segment is. The order is the one they are written in.
+/// Which of the four files of a store a segment holds. Segments are written in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     ObjectFormat,
@@ -72,7 +73,7 @@ pub(crate) enum Role {
 
 impl Role {
     pub const ALL: [Self; 4] = [Self::ObjectFormat, Self::Pack, Self::Journal, Self::Refs];
-    /// The files that are replaced whole, in an order in which none points at what is not yet there.
+    /// The files that a restore replaces whole. In this order, none refers to something that has not been written yet.
     pub const REPLACED: [Self; 3] = [Self::ObjectFormat, Self::Journal, Self::Refs];
 
     pub fn file_name(self) -> &'static str {
@@ -97,7 +98,7 @@ pub(crate) fn is_store_name(name: &str) -> bool {
     check_relative(name).is_ok() && !name.contains('/') && !taken
 }
 
-/// A header that obeys every rule, with what follows from it.
+/// A validated header, and the values derived from it.
 #[derive(Debug, Clone)]
 pub(crate) struct Table {
     pub header: ArchiveHeader,
@@ -147,7 +148,7 @@ impl Table {
         Self::new(ArchiveHeader::new(from_generation, to_generation, base_prefix_sha256, segments), name)
     }
 
-    /// Checks the rules that the rows of `header` must obey.
+    /// Validates the segments of `header`. Messages call the archive `name`.
     pub fn new(header: ArchiveHeader, name: &str) -> Result<Self> {
         let from = header.from_generation;
         let to = header.to_generation;
@@ -198,7 +199,7 @@ impl Table {
         self.file_len - self.header.payload_start - TRAILER_LEN
     }
 
-    /// The bytes that this table was read from.
+    /// The header and the segment table as they are stored.
     pub fn encode(&self) -> Vec<u8> {
         let header = &self.header;
         let mut bytes = MAGIC.to_vec();
@@ -273,7 +274,7 @@ fn read_row(reader: &mut dyn Read, archive: &str) -> Result<Segment> {
     Ok(Segment { name: name.to_owned(), from_offset: row.u64()?, len: row.u64()?, sha256: row.array()? })
 }
 
-/// The next `len` bytes, or as many as there are. `len` must be small.
+/// Reads the next `len` bytes, or fewer at the end of the input. This allocates `len` bytes, so keep it small.
 pub(crate) fn read_up_to(reader: &mut dyn Read, len: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(len as usize);
     reader.take(len).read_to_end(&mut bytes)?;

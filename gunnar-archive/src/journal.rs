@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use pwarc_core::{ByteReader, Control, Span};
 
+use crate::error::Result;
+use crate::finding::Finding;
 use crate::log::Log;
-use crate::{Finding, Result};
 
-/// The size of a row that retires a push. Its bytes stay in the pack.
+/// The `size` of a row that marks a push as garbage. The bytes of that push stay in the pack.
 const TOMBSTONE: u64 = u64::MAX;
 
-/// Shows `visit` the extent of each push, with the journal offset of its record.
+/// Calls `visit` with the span of each push in the pack, and the offset of its record in the journal.
 pub(crate) fn each_extent(
     journal: &Log,
     control: &Control,
@@ -31,7 +32,7 @@ pub(crate) fn each_extent(
 
 /// The parts of a pack that its journal names.
 pub(crate) struct Coverage {
-    /// The start and end of each run of adjoining extents.
+    /// The covered ranges, as a map from start to end. Extents that touch or overlap are merged.
     runs: BTreeMap<u64, u64>,
 }
 
@@ -43,7 +44,8 @@ impl Coverage {
             let mut end = extent.end();
             while let Some((&other, &other_end)) = runs.range(..=end).next_back().filter(|run| *run.1 >= start) {
                 runs.remove(&other);
-                (start, end) = (start.min(other), end.max(other_end));
+                start = start.min(other);
+                end = end.max(other_end);
             }
             runs.insert(start, end);
             Ok(())
@@ -56,7 +58,7 @@ impl Coverage {
         self.runs.values().next_back().copied()
     }
 
-    /// The bytes of `from..to` that no push covers.
+    /// A [`Finding::Gap`] for the bytes of `from..to` that no push covers, if there are any.
     pub fn gap(&self, from: u64, to: u64) -> Option<Finding> {
         let mut covered = from;
         let mut first = None;

@@ -15,6 +15,7 @@ mod header;
 mod input;
 mod journal;
 mod lineage;
+mod link;
 mod log;
 mod output;
 mod payload;

@@ -1,10 +1,10 @@
-//! The digests of payloads, taken while they are moved.
+//! Computes the digests of payloads while they are copied.
 
 use std::io::Read;
 
 use pwarc_core::{Control, Digest, Hasher, copy_hashing};
 
-use crate::Result;
+use crate::error::Result;
 use crate::header::{Role, Table};
 use crate::view::View;
 
@@ -14,8 +14,8 @@ pub(crate) struct Digests {
     pub trailer: Digest,
 }
 
-/// Reads the payloads that `table` describes, hands them to `sink`, and takes both digests of each byte in one pass.
-/// `None` if `payloads` ends early.
+/// Reads the payloads that `table` describes and passes them to `sink`. The segment digests and the trailer digest are
+/// computed in the same pass. Returns `None` if `payloads` ends early.
 pub(crate) fn digest_all(
     table: &Table,
     payloads: &mut dyn Read,
@@ -26,17 +26,22 @@ pub(crate) fn digest_all(
     let mut segments = Vec::new();
     trailer.update(&table.encode());
     for (role, segment) in table.segments() {
-        let mut own = Hasher::new();
-        if !copy_hashing(payloads, segment.len, &mut [&mut trailer, &mut own], &mut |bytes| sink(role, bytes), control)?
-        {
+        let mut segment_hasher = Hasher::new();
+        if !copy_hashing(
+            payloads,
+            segment.len,
+            &mut [&mut trailer, &mut segment_hasher],
+            &mut |bytes| sink(role, bytes),
+            control,
+        )? {
             return Ok(None);
         }
-        segments.push(own.finish());
+        segments.push(segment_hasher.finish());
     }
     Ok(Some(Digests { segments, trailer: trailer.finish() }))
 }
 
-/// Hands all of `bytes` to `sink`, and returns their digest.
+/// Passes all of `bytes` to `sink`, and returns their digest.
 pub(crate) fn digest(bytes: &View, sink: &mut dyn FnMut(&[u8]) -> Result<()>, control: &Control) -> Result<Digest> {
     let mut hasher = Hasher::new();
     copy_hashing(&mut bytes.reader(), bytes.len(), &mut [&mut hasher], sink, control)?;

@@ -1,14 +1,16 @@
-//! The ref log's rows, which keep their order when the server compacts the log's frames.
+//! Compares ref logs by their rows, which stay the same when the server compacts a log into one record.
 
 use pwarc_core::{Control, Digest, Hasher, Span};
 
-use crate::Result;
 use crate::arrow::Reader;
 use crate::columns::{REF_BUFFERS, REF_STRING_BUFFERS, is_refs_batch};
+use crate::error::Result;
 use crate::log::Log;
 
-/// Digests of the first `rows` rows that do not depend on how the rows are split into frames. There is one for each
-/// buffer, so that a compacted log is read straight through, however large its one frame is.
+/// Digests of the first `rows` rows, which do not depend on how the rows are divided among records.
+///
+/// There is one digest for each buffer of the columns. That lets a compacted log be read from front to back, however
+/// large its one record is.
 pub(crate) fn digest_rows(refs: &Log, mut rows: u64, control: &Control) -> Result<[Digest; REF_BUFFERS]> {
     let mut hashers: [Hasher; REF_BUFFERS] = Default::default();
     refs.each_batch(control, |reader, batch, _| {
@@ -33,7 +35,7 @@ pub(crate) fn digest_rows(refs: &Log, mut rows: u64, control: &Control) -> Resul
     Ok(hashers.map(|hasher| hasher.finish()))
 }
 
-/// Adds one byte for each row: whether it has a value. Without a bitmap every row has one.
+/// Hashes one byte for each row, which says whether the row has a value. An empty `bitmap` means that all have one.
 fn add_validity(reader: &mut Reader<'_>, bitmap: Span, mut rows: u64, hasher: &mut Hasher) -> Result<()> {
     if bitmap.is_empty() {
         (0..rows).for_each(|_| hasher.update(&[1]));
@@ -48,7 +50,7 @@ fn add_validity(reader: &mut Reader<'_>, bitmap: Span, mut rows: u64, hasher: &m
     })
 }
 
-/// Adds the length of each string, and returns where the first starts and the last ends.
+/// Hashes the length of each string. Returns where the first string starts and the last one ends in the column's text.
 fn add_lengths(reader: &mut Reader<'_>, offsets: Span, rows: u64, hasher: &mut Hasher) -> Result<(u32, u32)> {
     let mut range: Option<(u32, u32)> = None;
     reader.each_part(offsets.split_first(4 * (rows + 1))?.0, |part| {

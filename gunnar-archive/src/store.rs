@@ -1,4 +1,4 @@
-//! A repository's store: finding it, and its files at one moment.
+//! Finds the store in a repository, and takes snapshots of its files.
 
 use std::ffi::OsString;
 use std::io;
@@ -7,13 +7,14 @@ use std::path::Path;
 use pwarc_core::Control;
 use pwarc_core::fs::{Dir, File, Kind, is_temporary};
 
-use crate::error::refuse;
-use crate::header::{Role, is_store_name};
+use crate::error::{Result, refuse};
+use crate::finding::Finding;
+use crate::header::{PACK, Role, is_store_name};
 use crate::log::Log;
 use crate::view::View;
-use crate::{Finding, PACK, Result};
 
-/// The store's folder in `repo`: empty if `repo` is the store itself, `None` if there is no store.
+/// The name of the store's folder in `repo`. It is empty if `repo` itself is the store, and `None` if there is no
+/// store.
 pub(crate) fn search(repo: &Path, control: &Control) -> Result<Option<OsString>> {
     if open_if_file(&repo.join(PACK), control)?.is_some() {
         return Ok(Some(OsString::new()));
@@ -25,7 +26,7 @@ pub(crate) fn search(repo: &Path, control: &Control) -> Result<Option<OsString>>
             continue;
         }
         match (open_if_file(&repo.join(&name).join(PACK), control), &found) {
-            // Some other user's folder, such as `lost+found`, matters only if no store turns up.
+            // A forbidden folder, such as `lost+found`, is an error only if no store is found elsewhere.
             (Err(error), _) if error.kind() == io::ErrorKind::PermissionDenied => denied = Some(error),
             (Err(error), _) => return Err(error.into()),
             (Ok(None), _) => {}
@@ -38,7 +39,7 @@ pub(crate) fn search(repo: &Path, control: &Control) -> Result<Option<OsString>>
     denied.filter(|_| found.is_none()).map_or(Ok(found), |error| Err(error.into()))
 }
 
-/// Like [`search`], where there has to be a store.
+/// Like [`search`], but a missing store is an error.
 pub(crate) fn find(repo: &Path, control: &Control) -> Result<OsString> {
     let Some(folder) = search(repo, control)? else {
         refuse!(NoStore, "there is no {PACK} under {} or its direct subfolders", repo.display());
@@ -46,7 +47,7 @@ pub(crate) fn find(repo: &Path, control: &Control) -> Result<OsString> {
     Ok(folder)
 }
 
-/// The name of a store's folder, as an archive holds it.
+/// The name of a store's folder as text, if an archive can hold it.
 pub(crate) fn portable_name(repo: &Path, folder: &OsString) -> Result<String> {
     let Some(name) = folder.to_str().filter(|name| name.is_empty() || is_store_name(name)) else {
         refuse!(NoStore, "an archive cannot hold the name of the store directory {folder:?} in {}", repo.display());
@@ -54,7 +55,7 @@ pub(crate) fn portable_name(repo: &Path, folder: &OsString) -> Result<String> {
     Ok(name.to_owned())
 }
 
-/// Opens `path` through any links, if it is a file.
+/// Opens `path`, following links. Returns `None` if it is missing or is a folder.
 pub(crate) fn open_if_file(path: &Path, control: &Control) -> io::Result<Option<File>> {
     use io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
     match File::open(path, control) {
@@ -63,7 +64,7 @@ pub(crate) fn open_if_file(path: &Path, control: &Control) -> io::Result<Option<
     }
 }
 
-/// The files beside the pack, where they exist.
+/// The files of a store other than the pack, by their [`Role`]. Each may be missing.
 #[derive(Clone, Default)]
 pub(crate) struct Files([Option<View>; 4]);
 
@@ -77,12 +78,12 @@ impl Files {
     }
 }
 
-/// Everything but the pack, in a store or after an archive has been applied.
+/// A store's files other than the pack, with its logs scanned. They come from a real store or from an archive.
 #[derive(Clone)]
 pub(crate) struct State {
-    /// The store or archive, for messages.
+    /// What messages call the store or archive.
     pub name: String,
-    /// The files as they are, torn tails included.
+    /// The files, including any incomplete last record of a log.
     pub files: Files,
     pub journal: Log,
     pub refs: Log,
@@ -97,8 +98,9 @@ impl State {
 
     /// A snapshot of a store that may be taking pushes.
     ///
-    /// A push writes the pack, then the journal, then the refs. Measured in the opposite order, no file names what the
-    /// next lacks. The logs only grow, or are replaced by a rename, so an open handle and a length keep each as it was.
+    /// A push writes the pack, then the journal, then the refs. The snapshot takes them in the opposite order, so no
+    /// file in it refers to something that another lacks. The server only appends to a log or replaces it by a rename,
+    /// so an open handle and a length are enough to freeze each one.
     pub fn of_store(repo: &Path, store: &str, control: &Control) -> Result<Self> {
         let mut files = Files::default();
         for role in Role::REPLACED.into_iter().rev() {
@@ -116,7 +118,7 @@ impl State {
         Ok(state)
     }
 
-    /// A file as it is to be archived or restored: a log without its torn tail.
+    /// The file `role` as it is archived or restored. A log loses its incomplete last record.
     pub fn trimmed(&self, role: Role) -> Option<&View> {
         self.files.get(role).map(|bytes| match role {
             Role::Journal => &self.journal.whole,

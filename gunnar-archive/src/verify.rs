@@ -2,8 +2,10 @@
 
 use pwarc_core::Control;
 
+use crate::archive::Archive;
 use crate::chain::Chain;
-use crate::{Archive, Error, ErrorKind, Finding, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::finding::Finding;
 
 /// What [`Archive::verify`] found in one archive.
 #[derive(Debug)]
@@ -55,7 +57,8 @@ impl Archive {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Verified {
-    /// Where the chain starts. Unless this is 0 it cannot be restored alone, and what lies below went unchecked.
+    /// The generation where the chain starts. Unless this is 0, the chain cannot be restored alone, and the checks that
+    /// need earlier pack bytes were skipped.
     pub from_generation: u64,
     /// Where it ends.
     pub to_generation: u64,
@@ -66,8 +69,8 @@ pub struct Verified {
 }
 
 impl Verified {
-    /// Whether no finding [is damage](Finding::is_damage). The original can write an archive whose digests are right
-    /// and which still lacks pushes.
+    /// Whether no finding [is damage](Finding::is_damage). The original program can write an archive that has correct
+    /// digests and still lacks pushes.
     pub fn is_sound(&self) -> bool {
         !self.findings.iter().any(Finding::is_damage)
     }

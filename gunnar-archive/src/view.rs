@@ -1,4 +1,4 @@
-//! A file that exists only as ranges of other files, so that checks can read a result before it is written.
+//! A virtual file made of ranges of other files. It lets a restore check its result before it writes anything.
 
 use std::io;
 use std::sync::Arc;
@@ -6,12 +6,14 @@ use std::sync::Arc;
 use pwarc_core::fs::File;
 use pwarc_core::{Control, Digest, ReadAt, Span, SpanReader};
 
-use crate::{PREFIX_BYTES, Result};
+use crate::error::Result;
+use crate::header::PREFIX_BYTES;
 
 /// How many bytes are compared at once.
 const CHUNK: u64 = 1 << 20;
 
-/// Ranges of sources, end to end. Its length is fixed, so over an append-only file it is a snapshot.
+/// Ranges of sources, read one after another. A view has a fixed length, so a view of an append-only file is a
+/// snapshot.
 #[derive(Clone, Default)]
 pub(crate) struct View {
     pieces: Vec<Piece>,
@@ -22,7 +24,7 @@ struct Piece {
     /// Where it lies in the view.
     start: u64,
     end: u64,
-    /// `None` for bytes that are not at hand.
+    /// `None` for bytes that are in an archive that was not given.
     source: Option<Arc<dyn ReadAt>>,
     /// Where it starts in the source.
     offset: u64,
@@ -50,10 +52,11 @@ impl View {
 
     /// Whether all of `span` can be read.
     pub fn has(&self, span: Span) -> bool {
-        span.end() <= self.len() && self.slice(span.start(), span.end()).pieces.iter().all(|p| p.source.is_some())
+        span.end() <= self.len()
+            && self.slice(span.start(), span.end()).pieces.iter().all(|piece| piece.source.is_some())
     }
 
-    /// As much of `start..end` as there is.
+    /// The bytes `start..end`, or as many of them as the view has.
     pub fn slice(&self, start: u64, end: u64) -> Self {
         let touched = self.pieces_from(start).iter().take_while(|piece| piece.start < end && start < end);
         let cut = |piece: &Piece| Piece {
@@ -80,7 +83,7 @@ impl View {
         Ok(self.read_span(Span::first(self.len().min(len)))?)
     }
 
-    /// The fingerprint that an archive of this pack up to `generation` has.
+    /// The `base_prefix_sha256` of an archive of this pack that ends at `generation`.
     pub fn fingerprint(&self, generation: u64) -> Result<[u8; 32]> {
         Ok(Digest::of(&self.head(generation.min(PREFIX_BYTES))?).into())
     }

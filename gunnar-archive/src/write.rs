@@ -1,4 +1,7 @@
-//! Writes an archive. The trailer covers the segment digests, which precede the payloads, so it takes two passes.
+//! Writes an archive.
+//!
+//! This takes two passes over the payloads. The first computes the segment digests, which go into the table. The second
+//! computes the trailer digest, which covers the table and then the payloads.
 
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
@@ -6,11 +9,12 @@ use std::sync::Arc;
 use pwarc_core::fs::AtomicFile;
 use pwarc_core::{Control, Crc32, Digest, Hasher, Span, SpanReader, copy_hashing};
 
-use crate::error::refuse;
-use crate::header::{Role, Table};
+use crate::error::{Result, refuse};
+use crate::finding::Finding;
+use crate::header::{ArchiveHeader, PREFIX_BYTES, Role, Segment, Table};
+use crate::payload;
 use crate::store::State;
 use crate::view::View;
-use crate::{ArchiveHeader, Finding, PREFIX_BYTES, Result, Segment, payload};
 
 /// What a cut or a fold wrote.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -48,7 +52,8 @@ pub(crate) struct Draft {
 impl Draft {
     /// The archive of `state` and of `pack` from the offset `from` on.
     pub fn new(store: &str, state: &State, pack: &View, from: u64, findings: Vec<Finding>) -> Result<Self> {
-        // Read once, so that the fingerprint and the payload agree even if a push is filling a gap there.
+        // Read the start of the pack once and keep it. The fingerprint and the payload then agree even if a push is
+        // still filling a gap there.
         let head = pack.head(PREFIX_BYTES)?;
         let fingerprint = Digest::of(&head).into();
         let head_span = Span::first(head.len() as u64);
@@ -69,23 +74,30 @@ impl Draft {
         Ok(Self { source: state.name.clone(), table, payloads, findings })
     }
 
-    /// Reads the source twice. If it changed in between, the trailer is withheld, so no reader accepts the output.
+    /// Writes to an output that cannot seek, by reading the source twice. If the source changes in between, no trailer
+    /// is written, so no reader will accept the output.
     pub fn stream(mut self, out: &mut dyn Write, control: &Control) -> Result<ArchiveOutReceipt> {
         control.begin("archiving", self.table.payload_len().saturating_mul(2));
-        let first = self.digest_segments(&mut |_| Ok(()), control)?;
+        let first_crc = self.digest_segments(&mut |_| Ok(()), control)?;
         out.write_all(&self.table.encode())?;
-        let trailer = self.seal(&mut self.payloads.reader(), first, &mut |bytes| Ok(out.write_all(bytes)?), control)?;
+        let trailer = self.digest_trailer(
+            &mut self.payloads.reader(),
+            first_crc,
+            &mut |bytes| Ok(out.write_all(bytes)?),
+            control,
+        )?;
         out.write_all(trailer.as_bytes())?;
         Ok(self.receipt(trailer))
     }
 
-    /// Writes the payloads in the first pass. The second reads them back, while the disk is catching up.
+    /// Writes to a file. The first pass writes the payloads, and the second reads them back from that file.
     pub fn save(mut self, mut out: AtomicFile, control: &Control) -> Result<ArchiveOutReceipt> {
         control.begin("archiving", self.table.payload_len().saturating_mul(2));
         let payloads = Span::new(self.table.header.payload_start, self.table.payload_len())?;
         out.seek(SeekFrom::Start(payloads.start()))?;
-        let first = self.digest_segments(&mut |bytes| Ok(out.write_all(bytes)?), control)?;
-        let trailer = self.seal(&mut SpanReader::new(out.file(), payloads), first, &mut |_| Ok(()), control)?;
+        let first_crc = self.digest_segments(&mut |bytes| Ok(out.write_all(bytes)?), control)?;
+        let trailer =
+            self.digest_trailer(&mut SpanReader::new(out.file(), payloads), first_crc, &mut |_| Ok(()), control)?;
         out.write_all(trailer.as_bytes())?;
         out.rewind()?;
         out.write_all(&self.table.encode())?;
@@ -93,7 +105,7 @@ impl Draft {
         Ok(self.receipt(trailer))
     }
 
-    /// The first pass. Returns a checksum of the payloads.
+    /// The first pass: fills in the segment digests, and passes the payloads to `sink`. Returns their CRC-32.
     fn digest_segments(&mut self, sink: &mut dyn FnMut(&[u8]) -> Result<()>, control: &Control) -> Result<u32> {
         let mut offset = 0;
         let mut checksum = Crc32::new();
@@ -106,12 +118,12 @@ impl Draft {
         Ok(checksum.finish())
     }
 
-    /// The second pass. Returns the trailer, if `payloads` have the checksum of the first. That finds an accident for a
-    /// small part of the cost of the segment digests.
-    fn seal(
+    /// The second pass: computes the trailer digest, and passes `payloads` to `sink`. It fails unless they have the
+    /// CRC-32 of the first pass, which is far cheaper than computing the segment digests again.
+    fn digest_trailer(
         &self,
         payloads: &mut dyn Read,
-        first: u32,
+        first_crc: u32,
         sink: &mut dyn FnMut(&[u8]) -> Result<()>,
         control: &Control,
     ) -> Result<Digest> {
@@ -120,7 +132,7 @@ impl Draft {
         let mut sink = |bytes: &[u8]| sink(bytes).map(|()| checksum.update(bytes));
         trailer.update(&self.table.encode());
         let complete = copy_hashing(payloads, self.table.payload_len(), &mut [&mut trailer], &mut sink, control)?;
-        if !complete || checksum.finish() != first {
+        if !complete || checksum.finish() != first_crc {
             refuse!(Changed, "the bytes of {} changed while they were being archived; try again", self.source);
         }
         Ok(trailer.finish())

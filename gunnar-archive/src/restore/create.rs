@@ -1,4 +1,5 @@
-//! Restores into a folder that holds no store: builds the repository aside, then renames it into place.
+//! Restores into a folder that holds no store. The repository is built in a temporary folder, and then renamed into
+//! place.
 
 use std::io;
 use std::path::Path;
@@ -9,14 +10,16 @@ use pwarc_core::fs::{Dir, Existing, Kind, is_temporary, link_stat};
 use super::mode::Mode;
 use super::stage::{Appender, Stage, write_file};
 use crate::chain::{Chain, Joined};
-use crate::header::Role;
+use crate::error::{Error, Result};
+use crate::finding::Finding;
+use crate::header::{PACK, Role};
 use crate::view::View;
-use crate::{Error, Finding, PACK, Result};
 
 /// The repository's name in the temporary folder.
 const STAGED: &str = "repository";
 
-/// `existing` is `repo`, if that is there. It is kept, since it may be a mount point or have been given an owner.
+/// Restores `chain` as `repo`. If that folder is there already, it is passed as `existing`, and is filled instead of
+/// replaced, because it may be a mount point or have been given an owner.
 pub(super) fn run(
     chain: Chain<'_>,
     repo: &Path,
@@ -36,27 +39,28 @@ pub(super) fn run(
         let joined = chain.read_alone(None, control)?;
         return check_leftovers(&leftovers, &joined, repo, control).map(|()| joined.findings);
     }
-    let (home, name) = match (existing, repo.parent(), repo.file_name()) {
+    // An existing folder is filled from a temporary folder inside it. A new one is renamed into its parent as `name`.
+    let (destination, name) = match (existing, repo.parent(), repo.file_name()) {
         (Some(dir), ..) => (dir, None),
         (None, Some(parent), Some(name)) => (Dir::create(parent, control)?, Some(name)),
         _ => return Err(io::Error::new(io::ErrorKind::NotFound, format!("{} names no folder", repo.display())).into()),
     };
-    let temporary = home.temp_dir()?;
+    let temporary = destination.temp_dir()?;
     let findings = {
         let staged = temporary.dir().create_dir(STAGED)?;
         let joined = build(chain, temporary.dir(), &staged, &store)?;
         check_leftovers(&leftovers, &joined, repo, control)?;
         control.check()?;
         if name.is_none() {
-            move_into(&staged, &home, &store, &joined, &leftovers)?;
+            move_into(&staged, &destination, &store, &joined, &leftovers)?;
         }
         joined.findings
     };
-    // Every handle below the staged folder is closed by now, without which Windows would not rename it.
+    // Windows cannot rename a folder that holds an open file. The block above has closed them all.
     if let Some(name) = name {
-        temporary.dir().rename(STAGED, &home, name, Existing::Refuse)?;
+        temporary.dir().rename(STAGED, &destination, name, Existing::Refuse)?;
     }
-    home.sync()?;
+    destination.sync()?;
     Ok(findings)
 }
 
@@ -75,14 +79,15 @@ fn build(chain: Chain<'_>, scratch: &Dir, staged: &Dir, store: &str) -> Result<J
     if !store.is_empty() {
         staged.sync()?;
     }
-    // Closes the pack, whose lock would otherwise travel with it and keep the server out.
+    // Close the pack. Its lock would otherwise keep the server out of the restored store.
     joined.pack = View::default();
     Ok(joined)
 }
 
-/// Moves the staged repository's entries into `repo`. The pack goes last: until then there is no store to open.
+/// Moves the entries of the staged repository into the existing folder `repo`. The pack goes last, so that the server
+/// finds no store until all of it is there.
 fn move_into(staged: &Dir, repo: &Dir, store: &str, joined: &Joined, leftovers: &[(Role, View)]) -> Result<()> {
-    let is_missing = |role| joined.state.trimmed(role).is_some() && leftovers.iter().all(|(there, _)| *there != role);
+    let is_missing = |role| joined.state.trimmed(role).is_some() && leftovers.iter().all(|(found, _)| *found != role);
     let last = if store.is_empty() { PACK } else { store };
     let mut moved = Vec::new();
     let mut move_all = || {
@@ -94,7 +99,8 @@ fn move_into(staged: &Dir, repo: &Dir, store: &str, joined: &Joined, leftovers: 
         staged.rename(last, repo, last, Existing::Refuse)
     };
     let result = move_all();
-    // If another restore has finished meanwhile, the files are part of its result. What stays, a rerun accepts.
+    // On failure, take the moved files back, unless another restore has finished meanwhile and now relies on them. A
+    // rerun accepts any that stay.
     if result.is_err() && matches!(repo.stat(last), Ok(None)) {
         moved.into_iter().for_each(|name| drop(repo.remove_file(name)));
     }
@@ -106,7 +112,7 @@ fn beside_store(store: &str) -> impl Iterator<Item = Role> {
     Role::REPLACED.into_iter().filter(move |role| role.path(store) == role.file_name())
 }
 
-/// The files that a killed [`move_into`] may have left. Any other entry is in the way.
+/// The files that a killed [`move_into`] may have left in `repo`. Any other entry means that `repo` is not empty.
 fn leftovers(repo: &Dir, store: &str) -> Result<Vec<(Role, View)>> {
     let entries = repo.entries()?.into_iter().filter(|(name, _)| !is_temporary(name) && name != "lost+found");
     entries
@@ -117,9 +123,10 @@ fn leftovers(repo: &Dir, store: &str) -> Result<Vec<(Role, View)>> {
         .collect()
 }
 
+/// Checks that each leftover has exactly the content that this restore would give it.
 fn check_leftovers(leftovers: &[(Role, View)], joined: &Joined, repo: &Path, control: &Control) -> Result<()> {
-    for (role, there) in leftovers {
-        if !joined.state.trimmed(*role).map_or(Ok(false), |bytes| bytes.equals(there, control))? {
+    for (role, found) in leftovers {
+        if !joined.state.trimmed(*role).map_or(Ok(false), |bytes| bytes.equals(found, control))? {
             return Err(Error::not_empty(repo, &format!("it holds another {}", role.file_name())));
         }
     }

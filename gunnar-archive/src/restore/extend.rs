@@ -75,7 +75,7 @@ impl<'a> Target<'a> {
     fn open(chain: &Chain<'_>, repo: &'a Dir, store: &'a str) -> Result<(Self, State)> {
         let first = chain.first();
         let name = repo.path().display().to_string();
-        lineage::same_store((&name, store), (&first.name, chain.store()))?;
+        lineage::same_store(&name, store, &first.name, chain.store())?;
         let dir = if store.is_empty() { repo.clone() } else { repo.open_dir(store)? };
         let pack = LockedFile::lock(dir.open_file_mut(PACK)?)?;
         let state = State::of_store(repo.path(), store, repo.control())?;

@@ -11,9 +11,13 @@ use pwarc_core::Control;
 use pwarc_core::fs::{Dir, optional};
 
 use self::mode::Mode;
+use crate::archive::Archive;
 use crate::chain::Chain;
-use crate::error::refuse;
-use crate::{Archive, Finding, Input, PACK, Result, store};
+use crate::error::{Result, refuse};
+use crate::finding::Finding;
+use crate::header::PACK;
+use crate::input::Input;
+use crate::store;
 
 /// What a restore did.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -87,11 +91,12 @@ fn run(chain: Chain<'_>, repo: &Path, mode: Mode, control: &Control) -> Result<A
     let dir = optional(Dir::open(repo, control))?;
     let folder = if dir.is_some() { store::search(repo, control)? } else { None };
     if mode == Mode::Restore {
+        // A killed restore may have left its temporary folder in any of these three.
         let parent = repo.parent().filter(|_| chain.start() == 0).map(Path::to_owned);
-        for home in [parent, Some(repo.to_owned()), folder.as_ref().map(|it| repo.join(it))].into_iter().flatten() {
-            // These are where a killed run may have staged. Tidying must not stop this one: a folder may be missing,
-            // and what is in it may be another user's.
-            let _ = Dir::open(home, control).and_then(|home| home.sweep());
+        let store_dir = folder.as_ref().map(|folder| repo.join(folder));
+        for path in [parent, Some(repo.to_owned()), store_dir].into_iter().flatten() {
+            // A failed sweep must not stop the restore: the folder may be missing, or hold another user's leftovers.
+            let _ = Dir::open(path, control).and_then(|dir| dir.sweep());
         }
     }
     let (changed, findings) = match (dir, folder) {

@@ -1,4 +1,4 @@
-//! The files that a restore writes before it knows that it may keep them.
+//! The files in which a restore stages bytes until it has verified them.
 
 use std::io::{self, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -7,12 +7,13 @@ use pwarc_core::fs::{Dir, File, Lock};
 use pwarc_core::{ReadAt, Span};
 
 use crate::chain::Spool;
-use crate::error::refuse;
+use crate::error::{Result, refuse};
 use crate::header::Role;
+use crate::payload;
 use crate::view::View;
-use crate::{Result, payload};
 
-/// A locked file that views read while it grows. There is one handle, as Windows lets no other read a locked file.
+/// A locked file that is read while it grows. Readers and the writer share one handle, because Windows lets no other
+/// handle read a locked file.
 pub(super) struct LockedFile(Mutex<Lock>);
 
 impl LockedFile {
@@ -42,7 +43,7 @@ impl ReadAt for LockedFile {
 /// Writes at the end of a [`LockedFile`] file.
 pub(super) struct Appender {
     file: Arc<LockedFile>,
-    /// What has been written since the last [`Spool::take`].
+    /// `start..end` is the range written since the last [`Spool::take`].
     start: u64,
     end: u64,
 }
@@ -68,14 +69,14 @@ impl Appender {
     }
 }
 
-/// Puts new pack bytes in one file, and the other payloads of streams in files of their own.
+/// A [`Spool`] with one file for each [`Role`].
 pub(super) struct Stage<'a> {
     scratch: &'a Dir,
     appenders: [Option<Appender>; 4],
 }
 
 impl<'a> Stage<'a> {
-    /// Without `pack`, that gets a file in `scratch` too.
+    /// New pack bytes go to `pack` if that is given. Every other file is created in `scratch` when it is first needed.
     pub fn new(scratch: &'a Dir, pack: Option<Appender>) -> Self {
         let mut appenders: [Option<Appender>; 4] = Default::default();
         appenders[Role::Pack as usize] = pack;

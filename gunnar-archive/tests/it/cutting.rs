@@ -115,8 +115,8 @@ fn a_cut_waits_for_an_overtaken_push_and_then_reports_it() {
 
 #[test]
 fn a_stream_whose_source_changes_gets_no_trailer() {
-    struct Meddler<'a>(&'a Repo, Vec<u8>);
-    impl std::io::Write for Meddler<'_> {
+    struct SourceChanger<'a>(&'a Repo, Vec<u8>);
+    impl std::io::Write for SourceChanger<'_> {
         fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
             std::fs::write(self.0.path.join("OBJECT_FORMAT"), "SHA1")?;
             self.1.write(bytes)
@@ -126,7 +126,7 @@ fn a_stream_whose_source_changes_gets_no_trailer() {
         }
     }
     let repo = Repo::of("sub-g1");
-    let mut out = Meddler(&repo, Vec::new());
+    let mut out = SourceChanger(&repo, Vec::new());
     assert_refused(Cut::new(&repo.path).to_writer(&mut out), ErrorKind::Changed, "changed while");
     assert_refused(Archive::from_source(out.1), ErrorKind::Damaged, "is truncated");
 }
@@ -135,7 +135,7 @@ fn a_stream_whose_source_changes_gets_no_trailer() {
 fn a_file_that_reads_back_wrongly_is_not_published() {
     let repo = Repo::of("sub-g1");
     let control = watching(|call| match call {
-        Call::Read(path) if path.extension().is_some_and(|it| it == "tmp") => {
+        Call::Read(path) if path.extension().is_some_and(|ending| ending == "tmp") => {
             let mut bytes = std::fs::read(path)?;
             bytes[999] ^= 1;
             std::fs::write(path, bytes)

@@ -14,7 +14,8 @@ fn visible(root: &Path) -> Tree {
     read_tree(root).into_iter().filter(|(path, _)| !path.contains(".pwarc-")).collect()
 }
 
-/// `before` is `None` for a folder that is missing. The last archive comes through a pipe.
+/// Restores `chain` onto a repository with the files `before` (`None` for a missing folder) under every fault, and
+/// checks that a rerun ends with the files `after`. The last archive comes through a pipe.
 fn check_restore(before: Option<Tree>, chain: &[Vec<u8>], after: &Tree) {
     let run = |home: &Path, control: &Control| -> Result<()> {
         let (piped, files) = chain.split_last().unwrap();
@@ -44,10 +45,13 @@ fn check_restore(before: Option<Tree>, chain: &[Vec<u8>], after: &Tree) {
     });
 }
 
-/// Asserts that there is no store yet, or one in which each file is old or new, and none is ahead of what it names.
+/// Asserts that `found` is no store yet, or is a store in which each file is old or new and no new log refers to an old
+/// file.
 fn assert_sound(before: &Tree, found: &Tree, after: &Tree) {
     let path = |name: &str| after.keys().find(|path| path.ends_with(name)).cloned().unwrap_or_default();
-    let [pack, journal, refs] = ["objects.pack", ".journal", "refs.log"].map(path);
+    let pack = path("objects.pack");
+    let journal = path(".journal");
+    let refs = path("refs.log");
     if !before.contains_key(&pack) {
         return assert!(!found.contains_key(&pack) || found == after);
     }

@@ -1,4 +1,4 @@
-//! Agreement with the original, through the original's names.
+//! Agreement with the archives that the original program wrote, tested through its function names.
 
 use gunnar_archive::*;
 use pwarc_core::Digest;
@@ -57,7 +57,8 @@ fn cuts_have_the_originals_bytes() {
 #[test]
 fn restores_give_the_source() {
     for (name, base, source) in CASES {
-        let [from_file, from_pipe] = [(); 2].map(|()| base.map_or_else(Repo::missing, Repo::of));
+        let from_file = base.map_or_else(Repo::missing, Repo::of);
+        let from_pipe = base.map_or_else(Repo::missing, Repo::of);
         let planned = check_restore(archives(&[name]), &from_file.path, &Control::new()).unwrap();
         assert!(from_file.tree() == base.map(store).unwrap_or_default(), "{name}");
         let receipt = archive_in(&fixture(&format!("{name}.gaf")), &from_file.path).unwrap();

@@ -131,6 +131,6 @@ fn logs_of_plain_text_are_compared_as_bytes() {
     copy.restore(vec![archive(&Repo::with(&new).cut(2)), archive(&Repo::with(&old).cut(0))]).unwrap();
     assert_eq!(copy.tree(), new);
     Repo::with(&old).refuses(&Repo::with(&tree("abc", "cows")).cut(2), Rewritten(Check::Journal), PHRASE);
-    // Without extents, nothing says that the bytes past the watermark may go.
+    // This journal names no pushes, so nothing shows that the byte past the watermark may be dropped.
     Repo::with(&tree("abX", "row")).refuses(&Repo::with(&new).cut(2), Rewritten(Check::Fingerprint), PHRASE);
 }

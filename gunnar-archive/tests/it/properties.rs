@@ -68,7 +68,8 @@ proptest! {
     #[test]
     fn any_history_restores_and_folds_to_its_source(history in history(), keys in any::<[u8; 32]>()) {
         let (source, server, cuts) = play(&history);
-        // A single frame is the same before and after a compaction, so this makes the final bytes certain.
+        // Compact before the last cut. Otherwise two ref logs could have the same rows and length but different bytes,
+        // and either would be a right result.
         server.compact();
         let last = cut_on(&source, &cuts[cuts.len() - 1]);
         let mut shuffled: Vec<_> = keys.iter().zip(cuts.iter().chain([&last]).map(|bytes| archive(bytes))).collect();
@@ -103,12 +104,14 @@ proptest! {
 
     #[test]
     fn forks_with_equal_sizes_never_mix(history in history(), compact in any::<bool>()) {
-        let [(ours, _), (theirs, mut server)] = ["1", "2"].map(|target| {
+        let fork = |target| {
             let (repo, mut server, _) = play(&history);
             server.push(100, 0);
             server.set_ref("topic", Some(target));
             (repo, server)
-        });
+        };
+        let (ours, _) = fork("1");
+        let (theirs, mut server) = fork("2");
         let from = ours.tree()[PACK].len() as u64;
         server.push(100, 1);
         if compact {

@@ -142,7 +142,8 @@ fn nothing_is_written_through_a_link() {
 fn new_files_are_private_and_replaced_ones_keep_their_owner_and_mode() {
     use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
     let repo = Repo::missing();
-    let access = |name| fs::metadata(repo.path.join(name)).map(|it| (it.mode() & 0o777, it.uid(), it.gid())).unwrap();
+    let access =
+        |name| fs::metadata(repo.path.join(name)).map(|file| (file.mode() & 0o777, file.uid(), file.gid())).unwrap();
     repo.pipe(&gaf("good/sub-g1.full")).unwrap();
     assert_eq!([".", PACK, REFS].map(|name| access(name).0), [0o700, 0o600, 0o600]);
 

@@ -34,7 +34,7 @@ pub fn archives(names: &[&str]) -> Vec<Archive> {
     names.iter().map(|name| Archive::open(fixture(&format!("{name}.gaf")), &Control::new()).unwrap()).collect()
 }
 
-/// A repository folder in a scratch folder. It exists only if it has files.
+/// A repository in a scratch folder. If it has no files, its folder does not exist.
 pub struct Repo {
     pub home: TempDir,
     pub path: PathBuf,
@@ -97,7 +97,7 @@ pub fn assert_refused<T: Debug>(result: Result<T>, kind: ErrorKind, phrase: &str
 /// A segment's name, `from_offset` and payload.
 pub type Row<'a> = (&'a str, u64, &'a [u8]);
 
-/// An archive with right digests and any table.
+/// Builds an archive that has correct digests, whatever its segments are.
 pub fn assemble(from: u64, pack: &[u8], segments: &[Row]) -> Vec<u8> {
     let mut bytes = b"GUNNARAF\x01\0\0\0\0\0\0\0".to_vec();
     bytes.extend([from, pack.len() as u64].map(u64::to_le_bytes).as_flattened());

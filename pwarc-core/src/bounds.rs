@@ -65,7 +65,7 @@ impl Span {
         self.start == self.end
     }
 
-    /// This span, once it is known to lie inside `outer`.
+    /// Returns this span if it lies inside `outer`.
     ///
     /// # Errors
     /// If it does not.
@@ -127,7 +127,7 @@ impl Span {
         self.within(Self::first(bytes.len() as u64)).map(|span| &bytes[span.start as usize..span.end as usize])
     }
 
-    /// The positions of two spans that share a byte, if there are any.
+    /// The indexes of two spans that overlap, if there are any.
     pub fn find_overlap(spans: impl IntoIterator<Item = Span>) -> Option<(usize, usize)> {
         let mut sorted: Vec<(Span, usize)> = spans.into_iter().zip(0..).filter(|(span, _)| !span.is_empty()).collect();
         sorted.sort_unstable();
@@ -141,7 +141,7 @@ impl fmt::Display for Span {
     }
 }
 
-/// A named maximum, to check before anything is allocated.
+/// A named maximum. Check untrusted sizes against it before allocating.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limit {
     what: &'static str,
@@ -159,7 +159,7 @@ impl Limit {
         self.max
     }
 
-    /// `found`, once it is known to be allowed.
+    /// Returns `found` if it is within the limit.
     ///
     /// # Errors
     /// If it is over the limit.
@@ -175,7 +175,7 @@ impl Limit {
         Self { max: self.max.min(isize::MAX as u64), ..self }.check(found).map(|len| len as usize)
     }
 
-    /// `total + more`, once it is known to be allowed.
+    /// Returns `total + more` if that is within the limit.
     ///
     /// # Errors
     /// If the sum overflows or is over the limit.
@@ -216,7 +216,7 @@ impl<'a> ByteReader<'a> {
         Ok(reader)
     }
 
-    /// How many bytes are behind it.
+    /// How many bytes have been taken.
     pub fn position(&self) -> u64 {
         (self.len - self.rest.len()) as u64
     }

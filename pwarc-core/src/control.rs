@@ -8,7 +8,7 @@ use std::{fmt, io};
 /// The memory budget of a [`Control`] that was given none.
 const DEFAULT_MEMORY: u64 = 2 << 30;
 
-/// Hears how far the work has come, from any thread.
+/// Receives progress reports, from any thread.
 pub trait Progress: Send + Sync {
     /// A stage of about `total` bytes begins. 0 means that the total is not known.
     fn begin(&self, stage: &str, total: u64);
@@ -101,7 +101,7 @@ impl Control {
         Self { progress: Some(progress), ..self }
     }
 
-    /// Reports nothing, for a step inside a stage that its caller counts.
+    /// A copy that reports no progress. Use it for a step whose bytes the caller already counts.
     #[must_use]
     pub fn without_progress(&self) -> Self {
         Self { progress: None, ..self.clone() }
@@ -132,7 +132,7 @@ impl Control {
         (self.memory() / memory_per_worker.max(1)).clamp(1, self.threads() as u64) as usize
     }
 
-    /// Looks at the cancel flag.
+    /// Checks the cancel flag.
     ///
     /// # Errors
     /// If it is set.
@@ -147,7 +147,7 @@ impl Control {
         }
     }
 
-    /// Reports `bytes` as done, then looks at the cancel flag.
+    /// Reports `bytes` as done, and checks the cancel flag.
     ///
     /// # Errors
     /// If it is set.

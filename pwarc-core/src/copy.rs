@@ -1,4 +1,4 @@
-//! Moving bytes while other threads hash them.
+//! Copies bytes while other threads hash them.
 
 use std::io::{self, Read};
 use std::sync::{Arc, mpsc};
@@ -6,13 +6,14 @@ use std::thread;
 
 use crate::{Cancelled, Control, Hasher, Span};
 
-/// The size of one read or write. Long input takes up to four times this, since each hand-over holds up a hasher.
+/// The size of one read or write. Long input uses up to four times this, because every hand-over briefly stalls a
+/// hasher.
 const CHUNK: u64 = 1 << 20;
-/// For each hasher, how many bytes the slowest may be behind. More threads than cores need the slack.
-const SLACK: u64 = 16 << 20;
+/// How many bytes are buffered for each hasher. This keeps the threads busy when there are more of them than cores.
+const BUFFERED_PER_HASHER: u64 = 16 << 20;
 
-/// Gives the next `len` bytes of `source` to each hasher and to `sink`, and reports them as progress. False if `source`
-/// ends early.
+/// Passes the next `len` bytes of `source` to each hasher and to `sink`, and reports them as progress. Returns `false`
+/// if `source` ends early.
 ///
 /// SHA-256 cannot be split, so each hasher gets a thread of its own while this one reads and writes.
 ///
@@ -39,13 +40,14 @@ pub fn copy_hashing<E: From<io::Error> + From<Cancelled>>(
     let parallel = len > CHUNK && control.threads() > 1;
     let (threaded, inline) = hashers.split_at_mut(if parallel { hashers.len() } else { 0 });
     thread::scope(|scope| {
-        let lanes: Vec<_> = threaded.iter_mut().map(|hasher| Lane::spawn(scope, hasher)).collect::<io::Result<_>>()?;
-        let size = if lanes.is_empty() { CHUNK } else { CHUNK * (len / (64 * CHUNK)).clamp(1, 4) };
-        let slots = ((SLACK / size) as usize * lanes.len()).max(1);
+        let threads: Vec<_> =
+            threaded.iter_mut().map(|hasher| HashThread::spawn(scope, hasher)).collect::<io::Result<_>>()?;
+        let size = if threads.is_empty() { CHUNK } else { CHUNK * (len / (64 * CHUNK)).clamp(1, 4) };
+        let slots = ((BUFFERED_PER_HASHER / size) as usize * threads.len()).max(1);
         let mut ring: Vec<Arc<Vec<u8>>> = (0..slots).map(|_| Arc::default()).collect();
         for (index, span) in Span::first(len).chunks(size).enumerate() {
             if index >= slots {
-                lanes.iter().try_for_each(Lane::wait)?;
+                threads.iter().try_for_each(HashThread::wait)?;
             }
             let chunk = &mut ring[index % slots];
             let buffer = Arc::make_mut(chunk);
@@ -53,7 +55,7 @@ pub fn copy_hashing<E: From<io::Error> + From<Cancelled>>(
             if !fill(source, buffer, control)? {
                 return Ok(false);
             }
-            lanes.iter().try_for_each(|lane| lane.send(chunk))?;
+            threads.iter().try_for_each(|thread| thread.send(chunk))?;
             inline.iter_mut().for_each(|hasher| hasher.update(chunk));
             sink(chunk)?;
             control.advance(span.len())?;
@@ -62,7 +64,7 @@ pub fn copy_hashing<E: From<io::Error> + From<Cancelled>>(
     })
 }
 
-/// Like [`Read::read_exact`], but a slow pipe can be cancelled between reads, and a clean end is no error.
+/// Like [`Read::read_exact`], but checks for cancellation between reads, and returns `false` if the input ends.
 fn fill(source: &mut dyn Read, mut buffer: &mut [u8], control: &Control) -> io::Result<bool> {
     while !buffer.is_empty() {
         control.check()?;
@@ -77,12 +79,12 @@ fn fill(source: &mut dyn Read, mut buffer: &mut [u8], control: &Control) -> io::
 }
 
 /// A thread that feeds one hasher. It ends when this is dropped and its queue is empty.
-struct Lane {
+struct HashThread {
     chunks: mpsc::Sender<Arc<Vec<u8>>>,
     done: mpsc::Receiver<()>,
 }
 
-impl Lane {
+impl HashThread {
     fn spawn<'scope>(scope: &'scope thread::Scope<'scope, '_>, hasher: &'scope mut Hasher) -> io::Result<Self> {
         let (chunks, queue) = mpsc::channel::<Arc<Vec<u8>>>();
         let (report, done) = mpsc::channel();
@@ -90,7 +92,7 @@ impl Lane {
             for chunk in queue {
                 hasher.update(&chunk);
                 drop(chunk);
-                // Nobody waits for the last chunks.
+                // Sending fails for the last few chunks, whose buffers the reader no longer waits for.
                 let _ = report.send(());
             }
         })?;
@@ -101,7 +103,7 @@ impl Lane {
         self.chunks.send(chunk.clone()).map_err(|_| Cancelled)
     }
 
-    /// Returns once the thread has let go of its oldest chunk.
+    /// Waits until the thread has finished with its oldest chunk, so that the buffer can be reused.
     fn wait(&self) -> Result<(), Cancelled> {
         self.done.recv().map_err(|_| Cancelled)
     }

@@ -68,7 +68,8 @@ impl FromStr for Digest {
     type Err = ParseDigestError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        // A table, because branches on random digits are mispredicted and manifests hold many digests.
+        // The value of each hex digit, and 0xFF for other bytes. A table is quicker than branches, which are
+        // mispredicted on random digits, and a manifest holds many digests.
         const VALUES: [u8; 256] = {
             let mut values = [0xFF; 256];
             let mut value = 0;

@@ -1,4 +1,4 @@
-//! A writer that takes a checksum on the way.
+//! A writer that computes a checksum of what passes through it.
 
 use std::io::{self, Write};
 
@@ -40,7 +40,7 @@ impl<W, H> HashWriter<W, H> {
         self.written
     }
 
-    /// The wrapped writer, to look at.
+    /// A reference to the wrapped writer.
     pub fn get_ref(&self) -> &W {
         &self.inner
     }

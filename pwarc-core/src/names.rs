@@ -1,4 +1,4 @@
-//! Untrusted text as a file name, as a relative path, and on a terminal.
+//! Turns untrusted text into file names and relative paths, and takes apart the paths of other systems.
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -129,7 +129,8 @@ pub fn file_name_for(key: &[u8]) -> String {
     if name.is_empty() || name.len() > 200 || is_device_name(&name) { format!("~{}", Digest::of(key)) } else { name }
 }
 
-/// `name` as this system's file name: unchanged where the system can hold it, and else encoded.
+/// A file name for `name` on this system. It is unchanged if the system allows it, and encoded by [`file_name_for`] if
+/// not.
 pub fn native_name(name: &[u8]) -> OsString {
     let special = matches!(name, b"" | b"." | b"..") || name.contains(&b'/') || name.contains(&0);
     #[cfg(unix)]

@@ -1,4 +1,4 @@
-//! Reads at an offset through a shared reference.
+//! Reading at any offset, from many threads at once.
 
 use std::io::{self, Read};
 use std::sync::Arc;

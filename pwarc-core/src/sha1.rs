@@ -1,4 +1,5 @@
-//! SHA-1, which git ends its packs with. It finds accidents; use [`Digest`](crate::Digest) for anything new.
+//! SHA-1, the checksum at the end of a git pack. It is not collision-resistant; use [`Digest`](crate::Digest) for
+//! anything new.
 
 use std::io::{self, BufRead, BufReader, Read};
 

@@ -1,4 +1,4 @@
-//! Many files that each appear whole, for the price of a few syncs.
+//! Writes many files that each appear whole, with only a few syncs in all.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::io::{self, Write};
@@ -10,13 +10,15 @@ use super::displace::Displaced;
 use super::hook::{Call, run};
 use super::{Dir, Existing, File, Stat, TempDir, sys};
 
-/// Above this many files or folders, one sync of their file system is quicker than one each.
+/// For more files or folders than this, one sync of the whole file system is quicker than a sync of each.
 const SYNC_EACH_UP_TO: usize = 16;
 /// How many replaced files are held open at a time. macOS allows a process only 256 open files by default.
 const HELD_OPEN: usize = 16;
 
-/// Files staged in a temporary folder, from any thread, until [`commit`](Self::commit) moves them to their places.
-/// Each appears whole, but a kill can leave some moved and some not. Dropping it publishes nothing.
+/// A set of files that any thread can stage in a temporary folder, until [`commit`](Self::commit) moves them into
+/// place.
+///
+/// Each file appears whole, but a kill can leave some moved and others not. Dropping the batch publishes nothing.
 #[derive(Debug)]
 pub struct Batch {
     root: Dir,
@@ -32,7 +34,7 @@ struct Staged {
     existing: Existing,
 }
 
-/// One file of a [`Batch`]. It counts only once it is [finished](Self::finish).
+/// One file of a [`Batch`]. It is discarded unless you call [`finish`](Self::finish).
 #[derive(Debug)]
 pub struct BatchFile<'a> {
     batch: &'a Batch,
@@ -125,6 +127,7 @@ impl Batch {
         sync: impl FnMut(T) -> io::Result<()>,
     ) -> io::Result<()> {
         if sys::CAN_SYNC_FILE_SYSTEM && items.len() > SYNC_EACH_UP_TO {
+            // This sync reports the write errors since its handle was opened, and the lock file was opened first.
             let opened_first = &self.staging.lock_file().file;
             return run(self.root.control(), Call::SyncAll(self.root.path()), || sys::sync_file_system(opened_first));
         }
@@ -166,7 +169,7 @@ impl<'a> Replaced<'a> {
 }
 
 impl BatchFile<'_> {
-    /// The staged file, to read back or to give a time.
+    /// The staged file, for reading it back or setting its time.
     pub fn file(&self) -> &File {
         &self.file
     }

@@ -1,4 +1,4 @@
-//! A rooted folder.
+//! An open folder that paths cannot leave.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -20,12 +20,14 @@ pub enum Existing {
     /// Fail with [`io::ErrorKind::AlreadyExists`], also if it appears at the last moment.
     #[default]
     Refuse,
-    /// Take its place in one step.
+    /// Replace it atomically. Close your own handles to it first: Windows may refuse to replace an open file.
     Replace,
 }
 
-/// An open folder. Paths given to it are relative, cannot hold `..`, and never pass through a symbolic link, even one
-/// that is swapped in meanwhile. Clones share the handle.
+/// An open folder. Clones share one handle.
+///
+/// Paths given to it are relative and cannot hold `..`. They never pass through a symbolic link, even if another
+/// process swaps one in during the call.
 #[derive(Debug, Clone)]
 pub struct Dir {
     dir: Arc<cap_std::fs::Dir>,
@@ -42,7 +44,7 @@ impl Dir {
         Ok(Self { dir: Arc::new(run(control, Call::Open(real), open)?), path: path.into(), control: control.clone() })
     }
 
-    /// Like [`open`](Self::open), but first makes what is missing of `path`, durably.
+    /// Like [`open`](Self::open), but first creates any missing folders of `path` and syncs their parents.
     pub fn create(path: impl AsRef<Path>, control: &Control) -> io::Result<Self> {
         let path = path.as_ref();
         match (Self::open(path, control), path.parent(), path.file_name()) {
@@ -69,12 +71,12 @@ impl Dir {
         parent.child(name)
     }
 
-    /// Like [`open_dir`](Self::open_dir), but first makes what is missing of `path`, durably.
+    /// Like [`open_dir`](Self::open_dir), but first creates any missing folders of `path` and syncs their parents.
     pub fn create_dir(&self, path: impl AsRef<Path>) -> io::Result<Self> {
         self.create_dirs(path.as_ref(), &mut Self::sync)
     }
 
-    /// Makes what is missing of `path`, and calls `changed` on each folder that gained a name.
+    /// Creates any missing folders of `path`, and calls `changed` with the parent of each.
     pub(super) fn create_dirs(
         &self,
         path: &Path,
@@ -103,8 +105,8 @@ impl Dir {
         self.open_with(path.as_ref(), sys::file_options().write(true), |path| Call::Open(path))
     }
 
-    /// Creates a file under a name that is free. It is durable once it and its folder are synced; to have it appear
-    /// whole, use [`atomic`](Self::atomic).
+    /// Creates a file, and fails if the name is taken. It is durable once it and its folder are synced. To have it
+    /// appear whole, use [`atomic`](Self::atomic).
     pub fn create_file(&self, path: impl AsRef<Path>) -> io::Result<File> {
         self.open_with(path.as_ref(), sys::file_options().write(true).create_new(true), |path| Call::Create(path))
     }
@@ -116,7 +118,8 @@ impl Dir {
 
     /// The metadata of `path` itself, never of a link's target, or `None` if it does not exist.
     pub fn stat(&self, path: impl AsRef<Path>) -> io::Result<Option<Stat>> {
-        let metadata = self.at(path.as_ref(), |path| Call::Inspect(path), |dir, name| dir.symlink_metadata(name));
+        let metadata =
+            self.call_in_parent(path.as_ref(), |path| Call::Inspect(path), |dir, name| dir.symlink_metadata(name));
         Ok(optional(metadata)?.as_ref().map(Stat::of))
     }
 
@@ -152,20 +155,20 @@ impl Dir {
 
     /// Removes a file or link. [`sync`](Self::sync) makes that durable.
     pub fn remove_file(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        self.at(path.as_ref(), |path| Call::Remove(path), |dir, name| dir.remove_file(name))
+        self.call_in_parent(path.as_ref(), |path| Call::Remove(path), |dir, name| dir.remove_file(name))
     }
 
     /// Removes an empty folder.
     pub fn remove_dir(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        self.at(path.as_ref(), |path| Call::Remove(path), |dir, name| dir.remove_dir(name))
+        self.call_in_parent(path.as_ref(), |path| Call::Remove(path), |dir, name| dir.remove_dir(name))
     }
 
     /// Removes a folder with all that is in it. Links are removed, not followed.
     pub(super) fn remove_tree(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        self.at(path.as_ref(), |path| Call::Remove(path), |dir, name| dir.remove_dir_all(name))
+        self.call_in_parent(path.as_ref(), |path| Call::Remove(path), |dir, name| dir.remove_dir_all(name))
     }
 
-    /// Returns once the names in this folder are on the disk.
+    /// Waits until the names in this folder are on the disk.
     pub fn sync(&self) -> io::Result<()> {
         run(&self.control, Call::Sync(&self.path), || sys::sync_dir(&self.dir))
     }
@@ -179,12 +182,12 @@ impl Dir {
     }
 
     pub(super) fn make_child(&self, name: &OsStr) -> io::Result<()> {
-        self.at(name.as_ref(), |path| Call::Create(path), sys::create_private_dir)
+        self.call_in_parent(name.as_ref(), |path| Call::Create(path), sys::create_private_dir)
     }
 
     fn child(&self, name: &OsStr) -> io::Result<Self> {
         let path = self.path.join(name);
-        let open = || self.dir.open_dir_nofollow(name).map_err(|error| name_link(&self.dir, name, error));
+        let open = || self.dir.open_dir_nofollow(name).map_err(|error| explain_link(&self.dir, name, error));
         let dir = Arc::new(run(&self.control, Call::Open(&path), open)?);
         Ok(Self { dir, path: path.into(), control: self.control.clone() })
     }
@@ -195,13 +198,14 @@ impl Dir {
         options: &OpenOptions,
         call: fn(&Path) -> Call<'_>,
     ) -> io::Result<File> {
-        let file = self.at(path, call, |dir, name| {
-            regular(dir.open_with(name, options).map_err(|error| name_link(dir, name, error))?.into_std())
+        let file = self.call_in_parent(path, call, |dir, name| {
+            regular(dir.open_with(name, options).map_err(|error| explain_link(dir, name, error))?.into_std())
         })?;
         Ok(File::new(file, self.path.join(path), &self.control))
     }
 
-    fn at<T>(
+    /// Runs `action` with the folder that holds `path` and the last name of `path`. The hook sees it as `call`.
+    fn call_in_parent<T>(
         &self,
         path: &Path,
         call: fn(&Path) -> Call<'_>,
@@ -213,8 +217,9 @@ impl Dir {
     }
 }
 
-/// Systems report a refused link as a loop or as "not a directory", which would puzzle users.
-fn name_link(dir: &cap_std::fs::Dir, name: &OsStr, error: io::Error) -> io::Error {
+/// Replaces `error` with a clear one if its cause is that `name` is a symbolic link. Systems report that as a loop or
+/// as "not a directory".
+fn explain_link(dir: &cap_std::fs::Dir, name: &OsStr, error: io::Error) -> io::Error {
     let settled = matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::AlreadyExists);
     if !settled && dir.symlink_metadata(name).is_ok_and(|metadata| metadata.is_symlink()) {
         return io::Error::new(io::ErrorKind::InvalidInput, "it is a symbolic link, which is not followed");

@@ -6,7 +6,7 @@
 //! before the rename, is beyond reach.
 //!
 //! Windows refuses to rename over an open file on FAT, exFAT and network shares. There the old file is first renamed to
-//! `NAME.pwarc-old`. If the process is killed at that moment, [`Dir::sweep`] gives the file its name back.
+//! `NAME.set-aside-by-pwarc`. If the process is killed at that moment, [`Dir::sweep`] gives the file its name back.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
@@ -18,7 +18,7 @@ use super::{AtomicFile, Dir, Existing, File, Stat, optional, sys};
 use crate::{HashWriter, Hasher, ReadAt, Span, SpanReader};
 
 /// The ending of a file that was renamed to make room for its successor.
-pub(super) const SET_ASIDE: &str = ".pwarc-old";
+pub(super) const SET_ASIDE: &str = ".set-aside-by-pwarc";
 /// How many bytes are read or appended at a time.
 const CHUNK: u64 = 1 << 20;
 
@@ -85,7 +85,7 @@ impl Dir {
                 None => out.publish_as_new(&hasher, stat.modified),
             };
             match published {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists || Changed::path_in(&error).is_some() => {
+                Err(error) if Changed::path_in(&error).is_some() => {
                     // Giving up would lose the only copy of the late bytes, so start over from the new state.
                     out.file().set_len(stat.len)?;
                     out.seek(SeekFrom::Start(stat.len))?;
@@ -124,8 +124,10 @@ impl AtomicFile {
         self.file().set_modified(modified)?;
         self.file().sync()?;
         self.file().verify(written.finish())?;
-        self.rename()?;
-        self.dir.sync()
+        match self.rename() {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Err(Changed::error(&self.dir, &self.name)),
+            renamed => renamed.and_then(|()| self.dir.sync()),
+        }
     }
 
     /// Adds the lines of `existing` to this file, and takes its place. `written` has seen this file's content so far.
@@ -165,13 +167,11 @@ pub(super) struct Displaced {
     /// How many of its bytes the successor accounts for.
     kept: u64,
     had_late_bytes: bool,
-    /// The name it has now, if it had to make room first.
-    aside: Option<OsString>,
 }
 
 impl Displaced {
     fn new(dir: &Dir, name: &OsStr, file: File, kept: u64) -> Self {
-        Self { dir: dir.clone(), name: name.to_owned(), file, kept, had_late_bytes: false, aside: None }
+        Self { dir: dir.clone(), name: name.to_owned(), file, kept, had_late_bytes: false }
     }
 
     /// Opens the file `name`, or fails with [`Changed`] if it is not as `seen`.
@@ -190,8 +190,9 @@ impl Displaced {
         aside.push(SET_ASIDE);
         self.dir.rename(&self.name, &self.dir, &aside, Existing::Refuse)?;
         let Err(error) = from.rename(successor, &self.dir, &self.name, Existing::Refuse) else {
-            self.aside = Some(aside);
-            return Ok(());
+            // The new name must be durable before the old bytes go. They stay readable through the open handle.
+            self.dir.sync()?;
+            return optional(self.dir.remove_file(&aside)).map(drop);
         };
         if error.kind() != io::ErrorKind::AlreadyExists {
             self.dir.rename(&aside, &self.dir, &self.name, Existing::Refuse)?;
@@ -235,10 +236,6 @@ impl Displaced {
     /// Call this after syncing the folder: the wait gives a writer that had just opened the old file time to write.
     pub fn finish(mut self) -> io::Result<bool> {
         self.keep_late_bytes()?;
-        if let Some(aside) = &self.aside {
-            self.dir.sync()?;
-            self.dir.remove_file(aside)?;
-        }
         Ok(self.had_late_bytes)
     }
 }

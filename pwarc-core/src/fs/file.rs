@@ -8,7 +8,7 @@ use super::hook::{Call, run};
 use super::{Kind, Stat, sys};
 use crate::{Control, Limit, ReadAt, Span};
 
-/// A long write is handed to the disk in steps of this size while it goes on.
+/// During a long write, the system is asked to start writing to disk after each step of this size.
 const WRITEBACK_STEP: u64 = 4 << 20;
 
 /// An open regular file that knows its path. It is not buffered.
@@ -17,8 +17,10 @@ pub struct File {
     pub(super) file: std::fs::File,
     path: PathBuf,
     pub(super) control: Control,
-    /// Where [`Read`] and [`Write`] go on. The system's own position is not trusted: Windows moves it in `read_at`.
+    /// The position of [`Read`] and [`Write`]. The system's own position is not used, because `read_at` moves it on
+    /// Windows.
     position: u64,
+    /// The position up to which the system has been asked to start writing to disk.
     written_back: u64,
 }
 
@@ -72,13 +74,13 @@ impl File {
         sys::start_writeback(&self.file, 0, 0);
     }
 
-    /// Returns once its bytes are on the disk.
+    /// Waits until its bytes are on the disk.
     pub fn sync(&self) -> io::Result<()> {
         run(&self.control, Call::Sync(&self.path), || self.file.sync_all())
     }
 }
 
-/// `file`, if it is a regular one.
+/// Returns `file` if it is a regular file, and an error that says what it is otherwise.
 pub(super) fn regular(file: std::fs::File) -> io::Result<std::fs::File> {
     match Kind::of(cap_std::fs::Metadata::from_file(&file)?.file_type()) {
         Kind::File => Ok(file),

@@ -1,4 +1,4 @@
-//! The seam that every file call passes.
+//! The hook that sees every file call, and the error that names a failed one.
 
 use std::path::Path;
 use std::{fmt, io};
@@ -48,9 +48,9 @@ impl fmt::Display for Call<'_> {
     }
 }
 
-/// Sees each file call before it is made, so that a test can fail the Nth, or act between two.
+/// Sees each file call before it is made. Tests use this to fail a chosen call, or to act between two calls.
 pub trait Hook: Send + Sync {
-    /// An error takes the place of the call.
+    /// Called before `call`. If this returns an error, the call is not made and fails with that error.
     fn before(&self, call: Call<'_>) -> io::Result<()>;
 }
 

@@ -1,10 +1,10 @@
-//! What is known of a file without reading it.
+//! File metadata.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use cap_std::fs::{FileType, Metadata};
 
-/// What a name stands for.
+/// The type of a directory entry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// A regular file.
@@ -36,7 +36,7 @@ pub struct Stat {
     pub kind: Kind,
     /// Its length in bytes.
     pub len: u64,
-    /// When its content last changed, by the file's own account.
+    /// Its modification time, which any program can set.
     pub modified: SystemTime,
     /// Device and inode number on Unix; zeros elsewhere.
     pub identity: (u64, u64),

@@ -8,6 +8,7 @@ use cap_std::fs::{Dir, DirBuilder, Metadata, OpenOptions};
 /// Whether [`sync_file_system`] works here.
 pub const CAN_SYNC_FILE_SYSTEM: bool = cfg!(target_os = "linux");
 
+/// The device and inode number, and the inode's change time in nanoseconds. All are 0 except on Unix.
 pub fn identity_and_change_time(metadata: &Metadata) -> ((u64, u64), i64) {
     #[cfg(unix)]
     {
@@ -55,7 +56,7 @@ pub fn create_private_dir(parent: &Dir, name: &OsStr) -> io::Result<()> {
     parent.create_dir_with(name, &builder)
 }
 
-/// Windows cannot sync a folder, and some file systems refuse to. Only that refusal is tolerated.
+/// Syncs the names in a folder. Windows and some file systems do not support that, which is not treated as an error.
 pub fn sync_dir(dir: &Dir) -> io::Result<()> {
     if cfg!(windows) {
         return Ok(());
@@ -77,7 +78,8 @@ pub fn sync_file_system(file: &std::fs::File) -> io::Result<()> {
 
 /// Asks the system to start writing a range to disk, so that the final sync has less to wait for.
 pub fn start_writeback(file: &std::fs::File, offset: u64, len: u64) {
-    // Only a hint. It starts writing dirty pages and leaves them cached.
+    // On Linux this advice starts writing the dirty pages, and leaves them cached. It is only a hint, so errors are
+    // ignored.
     #[cfg(target_os = "linux")]
     let _ = rustix::fs::fadvise(file, offset, std::num::NonZero::new(len), rustix::fs::Advice::DontNeed);
     #[cfg(not(target_os = "linux"))]
@@ -94,10 +96,12 @@ pub fn rename_new(from_dir: &Dir, from: &OsStr, to_dir: &Dir, to: &OsStr) -> io:
             result => return Ok(result?),
         }
     }
+    // Without that call, a hard link does the same job: creating it fails if the name is taken.
     if from_dir.hard_link(from, to_dir, to).is_ok() {
         return from_dir.remove_file(from);
     }
-    // For a folder, or a file system with neither of those calls, looking first is all that is left.
+    // Folders cannot be hard-linked, and some file systems have no links. All that is left is to look first, which can
+    // race.
     match super::optional(to_dir.symlink_metadata(to))? {
         Some(_) => Err(io::ErrorKind::AlreadyExists.into()),
         None => from_dir.rename(from, to_dir, to),

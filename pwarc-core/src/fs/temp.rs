@@ -95,8 +95,8 @@ impl Dir {
         Ok(TempDir { dir, lock_file, _remove: remove })
     }
 
-    /// Cleans up after killed processes in this folder: removes their temporary files and folders, and gives a file
-    /// that was set aside as `NAME.pwarc-old` its name back if nothing has taken its place.
+    /// Cleans up after killed processes in this folder, by removing their temporary files and folders. A file that was
+    /// left as `NAME.set-aside-by-pwarc` gets its name back, or is kept as `NAME.older-*` if that name is taken.
     ///
     /// # Errors
     /// The first failure, after every leftover has been tried.
@@ -118,8 +118,11 @@ impl Dir {
 
     fn rename_back(&self, aside: &OsStr, former_name: &str) -> io::Result<()> {
         match self.rename(aside, self, former_name, Existing::Refuse) {
-            // The file that has the name may lack some of these bytes, so both stay.
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            // The file that has the name may lack some of these bytes, so both are kept. The new name is one that no
+            // sweep acts on, or this old version would come back once the current one is deleted.
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                self.rename(aside, self, format!("{former_name}.older-{}", random_hex(8)?), Existing::Refuse)
+            }
             other => other,
         }
     }

@@ -29,16 +29,25 @@ impl<'a> Object<'a> {
         self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| value)
     }
 
-    /// The value of `key`, to change.
+    /// The mutable version of [`get`](Self::get).
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Json<'a>> {
         self.0.iter_mut().rfind(|(name, _)| name == key).map(|(_, value)| value)
     }
 
-    /// Gives `key` this value, in its first place or else at the end. No other value of that key remains.
+    /// Sets the value of `key`. An existing key keeps its first position and loses any repeats; a new key goes at the
+    /// end.
     pub fn set(&mut self, key: impl Into<Text<'a>>, value: impl Into<Json<'a>>) {
         let key = key.into();
         let mut value = Some(value.into());
-        self.0.retain_mut(|(name, old)| *name != key || value.take().map(|new| *old = new).is_some());
+        self.0.retain_mut(|(name, old)| {
+            if *name != key {
+                return true;
+            }
+            // The first match takes the value, so later matches find none and are removed.
+            let Some(new) = value.take() else { return false };
+            *old = new;
+            true
+        });
         self.0.extend(value.map(|value| (key, value)));
     }
 
@@ -54,7 +63,7 @@ impl<'a> Object<'a> {
         self
     }
 
-    /// Takes out every member called `key`, and returns the value that counted.
+    /// Removes every member called `key`, and returns the value of the last.
     pub fn remove(&mut self, key: &str) -> Option<Json<'a>> {
         self.0.extract_if(.., |(name, _)| name == key).last().map(|(_, value)| value)
     }
@@ -69,7 +78,7 @@ impl<'a> Object<'a> {
         self.0.iter().map(|(key, value)| (key, value))
     }
 
-    /// The members, in order, to change their values.
+    /// The members in order, with mutable values.
     pub fn iter_mut(&mut self) -> impl DoubleEndedIterator<Item = (&Text<'a>, &mut Json<'a>)> {
         self.0.iter_mut().map(|(key, value)| (&*key, value))
     }

@@ -1,5 +1,7 @@
-//! Text to tree, in one pass. serde_json checks literals, exponents and very deep values; this walks the rest, because
-//! serde's data model cannot look at a value's kind and still keep its spelling.
+//! Parses JSON text into a tree, in one pass.
+//!
+//! serde_json cannot report a value's type and also keep its spelling, so this parser walks the structure itself. It
+//! leaves literals, exponents and very deep values to serde_json.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -14,7 +16,7 @@ pub const MAX_DEPTH: usize = 128;
 /// Strings and numbers stay in the parsed text, and do not count.
 pub const MAX_TREE_BYTES: usize = 512 << 20;
 
-/// Below this many levels of a value that is left as text, serde_json takes over, since it needs no stack.
+/// How many levels of a value this parser skips by recursion. serde_json checks deeper levels, as it needs no stack.
 const SKIP_DEPTH: usize = 16;
 
 /// Why some bytes are not JSON, and where.
@@ -72,15 +74,15 @@ impl<'a> Json<'a> {
 impl Raw<'_> {
     /// The text of each element in turn, if this is an array. Unlike a parse, this takes no memory.
     pub fn elements(&self) -> Option<impl Iterator<Item = &str>> {
-        let mut parser = Parser { text: self.as_str(), at: 0, keep_deep: true, tree_bytes: 0 };
-        parser.eat(b'[').then_some(std::iter::from_fn(move || {
-            parser.eat(b',');
-            parser.peek().filter(|&byte| byte != b']').and_then(|_| parser.skipped().ok())
+        let mut parser = Parser { text: self.as_str(), at: 0, keep_deep_as_text: true, tree_bytes: 0 };
+        parser.take_if(b'[').then_some(std::iter::from_fn(move || {
+            parser.take_if(b',');
+            parser.peek().filter(|&byte| byte != b']').and_then(|_| parser.value_text().ok())
         }))
     }
 }
 
-/// The length of the number that `bytes` starts with, if it is of the usual form: no sign and no exponent.
+/// The length of the number that `bytes` starts with, if it is a plain one: without a sign or an exponent.
 fn plain_number(bytes: &[u8]) -> Option<usize> {
     let digits = |from: usize| Some(bytes[from..].iter().take_while(|byte| byte.is_ascii_digit()).count());
     let mut len = digits(0).filter(|&len| len == 1 || (len > 1 && bytes[0] != b'0'))?;
@@ -93,15 +95,15 @@ fn plain_number(bytes: &[u8]) -> Option<usize> {
 struct Parser<'a> {
     text: &'a str,
     at: usize,
-    keep_deep: bool,
+    keep_deep_as_text: bool,
     /// The memory that the arrays and objects have taken so far.
     tree_bytes: usize,
 }
 
 impl<'a> Parser<'a> {
-    fn run(bytes: &'a [u8], depth: usize, keep_deep: bool) -> Result<Json<'a>, JsonError> {
+    fn run(bytes: &'a [u8], depth: usize, keep_deep_as_text: bool) -> Result<Json<'a>, JsonError> {
         let text = str::from_utf8(bytes).map_err(|e| JsonError { reason: "invalid UTF-8", offset: e.valid_up_to() })?;
-        let mut parser = Self { text, at: bytes.len() - strip_bom(bytes).len(), keep_deep, tree_bytes: 0 };
+        let mut parser = Self { text, at: bytes.len() - strip_bom(bytes).len(), keep_deep_as_text, tree_bytes: 0 };
         let value = parser.value(depth)?;
         if parser.peek().is_some() { Err(parser.error("text after the JSON value")) } else { Ok(value) }
     }
@@ -120,13 +122,13 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn eat(&mut self, byte: u8) -> bool {
+    fn take_if(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         self.at += usize::from(found);
         found
     }
 
-    /// The text of the next whole value.
+    /// Takes the next value and returns its text. serde_json checks it, unless it is a plain number.
     fn token(&mut self) -> Result<&'a str, JsonError> {
         let rest = &self.text[self.at..];
         let token = match plain_number(rest.as_bytes()) {
@@ -151,7 +153,7 @@ impl<'a> Parser<'a> {
     fn value(&mut self, depth: usize) -> Result<Json<'a>, JsonError> {
         Ok(match self.peek() {
             Some(b'"') => Json::String(self.string()?),
-            Some(b'[' | b'{') if depth == 0 && self.keep_deep => Json::Raw(Raw(self.skipped()?.into())),
+            Some(b'[' | b'{') if depth == 0 && self.keep_deep_as_text => Json::Raw(Raw(self.value_text()?.into())),
             Some(b'[' | b'{') if depth == 0 => return Err(self.error(TOO_DEEP)),
             Some(b'[') => {
                 let mut items = Vec::new();
@@ -193,8 +195,8 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// The text of the value that starts here, checked.
-    fn skipped(&mut self) -> Result<&'a str, JsonError> {
+    /// Takes the next value and returns its text, after checking it without building a tree.
+    fn value_text(&mut self) -> Result<&'a str, JsonError> {
         let start = self.at;
         self.skip(SKIP_DEPTH)?;
         Ok(&self.text[start..self.at])
@@ -210,13 +212,13 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// A member's key and its colon.
+    /// Takes a member's key and the colon after it.
     fn key(&mut self) -> Result<Text<'a>, JsonError> {
         if self.peek() != Some(b'"') {
             return Err(self.error("expected a key in double quotes"));
         }
         let key = self.string()?;
-        if !self.eat(b':') {
+        if !self.take_if(b':') {
             return Err(self.error("expected `:`"));
         }
         Ok(key)
@@ -225,15 +227,15 @@ impl<'a> Parser<'a> {
     /// Calls `item` for each element between the opening bracket, which is next, and `close`.
     fn list(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Result<(), JsonError>) -> Result<(), JsonError> {
         self.at += 1;
-        if self.eat(close) {
+        if self.take_if(close) {
             return Ok(());
         }
         loop {
             item(self)?;
-            if self.eat(close) {
+            if self.take_if(close) {
                 return Ok(());
             }
-            if !self.eat(b',') {
+            if !self.take_if(b',') {
                 return Err(self.error("expected `,` or a closing bracket"));
             }
         }

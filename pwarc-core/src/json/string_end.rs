@@ -1,16 +1,16 @@
 //! Finding the end of a JSON string, which is where most of the time of a parse goes.
 
-/// The bytes judged at once, in a loop that compilers turn into vector instructions.
+/// How many bytes [`plain_block`] checks at once, in a loop that compilers turn into vector instructions.
 const BLOCK: usize = 32;
 
-/// For the bytes after an opening quote: the length up to the closing one, and whether there is an escape before it.
-/// `None` if the string is not valid.
+/// Given the bytes after an opening quote, returns the length up to the closing quote and whether the string has any
+/// escape. Returns `None` if the string is not valid.
 #[inline]
 pub(super) fn string_end(bytes: &[u8]) -> Option<(usize, bool)> {
     let mut at = 0;
     let mut escaped = false;
     loop {
-        // Token by token, which is all that a short string needs, and gets past a block that is not plain.
+        // Go through one block escape by escape. This finishes a short string, and gets past a block that is not plain.
         let until = at + BLOCK;
         while at < until {
             let plain = plain_prefix(&bytes[at..]);
@@ -18,21 +18,27 @@ pub(super) fn string_end(bytes: &[u8]) -> Option<(usize, bool)> {
             match bytes.get(at..)? {
                 _ if plain == 8 => {}
                 [b'"', ..] => return Some((at, escaped)),
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => (at, escaped) = (at + 2, true),
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => {
+                    at += 2;
+                    escaped = true;
+                }
                 [b'\\', b'u', digits @ ..] if digits.get(..4)?.iter().all(u8::is_ascii_hexdigit) => {
-                    (at, escaped) = (at + 6, true);
+                    at += 6;
+                    escaped = true;
                 }
                 _ => return None,
             }
         }
+        // Then skip whole blocks for as long as they are plain.
         let start = at;
         while let Some(block) = bytes[at..].first_chunk()
             && (at > start || block[0] != b'"')
             && let Some(escapes) = plain_block(block)
         {
-            (at, escaped) = (at + BLOCK, escaped | escapes);
+            at += BLOCK;
+            escaped |= escapes;
         }
-        // In a plain block every backslash starts an escape, and the last may have its letter just outside.
+        // If the last block ended with a backslash, skip the letter of that escape too.
         at += usize::from(at > start && bytes[at - 1] == b'\\');
     }
 }
@@ -44,14 +50,15 @@ fn plain_prefix(bytes: &[u8]) -> usize {
     let Some(word) = bytes.first_chunk().copied().map(u64::from_le_bytes) else {
         return bytes.iter().take_while(|&&byte| byte >= 0x20 && byte != b'"' && byte != b'\\').count();
     };
-    // A byte borrows exactly if it is below the bound. A borrow can spoil only the bytes after the first that did.
+    // This tests all eight bytes at once. Subtracting `bound` from a smaller byte borrows, and so sets its top bit. The
+    // borrow may also mark later bytes wrongly, which is harmless because only the first marked byte is used.
     let below = |word: u64, bound: u8| word.wrapping_sub(ONES * u64::from(bound)) & !word;
     let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
     ((below(word, 0x20) | equal(b'"') | equal(b'\\')) & (ONES << 7)).trailing_zeros() as usize / 8
 }
 
-/// Whether the block has escapes; `None` unless it holds only text and the four commonest escapes, and is not followed
-/// by the closing quote.
+/// If the block is plain, returns whether it has escapes. A plain block holds only text and the escapes `\"`, `\n`,
+/// `\t` and `\r`, and is not followed by the closing quote.
 #[inline]
 fn plain_block(block: &[u8; BLOCK + 1]) -> Option<bool> {
     let mut stop = false;

@@ -7,7 +7,8 @@ use std::hash::{Hash, Hasher};
 
 use serde::Deserializer as _;
 
-/// A JavaScript string: it may hold lone surrogates. Two are equal when they mean the same, however they are escaped.
+/// A JSON string, which may hold lone surrogates as a JavaScript string can. Two are equal if they have the same value,
+/// however they are escaped.
 #[derive(Clone, Default)]
 pub struct Text<'a> {
     /// The valid JSON spelling, without its quotes.
@@ -20,7 +21,7 @@ impl<'a> Text<'a> {
         Self { spelled: spelled.into(), escaped }
     }
 
-    /// The string that means `text`.
+    /// A string with the value `text`.
     pub fn new(text: impl Into<Cow<'a, str>>) -> Self {
         let text = text.into();
         if text.bytes().all(|byte| byte >= 0x20 && byte != b'"' && byte != b'\\') {
@@ -32,7 +33,7 @@ impl<'a> Text<'a> {
         Self { spelled: quoted.into(), escaped: true }
     }
 
-    /// How it is written between its quotes.
+    /// Its JSON spelling, without the quotes.
     pub fn spelling(&self) -> &str {
         &self.spelled
     }
@@ -42,17 +43,17 @@ impl<'a> Text<'a> {
         self.spelled.is_empty()
     }
 
-    /// What it means, as UTF-8 in which a lone surrogate takes three bytes (WTF-8). Nothing is lost.
+    /// Its value as WTF-8, which is UTF-8 where a lone surrogate takes three bytes. Nothing is lost.
     pub fn to_wtf8(&self) -> Cow<'_, [u8]> {
         if !self.escaped {
             return Cow::Borrowed(self.spelled.as_bytes());
         }
         let quoted = ["\"", &self.spelled, "\""].concat();
-        let bytes = serde_json::Deserializer::from_str(&quoted).deserialize_bytes(Bytes);
+        let bytes = serde_json::Deserializer::from_str(&quoted).deserialize_bytes(BytesVisitor);
         Cow::Owned(bytes.expect("the spelling was checked when the text was made"))
     }
 
-    /// What it means, or `None` if it holds a lone surrogate.
+    /// Its value, or `None` if it holds a lone surrogate.
     pub fn to_str(&self) -> Option<Cow<'_, str>> {
         if !self.escaped {
             return Some(Cow::Borrowed(&self.spelled));
@@ -60,13 +61,14 @@ impl<'a> Text<'a> {
         String::from_utf8(self.to_wtf8().into_owned()).ok().map(Cow::Owned)
     }
 
-    /// What it means, with U+FFFD for each lone surrogate.
+    /// Its value, with U+FFFD for each lone surrogate.
     pub fn to_str_lossy(&self) -> Cow<'_, str> {
         self.to_str().unwrap_or_else(|| {
             let mut text = String::new();
             for chunk in self.to_wtf8().utf8_chunks() {
                 text.push_str(chunk.valid());
-                // A surrogate is three invalid chunks, of which only the first starts with this byte.
+                // Each of the three bytes of a surrogate is reported as invalid. Only the first is 0xED, so this gives
+                // one replacement for each surrogate.
                 if chunk.invalid().first() == Some(&0xED) {
                     text.push(char::REPLACEMENT_CHARACTER);
                 }
@@ -95,9 +97,9 @@ impl<'a> Text<'a> {
     }
 }
 
-struct Bytes;
+struct BytesVisitor;
 
-impl serde::de::Visitor<'_> for Bytes {
+impl serde::de::Visitor<'_> for BytesVisitor {
     type Value = Vec<u8>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -154,7 +156,7 @@ impl Hash for Text<'_> {
     }
 }
 
-/// Prints what it means, as [`Text::to_str_lossy`] gives it.
+/// Prints its value, as [`Text::to_str_lossy`] gives it.
 impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.to_str_lossy())

@@ -49,7 +49,7 @@ impl<'a> Json<'a> {
         self.as_object()?.get(key)
     }
 
-    /// Like [`get`](Self::get), to change it.
+    /// The mutable version of [`get`](Self::get).
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Json<'a>> {
         self.as_object_mut()?.get_mut(key)
     }
@@ -87,7 +87,7 @@ impl<'a> Json<'a> {
         if let Self::String(text) = self { Some(text) } else { None }
     }
 
-    /// What the string means, with U+FFFD for lone surrogates, if this is one.
+    /// The value, with U+FFFD for lone surrogates, if this is a string.
     pub fn as_str_lossy(&self) -> Option<Cow<'_, str>> {
         self.as_text().map(Text::to_str_lossy)
     }
@@ -97,7 +97,7 @@ impl<'a> Json<'a> {
         if let Self::Array(items) = self { Some(items) } else { None }
     }
 
-    /// Like [`as_array`](Self::as_array), to change them.
+    /// The mutable version of [`as_array`](Self::as_array).
     pub fn as_array_mut(&mut self) -> Option<&mut Vec<Json<'a>>> {
         if let Self::Array(items) = self { Some(items) } else { None }
     }
@@ -107,12 +107,12 @@ impl<'a> Json<'a> {
         if let Self::Object(object) = self { Some(object) } else { None }
     }
 
-    /// Like [`as_object`](Self::as_object), to change them.
+    /// The mutable version of [`as_object`](Self::as_object).
     pub fn as_object_mut(&mut self) -> Option<&mut Object<'a>> {
         if let Self::Object(object) = self { Some(object) } else { None }
     }
 
-    /// Like [`as_object`](Self::as_object), to keep them.
+    /// The owning version of [`as_object`](Self::as_object).
     pub fn into_object(self) -> Option<Object<'a>> {
         if let Self::Object(object) = self { Some(object) } else { None }
     }

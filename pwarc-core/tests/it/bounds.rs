@@ -30,6 +30,24 @@ fn a_source_that_ends_early_is_an_error() {
     assert!(vec![0; 3].read_exact_at(&mut [0], u64::MAX).is_err());
 }
 
+#[test]
+fn a_sources_own_read_span_is_used_behind_pointers() {
+    struct SpansOnly;
+    impl ReadAt for SpansOnly {
+        fn read_at(&self, _: &mut [u8], _: u64) -> std::io::Result<usize> {
+            Err(ErrorKind::Unsupported.into())
+        }
+        fn size(&self) -> std::io::Result<u64> {
+            Ok(3)
+        }
+        fn read_span(&self, _: Span) -> std::io::Result<Vec<u8>> {
+            Ok(b"own".to_vec())
+        }
+    }
+    let source = std::sync::Arc::new(Box::new(&SpansOnly));
+    assert_eq!(source.read_span(Span::first(3)).unwrap(), b"own");
+}
+
 proptest! {
     #![proptest_config(pwarc_testkit::seeded(256))]
 

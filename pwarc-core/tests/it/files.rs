@@ -2,9 +2,9 @@ use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use pwarc_core::fs::{AtomicFile, Dir, Existing};
+use pwarc_core::fs::{self as layer, AtomicFile, Dir, Existing, Kind};
 use pwarc_core::{Control, Digest};
-use pwarc_testkit::faults::{every_fault, scratch};
+use pwarc_testkit::faults::{every_fault, scratch, watching};
 use pwarc_testkit::read_tree;
 
 fn open(path: &Path) -> Dir {
@@ -127,4 +127,72 @@ fn paths_stay_inside_links_are_refused_and_new_files_are_private() -> io::Result
     let mode = |path| fs::metadata(folder.path().join(path)).unwrap().permissions().mode() & 0o777;
     assert_eq!((mode("real"), mode("real/file")), (0o700, 0o600));
     Ok(())
+}
+
+#[test]
+fn a_name_lock_excludes_other_threads_and_leaves_no_file() {
+    let folder = scratch();
+    let counter = folder.path().join("counter");
+    fs::write(&counter, "0").unwrap();
+    let count_up = || {
+        for _ in 0..20 {
+            let _lock = open(folder.path()).lock_name("counter").unwrap();
+            let count: u32 = fs::read_to_string(&counter).unwrap().parse().unwrap();
+            open(folder.path()).sweep().unwrap();
+            fs::write(&counter, (count + 1).to_string()).unwrap();
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(count_up);
+        }
+    });
+    assert_eq!(read_tree(folder.path()), [("counter".into(), b"80".to_vec())].into());
+}
+
+#[test]
+fn readers_share_a_lock_that_keeps_a_writer_out() -> io::Result<()> {
+    let folder = scratch();
+    old_file(folder.path());
+    let dir = open(folder.path());
+    let _reader = dir.open_file("file")?.lock_shared()?;
+    assert!(dir.open_file("file")?.try_lock_shared()?.is_some());
+    assert!(dir.try_lock("file")?.is_none());
+    Ok(())
+}
+
+#[test]
+fn a_missing_path_is_none_and_a_forbidden_one_is_an_error() -> io::Result<()> {
+    let folder = scratch();
+    old_file(folder.path());
+    let file = folder.path().join("file");
+    let control = Control::new();
+    assert_eq!(layer::stat(&file, &control)?, open(folder.path()).stat("file")?);
+    assert_eq!(layer::link_stat(folder.path(), &control)?.map(|stat| stat.kind), Some(Kind::Dir));
+    for missing in [folder.path().join("missing"), file.join("below a file")] {
+        assert!(!layer::exists(&missing, &control)?);
+        assert_eq!(layer::canonical(&missing, &control)?, None);
+    }
+    let forbidden = watching(|_| Err(ErrorKind::PermissionDenied.into()));
+    assert_eq!(layer::exists(&file, &forbidden).unwrap_err().kind(), ErrorKind::PermissionDenied);
+    Ok(())
+}
+
+#[test]
+fn an_error_names_the_file_and_keeps_the_systems_code() {
+    let folder = scratch();
+    let error = open(folder.path()).open_file("missing").unwrap_err();
+    let original = fs::File::open(folder.path().join("missing")).unwrap_err();
+    assert!(error.to_string().contains("missing"));
+    assert_eq!(pwarc_core::os_code(&error), Some(original.raw_os_error().unwrap()));
+    assert!(std::error::Error::source(&error).unwrap().is::<io::Error>());
+}
+
+#[test]
+fn content_must_read_back_exactly() {
+    let folder = scratch();
+    old_file(folder.path());
+    let file = open(folder.path()).open_file("file").unwrap();
+    let matches = |content: &str| file.verify_content(|out| out.write_all(content.as_bytes())).is_ok();
+    assert_eq!(["old", "odd", "ol", "older"].map(matches), [true, false, false, false]);
 }

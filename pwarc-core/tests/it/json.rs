@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use pwarc_core::json::{Json, Text};
+use pwarc_core::json::{Json, Text, parse_settings};
 
 #[test]
 fn spelling_order_and_repeats_survive() {
@@ -40,6 +40,26 @@ fn deep_nesting_is_refused_or_kept_as_text() {
     let deep = "[".repeat(100_000) + &"]".repeat(100_000);
     assert_eq!(Json::parse(&deep).unwrap_err().to_string(), "JSON nested too deeply at byte 128");
     assert_eq!(Json::parse_shallow(&deep, usize::MAX).unwrap().to_string(), deep);
+}
+
+#[test]
+fn a_tree_past_the_memory_limit_is_refused_but_can_be_kept_as_text() {
+    // Each of these objects takes 256 bytes as a tree, so they would need 550 MiB.
+    let nested = r#"{"":"#.repeat(100) + "0" + &"}".repeat(100);
+    let wide = format!("[{}]", vec![nested; 22_500].join(","));
+    assert!(Json::parse(&wide).unwrap_err().is_too_large());
+    assert_eq!(Json::parse_shallow(&wide, 1).unwrap().as_array().unwrap().len(), 22_500);
+}
+
+#[test]
+fn settings_may_be_blank_or_have_a_bom_and_faults_are_named() {
+    let parse = |bytes: &[u8]| parse_settings(bytes, "settings.json".as_ref());
+    assert!(parse(b"\xEF\xBB\xBF \r\n").unwrap().is_empty());
+    assert_eq!(parse(b"\xEF\xBB\xBF{\"a\": 1}\r\n").unwrap().get("a").unwrap().as_u64(), Some(1));
+    for (bytes, cause) in [(&b"\xFF\xFE{\0}\0"[..], "UTF-16"), (b"[]", "another kind"), (b"{\"a\":1,}", "at byte 7")] {
+        let message = parse(bytes).unwrap_err().to_string();
+        assert!(message.contains("settings.json") && message.contains(cause), "{message}");
+    }
 }
 
 proptest! {

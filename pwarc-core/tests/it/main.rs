@@ -3,5 +3,6 @@
 mod bounds;
 mod files;
 mod json;
+mod late_writes;
 mod names;
 mod pipeline;

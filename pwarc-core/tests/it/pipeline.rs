@@ -9,7 +9,7 @@ fn run(control: &Control, work: impl Fn(u64) -> io::Result<u64> + Sync) -> (Vec<
         sunk.push(n);
         Ok(())
     };
-    let result = Pipeline::new(control).run((0..2000).map(Ok), |_| 1, || (), |(), n| work(n), sink);
+    let result = Pipeline::new(control).jobs(0..2000).run(work, sink);
     (sunk, result)
 }
 
@@ -37,8 +37,29 @@ fn the_budget_bounds_what_is_in_flight() {
         Ok(())
     };
     let control = Control::new().with_threads(3);
-    Pipeline::new(&control).budget_per_thread(20).run(jobs, |_| 10, || (), |(), n| Ok(n), sink).unwrap();
+    Pipeline::new(&control).budget_per_thread(20).try_jobs(jobs).weight(|_| 10).run(Ok, sink).unwrap();
     assert_eq!(most.get(), 6);
+}
+
+#[test]
+fn no_more_workers_start_than_fit_into_the_memory_budget() {
+    let control = Control::new().with_threads(64);
+    let pipeline = Pipeline::new(&control).memory_per_worker(600 << 20);
+    assert_eq!(pipeline.workers(), 3);
+    assert_eq!(control.shared_among(3).workers(300 << 20), 2);
+    assert_eq!(control.workers(u64::MAX), 1);
+
+    let mut threads = std::collections::HashSet::new();
+    let work = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(1));
+        Ok::<_, Cancelled>(std::thread::current().id())
+    };
+    let sink = |thread| {
+        threads.insert(thread);
+        Ok(())
+    };
+    pipeline.map(0..100, work, sink).unwrap();
+    assert!(threads.len() <= 3);
 }
 
 #[test]

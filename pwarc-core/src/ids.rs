@@ -33,10 +33,15 @@ pub enum Purpose {
 pub enum IdError {
     #[error("no id starts with {typed:?}")]
     NotFound { typed: String },
-    #[error("{count} ids start with {typed:?}: {}{}", examples.join(", "), if *count > examples.len() { ", ..." } else { "" })]
+    #[error(
+        "{count} ids start with {typed:?}: {}{}",
+        examples.join(", "),
+        if *count > examples.len() { ", ..." } else { "" }
+    )]
     Ambiguous { typed: String, count: usize, examples: Vec<String> },
     #[error(
-        "{typed:?} is only the start of {id:?}; deleting takes whole ids, or at least {MIN_DESTROY_PREFIX} characters of a UUID"
+        "{typed:?} is only the start of {id:?}; deleting takes whole ids, or at least {MIN_DESTROY_PREFIX} \
+         characters of a UUID"
     )]
     TooShort { typed: String, id: String },
 }

@@ -139,7 +139,8 @@ impl<'a> Target<'a> {
     fn write_or_roll_back(&self, chain: Chain<'_>, state: State) -> Result<Plan> {
         let mut step = Step::Untouched;
         self.write(chain, state, &mut step).inspect_err(|error| {
-            // The disk may be full of what a killed run appended to the pack. Those bytes belong to no push, so free them.
+            // The disk may be full of what a killed run appended to the pack. Those bytes belong to no push, so free
+            // them.
             if step == Step::Untouched && error.io_kind() == Some(io::ErrorKind::StorageFull) {
                 step = Step::PackGrown;
             }
@@ -153,7 +154,8 @@ impl<'a> Target<'a> {
         let temporary = self.dir.temp_dir()?;
         // A sweep spares a new, empty folder. This file lets a rerun remove the folder straight after a kill.
         temporary.dir().create_file("restoring")?;
-        // Unverified bytes may be appended only if the journal marks where the pack ends, so that the server drops them.
+        // Unverified bytes may be appended only if the journal marks where the pack ends, so that the server would drop
+        // them.
         let in_place = self.high_water == Some(self.len) && chain.end() - self.keep >= IN_PLACE_FROM;
         let appender = in_place.then(|| Appender::new(self.pack.clone(), self.keep)).transpose()?;
         if in_place {

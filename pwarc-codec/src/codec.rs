@@ -25,6 +25,29 @@ pub trait Codec: Send + Sync {
     /// # Errors
     /// If its memory cannot be had.
     fn decoder(&self) -> Result<Box<dyn Decoder>>;
+
+    /// How its streams can be found in a damaged archive that has lost the record of where they are.
+    fn recognition(&self) -> Recognition {
+        Recognition::Never
+    }
+}
+
+/// How the streams of a codec can be told from other bytes. All but [`Never`](Self::Never) need a stream that marks
+/// its own end.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Recognition {
+    /// They cannot, so nobody looks for them.
+    Never,
+    /// Every stream starts with these bytes, so it can be found anywhere.
+    Signature(&'static [u8]),
+    /// The decoder refuses other bytes, as it does with a checksum. A stream is found where the previous one ends.
+    Checksum,
+    /// The decoder accepts other bytes now and then, so this codec is tried after all others.
+    Trial {
+        /// Whether streams usually start with this byte. A search through damaged bytes tries only such places.
+        is_usual_first_byte: fn(u8) -> bool,
+    },
 }
 
 /// A codec's range of effort. Higher is smaller and slower.

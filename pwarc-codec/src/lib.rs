@@ -12,7 +12,7 @@ mod error;
 mod input;
 #[cfg(feature = "jsonl")]
 mod jsonl;
-#[cfg(any(all(feature = "brotli", not(feature = "fast-brotli")), feature = "deflate"))]
+#[cfg(any(feature = "brotli", feature = "deflate"))]
 mod pieces;
 mod registry;
 #[cfg(feature = "stored")]
@@ -22,10 +22,12 @@ mod zstd;
 
 #[cfg(feature = "brotli")]
 pub use self::brotli::Brotli;
+#[cfg(feature = "fast-brotli")]
+pub use self::brotli::FastBrotli;
 #[cfg(feature = "zstd")]
 pub use self::zstd::Zstd;
 pub use check::check_codec;
-pub use codec::{Codec, Decoder, Encoder, Levels, Step};
+pub use codec::{Codec, Decoder, Encoder, Levels, Recognition, Step};
 pub use decode::{DecodeReader, decode_to_vec};
 #[cfg(feature = "deflate")]
 pub use deflate::Deflate;

@@ -1,4 +1,4 @@
-//! One stream from pieces that are compressed side by side, for formats whose pieces can simply be joined.
+//! Parallel compression for formats in which separately compressed pieces can be joined into one stream.
 
 use std::io::{BufRead, Write};
 
@@ -6,29 +6,43 @@ use pwarc_core::{Control, Pipeline, Span};
 
 use crate::Result;
 
-/// Cuts `size` bytes of `input` into pieces of `piece_len`, and writes what `encode` makes of each, in order.
-/// `encode` also gets up to `history_len` bytes from before its piece: none for the first.
-pub(crate) fn encode_pieces<S>(
-    input: &mut dyn BufRead,
-    size: u64,
-    (history_len, piece_len): (usize, u64),
-    output: &mut dyn Write,
-    control: &Control,
-    init: impl Fn() -> S + Sync,
-    encode: impl Fn(&mut S, &[u8], &[u8]) -> Result<Vec<u8>> + Sync,
-) -> Result<()> {
-    let mut history = Vec::new();
-    let pieces = Span::first(size).chunks(piece_len).map(|span| {
-        let mut piece = vec![0; span.len() as usize];
-        input.read_exact(&mut piece)?;
-        let tail = piece[piece.len().saturating_sub(history_len)..].to_vec();
-        Ok((std::mem::replace(&mut history, tail), piece))
-    });
-    Pipeline::new(control).budget_per_thread(2 * piece_len).run(
-        pieces,
-        |(_, piece)| piece.len() as u64,
-        init,
-        |state, (history, piece)| encode(state, &history, &piece),
-        |encoded| Ok(output.write_all(&encoded)?),
-    )
+/// How an input is cut into pieces.
+pub(crate) struct Pieces {
+    /// The length of every piece but the last.
+    pub len: u64,
+    /// How many of the bytes before a piece come with it.
+    pub history_len: usize,
+}
+
+pub(crate) struct Piece {
+    /// The end of the previous piece. It is empty for the first.
+    pub history: Vec<u8>,
+    pub bytes: Vec<u8>,
+}
+
+impl Pieces {
+    /// Cuts `size` bytes of `input` into pieces, and writes what `compress` makes of each, in order.
+    pub fn encode(
+        &self,
+        input: &mut dyn BufRead,
+        size: u64,
+        output: &mut dyn Write,
+        control: &Control,
+        compress: impl Fn(&Piece) -> Result<Vec<u8>> + Sync,
+    ) -> Result<()> {
+        let mut history = Vec::new();
+        let pieces = Span::first(size).chunks(self.len).map(|span| {
+            let mut bytes = vec![0; span.len() as usize];
+            input.read_exact(&mut bytes)?;
+            let tail = bytes[bytes.len().saturating_sub(self.history_len)..].to_vec();
+            Ok(Piece { history: std::mem::replace(&mut history, tail), bytes })
+        });
+        Pipeline::new(control).budget_per_thread(2 * self.len).run(
+            pieces,
+            |piece| piece.bytes.len() as u64,
+            || (),
+            |(), piece| compress(&piece),
+            |stream| Ok(output.write_all(&stream)?),
+        )
+    }
 }

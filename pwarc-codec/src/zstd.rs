@@ -6,7 +6,7 @@ use pwarc_core::Control;
 use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, DParameter, InBuffer, OutBuffer, ResetDirective};
 
 use crate::input::{SPLIT_ABOVE, copy_exact, with_whole};
-use crate::{Codec, Decoder, Encoder, Error, Levels, Result, Step};
+use crate::{Codec, Decoder, Encoder, Error, Levels, Recognition, Result, Step};
 
 /// Windows from 8 MiB, which RFC 8878 asks every decoder to take, to the 128 MiB of the highest level.
 const WINDOW_BITS: (u32, u32) = (23, 27);
@@ -38,6 +38,10 @@ impl Codec for Zstd {
 
     fn decoder(&self) -> Result<Box<dyn Decoder>> {
         Ok(Box::new(ZstdDecoder(DCtx::try_create().ok_or(io::Error::from(io::ErrorKind::OutOfMemory))?)))
+    }
+
+    fn recognition(&self) -> Recognition {
+        Recognition::Signature(&[0x28, 0xB5, 0x2F, 0xFD])
     }
 }
 

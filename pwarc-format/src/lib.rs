@@ -16,6 +16,8 @@ pub use entry::Entry;
 pub use error::{Error, ErrorKind, Result};
 pub use frame::is_package;
 pub use options::{Compression, Limits, Options};
+#[cfg(feature = "fast-brotli")]
+pub use pwarc_codec::FastBrotli;
 pub use pwarc_codec::Registry;
 pub use pwarc_core::fs::Existing;
 pub use pwarc_core::json::Json;

@@ -1,7 +1,7 @@
 //! pwarc-core and pwarc-codec.
 
 use criterion::Criterion;
-use pwarc_codec::{Registry, decode_to_vec, encode_checked};
+use pwarc_codec::{FastBrotli, Registry, decode_to_vec, encode_checked};
 use pwarc_core::json::Json;
 use pwarc_core::{Control, Digest};
 use pwarc_testkit::sessions::Agent;
@@ -17,7 +17,7 @@ pub fn core(criterion: &mut Criterion) {
 pub fn codec(criterion: &mut Criterion) {
     let ((_, bytes), control) = (benches::session(Agent::Pi), Control::new());
     let mut group = crate::group(criterion, "codec", bytes.len());
-    for codec in Registry::default().iter() {
+    for codec in Registry::default().register(FastBrotli).iter() {
         let (mut encoder, mut decoder) = (codec.encoder(codec.levels().default).unwrap(), codec.decoder().unwrap());
         let mut encode = || encode_checked(&mut *encoder, &mut *decoder, &bytes, &control).unwrap();
         let block = encode();
@@ -29,7 +29,7 @@ pub fn codec(criterion: &mut Criterion) {
     group.finish();
     let tiny = &bytes[..2_000];
     let mut group = crate::group(criterion, "codec/tiny", tiny.len());
-    for codec in ["brotli", "jsonl", "zstd"].map(|name| Registry::default().get(name).unwrap()) {
+    for codec in ["brotli", "jsonl", "zstd"].map(|name| Registry::default().register(FastBrotli).get(name).unwrap()) {
         let (mut encoder, mut decoder) = (codec.encoder(codec.levels().default).unwrap(), codec.decoder().unwrap());
         group.bench_function(format!("{}/encode and check", codec.name()), |bencher| {
             bencher.iter(|| encode_checked(&mut *encoder, &mut *decoder, tiny, &control).unwrap());

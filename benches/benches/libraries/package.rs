@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use criterion::{BatchSize, Criterion};
+use pwarc_codec::{FastBrotli, Registry};
 use pwarc_core::fs::Existing;
 use pwarc_format::{Compression, NewEntry, Options, Package, Writer};
 use pwarc_testkit::sessions::{Session, Sessions};
@@ -19,6 +20,11 @@ pub fn format(criterion: &mut Criterion) {
     }
 }
 
+/// The options that the command uses.
+fn options() -> Options {
+    Options::default().registry(Registry::default().register(FastBrotli))
+}
+
 fn size(files: &Files) -> usize {
     files.iter().map(|(bytes, _)| bytes.len()).sum()
 }
@@ -28,7 +34,7 @@ fn entries(files: &Files) -> impl Iterator<Item = NewEntry<'_>> {
 }
 
 fn in_memory(criterion: &mut Criterion, name: &str, files: &Files, compression: &Compression) {
-    let options = Options::default();
+    let options = options();
     let write = || {
         let mut writer = Writer::new(Vec::new(), compression, &options).unwrap();
         writer.add(entries(files)).unwrap();
@@ -60,7 +66,7 @@ fn in_memory(criterion: &mut Criterion, name: &str, files: &Files, compression: 
 }
 
 fn on_disk(criterion: &mut Criterion, name: &str, files: &Files) {
-    let (folder, compression, options) = (tempfile::tempdir().unwrap(), Compression::default(), Options::default());
+    let (folder, compression, options) = (tempfile::tempdir().unwrap(), Compression::default(), options());
     let create = |path: &Path| {
         pwarc_format::create(path, Existing::Replace, &compression, &options, |writer| writer.add(entries(files)))
     };

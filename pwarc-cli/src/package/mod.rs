@@ -6,7 +6,7 @@ mod write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use pwarc_format::{Compression, Entry, ErrorKind, Options, Package};
+use pwarc_format::{Compression, Entry, ErrorKind, FastBrotli, Options, Package, Registry};
 
 pub use self::read::FORMAT;
 use crate::context::{Context, Exit};
@@ -125,8 +125,9 @@ impl Command {
     }
 }
 
-fn options(context: &Context) -> Options {
-    Options::default().control(&context.control)
+/// The options of every package that the command reads or writes.
+pub fn options(context: &Context) -> Options {
+    Options::default().registry(Registry::default().register(FastBrotli)).control(&context.control)
 }
 
 fn open(path: &Path, context: &Context) -> Result<Package> {

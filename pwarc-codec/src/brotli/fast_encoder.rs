@@ -6,11 +6,11 @@ use mbrotli::compressor::parallel::{ParallelCompressor, ParallelConfig, SegmentS
 use mbrotli::{Compressor, EncoderConfig, Quality, Window};
 use pwarc_core::Control;
 
-use super::{PIECE, SPLIT_ABOVE, quality, window_bits};
+use super::settings::{PIECE_LEN, SPLIT_ABOVE, quality, window_bits};
 use crate::input::{copy_exact, with_whole};
 use crate::{Encoder, Error, Result};
 
-pub(super) struct BrotliEncoder {
+pub(super) struct FastEncoder {
     level: u8,
     compressor: Compressor,
     stream: Vec<u8>,
@@ -22,16 +22,16 @@ fn config(level: u8, size: u64) -> Result<EncoderConfig> {
         .with_window(Window::standard(window_bits(size)).map_err(Error::encoder)?))
 }
 
-impl BrotliEncoder {
+impl FastEncoder {
     pub(super) fn new(level: u8) -> Result<Self> {
         Ok(Self { level, compressor: Compressor::new(config(level, 0)?).map_err(Error::encoder)?, stream: Vec::new() })
     }
 
     fn encode_split(&self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, threads: usize) -> Result<()> {
-        let threads = threads.min(size.div_ceil(PIECE as u64) as usize);
+        let threads = threads.min(size.div_ceil(PIECE_LEN) as usize);
         // One more piece than threads, so that none waits while the next is read.
         let in_flight = TaskCount::try_from(threads + 1).map_err(Error::encoder)?;
-        let pieces = ParallelConfig::from(SegmentSize::try_from(PIECE).map_err(Error::encoder)?);
+        let pieces = ParallelConfig::from(SegmentSize::try_from(PIECE_LEN as usize).map_err(Error::encoder)?);
         let mut compressor = ParallelCompressor::new(*self.compressor.config(), pieces).map_err(Error::encoder)?;
         std::thread::scope(|scope| {
             let (mut writer, queue) = compressor.writer(output, in_flight).map_err(Error::encoder)?;
@@ -44,7 +44,7 @@ impl BrotliEncoder {
     }
 }
 
-impl Encoder for BrotliEncoder {
+impl Encoder for FastEncoder {
     fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, control: &Control) -> Result<()> {
         let config = config(self.level, size)?;
         if *self.compressor.config() != config {

@@ -1,26 +1,12 @@
 //! Brotli.
 
 mod decoder;
-#[cfg_attr(feature = "fast-brotli", path = "fast_encoder.rs")]
 mod encoder;
+#[cfg(feature = "fast-brotli")]
+mod fast_encoder;
+mod settings;
 
-use crate::{Codec, Decoder, Encoder, Levels, Result};
-
-/// A large input is compressed in pieces of this size. Smaller ones would cost several percent of its size.
-const PIECE: usize = 8 << 20;
-/// An input up to this size is compressed in one call.
-const SPLIT_ABOVE: u64 = 2 * PIECE as u64;
-
-/// pi-web's window of 4 MiB where that holds the whole input, and else 8 MiB, which wins back what pieces cost.
-fn window_bits(size: u64) -> u8 {
-    if size <= 4 << 20 { 22 } else { 23 }
-}
-
-/// The quality for `level`. Level 5 is up to 2% larger than pi-web's 6, and saves most of its time on large inputs, so
-/// a small one gets the better quality.
-fn quality(level: u8, size: u64) -> u8 {
-    if level == 5 && size < 1 << 20 { 6 } else { level }
-}
+use crate::{Codec, Decoder, Encoder, Levels, Recognition, Result};
 
 /// The codec `brotli`: one RFC 7932 stream, without the large-window extension.
 #[derive(Debug, Clone, Copy, Default)]
@@ -36,10 +22,54 @@ impl Codec for Brotli {
     }
 
     fn encoder(&self, level: i32) -> Result<Box<dyn Encoder>> {
-        Ok(Box::new(encoder::BrotliEncoder::new(self.levels().check(level)? as u8)?))
+        let level = self.levels().check(level)? as u8;
+        Ok(Box::new(encoder::BrotliEncoder { level }))
     }
 
     fn decoder(&self) -> Result<Box<dyn Decoder>> {
         Ok(Box::new(decoder::BrotliDecoder::default()))
+    }
+
+    fn recognition(&self) -> Recognition {
+        // These low four bits announce a window of 4 or 8 MiB, which is what pi-web and this crate write.
+        Recognition::Trial { is_usual_first_byte: |byte| matches!(byte & 0x0F, 0x0B | 0x0D) }
+    }
+}
+
+/// The codec `brotli` with the quicker encoder of the `mbrotli` crate. Register it to use it in place of [`Brotli`].
+///
+/// That crate is young, so the `brotli` crate still does all decoding, and with that checks every block.
+///
+/// ```
+/// use pwarc_codec::{FastBrotli, Registry};
+///
+/// let registry = Registry::default().register(FastBrotli);
+/// assert_eq!(registry.iter().filter(|codec| codec.name() == "brotli").count(), 1);
+/// ```
+#[cfg(feature = "fast-brotli")]
+#[derive(Debug, Clone, Copy, Default)]
+pub struct FastBrotli;
+
+#[cfg(feature = "fast-brotli")]
+impl Codec for FastBrotli {
+    fn name(&self) -> &str {
+        Brotli.name()
+    }
+
+    fn levels(&self) -> Levels {
+        Brotli.levels()
+    }
+
+    fn encoder(&self, level: i32) -> Result<Box<dyn Encoder>> {
+        let level = self.levels().check(level)? as u8;
+        Ok(Box::new(fast_encoder::FastEncoder::new(level)?))
+    }
+
+    fn decoder(&self) -> Result<Box<dyn Decoder>> {
+        Brotli.decoder()
+    }
+
+    fn recognition(&self) -> Recognition {
+        Brotli.recognition()
     }
 }

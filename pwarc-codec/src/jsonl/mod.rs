@@ -12,7 +12,7 @@ mod scan;
 mod split;
 mod split_text;
 
-use crate::{Codec, Decoder, Encoder, Levels, Result};
+use crate::{Codec, Decoder, Encoder, Levels, Recognition, Result};
 
 /// The codec `jsonl`, for JSON Lines. It gives back any input byte for byte, JSON or not.
 ///
@@ -46,5 +46,9 @@ impl Codec for Jsonl {
 
     fn decoder(&self) -> Result<Box<dyn Decoder>> {
         Ok(Box::new(decoder::JsonlDecoder::new()?))
+    }
+
+    fn recognition(&self) -> Recognition {
+        Recognition::Checksum
     }
 }

@@ -22,6 +22,12 @@ fn every_built_in_codec_has_the_codec_properties() {
     }
 }
 
+#[cfg(feature = "fast-brotli")]
+#[test]
+fn fast_brotli_has_the_codec_properties() {
+    check_codec(&pwarc_codec::FastBrotli).unwrap();
+}
+
 #[test]
 fn each_refusal_has_its_kind() {
     for name in ["brotli", "deflate", "zstd"] {

@@ -58,7 +58,7 @@ impl<W: Write> Writer<W> {
     pub fn new(output: W, compression: &Compression, options: &Options) -> Result<Self> {
         let method = Method::new(&compression.codec, compression.level, options)?;
         let manifest = Manifest::empty(compression.shared_block.is_some(), Object::new().with("version", 0));
-        let output = Output::new(output, manifest, options.limits)?;
+        let output = Output::new(output, manifest, options)?;
         let (options, shared_block) = (options.clone(), compression.shared_block);
         let mut writer = Self { output, options, method, shared_block, ids: Ids::default(), failed: false };
         writer.set_created_at(SystemTime::now());

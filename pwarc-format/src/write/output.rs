@@ -8,7 +8,7 @@ use pwarc_core::{Control, Crc32, Digest, HashWriter, ReadAt, Span};
 
 use crate::manifest::{Block, Manifest};
 use crate::options::RECORD;
-use crate::{Limits, Result, Summary, frame};
+use crate::{Limits, Options, Result, Summary, frame};
 
 /// Blocks are copied in steps that stay in the processor's cache.
 const COPY_STEP: u64 = 256 << 10;
@@ -18,6 +18,7 @@ pub(super) struct Output<W: Write> {
     pub out: HashWriter<BufWriter<W>, Crc32>,
     pub manifest: Manifest,
     limits: Limits,
+    index_codec: std::sync::Arc<dyn Codec>,
     /// How many blocks and entries the partial indexes have described.
     described: (usize, usize),
 }
@@ -38,10 +39,11 @@ pub(crate) fn set_codec(fields: &mut Object<'_>, codec: &str) {
 }
 
 impl<W: Write> Output<W> {
-    pub fn new(out: W, manifest: Manifest, limits: Limits) -> Result<Self> {
+    pub fn new(out: W, manifest: Manifest, options: &Options) -> Result<Self> {
         let mut out = HashWriter::with(BufWriter::with_capacity(64 << 10, out), Crc32::new());
         out.write_all(frame::HEAD)?;
-        Ok(Self { out, manifest, limits, described: (0, 0) })
+        let index_codec = options.registry.get(Brotli.name()).unwrap_or_else(|_| std::sync::Arc::new(Brotli));
+        Ok(Self { out, manifest, limits: options.limits, index_codec, described: (0, 0) })
     }
 
     /// What has been written since position `start`.
@@ -99,7 +101,7 @@ impl<W: Write> Output<W> {
 
     fn write_index(&mut self, index: &str) -> Result<Span> {
         self.limits.manifest.check(index.len() as u64)?;
-        let (mut encoder, mut decoder) = (Brotli.encoder(Brotli.levels().default)?, Brotli.decoder()?);
+        let (mut encoder, mut decoder) = (self.index_codec.encoder(Brotli.levels().default)?, Brotli.decoder()?);
         let stream = encode_checked(&mut *encoder, &mut *decoder, index.as_bytes(), &Control::new().with_threads(1))?;
         self.write(frame::INDEX_MARK)?;
         self.write(&stream)

@@ -27,6 +27,7 @@ const ONLY_IN: &[(&str, &str)] = &[
     ("sha2", "pwarc-core"),
     ("cap-std", "pwarc-core"),
     ("brotli", "pwarc-codec"),
+    ("libdeflater", "pwarc-codec"),
     ("mbrotli", "pwarc-codec"),
     ("zstd", "pwarc-codec"),
     ("axum", "pwarc-server"),

@@ -52,7 +52,7 @@ pub fn decoders(input: &[u8]) {
     });
 }
 
-/// Our own deflate encoder writes what flate2 reads. The input is repeated, by its first byte, to reach large sizes.
+/// What the deflate encoder writes decodes to its input. The first byte says how often the rest is repeated.
 pub fn deflate(input: &[u8]) {
     let [times, text @ ..] = input else { return };
     let text = text.repeat(4096 / text.len().max(1) + 1 + usize::from(times % 8));

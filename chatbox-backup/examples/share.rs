@@ -7,7 +7,8 @@ use chatbox_backup::{Backup, Control, Existing, ExportOptions, Item, convert, to
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [input, word, output] = &arguments[..] else { return Err("usage: share BACKUP WORD OUTPUT".into()) };
-    let (control, word) = (Control::new(), word.to_lowercase());
+    let control = Control::new();
+    let word = word.to_lowercase();
     let backup = Backup::open(input, &control)?;
 
     let mut found = Vec::new();

@@ -4,49 +4,61 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use pwarc_core::fs::{Dir, File};
 use pwarc_core::json::{Json, Object, Text, strip_bom};
 use pwarc_core::{Control, Digest, ReadAt, Span};
 
-use crate::archive::Archive;
+use crate::archive::{Archive, Contents};
 use crate::error::{Error, ErrorKind, Result};
-use crate::legacy::{Legacy, blobs};
-use crate::manifest::{Item, Manifest, ResourceEntry};
+use crate::legacy::{Legacy, blobs, salvage};
+use crate::manifest::{Descriptor, Item, Manifest, ResourceEntry};
+use crate::zip::fetch::Window;
 use crate::{Blob, chat, data, json, limits, zip};
 
 /// A ZIP backup or a legacy JSON one. Many threads can read it at once.
 ///
 /// Opening a ZIP backup reads its directory and manifest. Every other entry is read, and checked, when it is asked for.
 pub struct Backup {
-    name: Option<PathBuf>,
+    name: Option<String>,
     form: Form,
+    /// Why the backup as a whole is damaged, although it could be opened.
+    damage: Option<String>,
     chat_positions: HashMap<Text<'static>, usize>,
-    /// Positions among the resources, which go on into `found`.
+    /// The position of each storage key's content. The manifest's resources come first, and then the `folder_blobs`.
     key_positions: HashMap<Text<'static>, usize>,
-    found: Vec<Found>,
+    folder_blobs: Vec<FolderBlob>,
+    /// Whether the missing content was looked for in a blob folder.
+    has_searched_folder: bool,
 }
 
 enum Form {
     Zip(Box<Archive>),
-    Legacy(Legacy),
+    Legacy(Box<Legacy>),
 }
 
 /// A blob that the backup lacks and the app's blob folder has.
-struct Found {
+struct FolderBlob {
     key: [Text<'static>; 1],
-    folder: Dir,
+    folder: Arc<BlobFolder>,
     identity: Digest,
     size: u64,
 }
 
-/// What a backup tells of a chat without reading it.
+/// The app's blob folder. It is opened for each read, so that many backups can be merged with few open files.
+struct BlobFolder {
+    path: PathBuf,
+    control: Control,
+}
+
+/// What is known about a chat without reading it.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Listing<'a> {
     /// Its id.
     pub id: &'a Text<'static>,
-    /// Its list record: `name`, `starred`, `createdAt` and so on. In a legacy backup the times can be absent.
+    /// Its list record: `name`, `starred`, `createdAt` and so on. In a legacy or salvaged backup the times can be absent.
     pub record: &'a Object<'static>,
     /// The size of its JSON.
     pub size: u64,
@@ -67,14 +79,14 @@ pub(crate) struct Content<'a> {
 }
 
 impl Backup {
-    /// Opens a file.
+    /// Opens a file, and keeps it open. A [`DetachedFile`](crate::DetachedFile) is the source that does not.
     ///
     /// # Errors
     /// As for [`from_source`](Self::from_source).
     pub fn open(path: impl AsRef<Path>, control: &Control) -> Result<Self> {
-        let path = path.as_ref();
-        let backup = Self::from_source(File::open(path, control)?).map_err(|error| error.in_file(Some(path)))?;
-        Ok(Self { name: Some(path.to_owned()), ..backup })
+        let name = path.as_ref().display().to_string();
+        let backup = Self::from_source(File::open(path, control)?).map_err(|error| error.in_file(&name))?;
+        Ok(backup.named(name))
     }
 
     /// Opens bytes, or any other source that can be read at an offset.
@@ -82,23 +94,76 @@ impl Backup {
     /// # Errors
     /// If it is not a backup, is of another format version, or breaks a rule of the container or the manifest.
     pub fn from_source(source: impl ReadAt + 'static) -> Result<Self> {
-        let size = source.size()?;
-        let start = source.read_span(Span::first(size.min(4096)))?;
-        let form = if zip::has_signature(&start) {
-            Form::Zip(Box::new(Archive::open(Box::new(source))?))
-        } else if Self::recognises(&start) {
-            Form::Legacy(Legacy::parse(&source.read_span(Span::first(limits::LEGACY_FILE.check(size)?))?)?)
-        } else {
+        Self::load(Box::new(source), None)
+    }
+
+    /// Like [`from_source`](Self::from_source), but a backup that is cut short, or has lost its ZIP directory or its
+    /// manifest, opens with every chat that is whole. It still counts as damaged, so [`convert`](crate::convert) writes
+    /// it only with [`skip_broken`](crate::ExportOptions::skip_broken).
+    ///
+    /// # Errors
+    /// As for `from_source`, if nothing in it is whole.
+    pub fn salvage(source: impl ReadAt + 'static, control: &Control) -> Result<Self> {
+        Self::load(Box::new(source), Some(control))
+    }
+
+    /// Sets what later errors call this backup, such as its URL.
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// `salvage` is the control for rescuing a damaged backup, or `None` if such a backup is refused.
+    fn load(source: Box<dyn ReadAt>, salvage: Option<&Control>) -> Result<Self> {
+        let window = Window::tail(&*source)?;
+        let size = window.size()?;
+        let start = window.read_span(Span::first(size.min(4096)))?;
+        if zip::has_signature(&start) {
+            let (contents, damage) = match (Contents::read(&window), salvage) {
+                (Err(error), Some(control)) if matches!(error.kind(), ErrorKind::Damaged | ErrorKind::NotABackup) => {
+                    let damage = Some(error.to_string());
+                    (Contents::salvage(&window, control)?.ok_or(error)?, damage)
+                }
+                (result, _) => (result?, None),
+            };
+            return Ok(Self::new(Form::Zip(Box::new(Archive::new(source, contents)?)), damage));
+        }
+        if !Self::recognises(&start) {
             let reason = "not a Chatbox backup: it starts like neither a ZIP file nor a JSON object in UTF-8";
             return Err(Error::new(ErrorKind::NotABackup, reason));
+        }
+
+        let mut bytes = window.read_span(Span::first(limits::LEGACY_FILE.check(size)?))?;
+        let (legacy, mut damage) = match Legacy::parse(&bytes) {
+            Err(error) if salvage.is_some() && error.kind() == ErrorKind::Damaged => {
+                let damage = Some(error.to_string());
+                salvage::close_after_last_whole_value(&mut bytes);
+                let rescued = Legacy::parse(&bytes).ok();
+                (rescued.filter(|legacy| !legacy.chats.is_empty() || !legacy.data.is_empty()).ok_or(error)?, damage)
+            }
+            result => (result?, None),
         };
-        let mut backup =
-            Self { name: None, form, chat_positions: HashMap::new(), key_positions: HashMap::new(), found: Vec::new() };
+        if legacy.chats.is_empty() && legacy.lost_chats > 0 {
+            damage.get_or_insert_with(|| format!("none of its {} chat(s) can be read", legacy.lost_chats));
+        }
+        Ok(Self::new(Form::Legacy(Box::new(legacy)), damage))
+    }
+
+    fn new(form: Form, damage: Option<String>) -> Self {
+        let mut backup = Self {
+            name: None,
+            form,
+            damage,
+            chat_positions: HashMap::new(),
+            key_positions: HashMap::new(),
+            folder_blobs: Vec::new(),
+            has_searched_folder: false,
+        };
         backup.chat_positions = backup.chats().map(|chat| chat.id.clone()).zip(0..).collect();
-        let keys =
-            backup.resources().iter().enumerate().flat_map(|(at, entry)| entry.keys.iter().map(move |key| (key, at)));
-        backup.key_positions = keys.map(|(key, at)| (key.clone(), at)).collect();
-        Ok(backup)
+        let resources = backup.resources().iter().enumerate();
+        let keys = resources.flat_map(|(at, entry)| entry.keys.iter().map(move |key| (key.clone(), at)));
+        backup.key_positions = keys.collect();
+        backup
     }
 
     /// Whether a file that starts with these bytes could be a backup: a ZIP file, or a JSON object.
@@ -112,29 +177,42 @@ impl Backup {
     /// # Errors
     /// If the folder or the backup cannot be read.
     pub fn fill_in_blobs(&mut self, folder: impl AsRef<Path>, control: &Control) -> Result<usize> {
-        let (folder, before) = (Dir::open(folder, control)?, self.found.len());
+        let dir = Dir::open(&folder, control)?;
+        let folder = Arc::new(BlobFolder { path: std::path::absolute(folder)?, control: control.clone() });
+        let before = self.folder_blobs.len();
         for dangling in self.verify(control)?.dangling {
             control.check()?;
             if !self.key_positions.contains_key(&dangling.key)
-                && let Some(blob) = blobs::read(&folder, &dangling.key)?
+                && let Some(blob) = blobs::read(&dir, &dangling.key)?
             {
                 self.key_positions.insert(dangling.key.clone(), self.content_count());
-                let (identity, size) = (blob.identity(), blob.as_bytes().len() as u64);
-                self.found.push(Found { key: [dangling.key], folder: folder.clone(), identity, size });
+                self.folder_blobs.push(FolderBlob {
+                    key: [dangling.key],
+                    folder: Arc::clone(&folder),
+                    identity: blob.identity(),
+                    size: blob.as_bytes().len() as u64,
+                });
             }
         }
-        Ok(self.found.len() - before)
+        self.has_searched_folder = true;
+        Ok(self.folder_blobs.len() - before)
     }
 
     /// The manifest. A legacy backup has none.
     pub fn manifest(&self) -> Option<&Manifest> {
-        self.archive().map(|archive| &archive.manifest)
+        self.archive().map(Archive::manifest)
+    }
+
+    /// The bytes of the ZIP file that are read for one entry of the manifest, for a caller that fetches ahead. `None` if
+    /// the entry is missing.
+    pub fn byte_range(&self, file: &Descriptor) -> Option<Span> {
+        Some(self.archive()?.entry(file).ok()?.span)
     }
 
     /// The chats, in the backup's order.
     pub fn chats(&self) -> impl ExactSizeIterator<Item = Listing<'_>> {
         let count = match &self.form {
-            Form::Zip(archive) => archive.manifest.sessions.len(),
+            Form::Zip(archive) => archive.manifest().sessions.len(),
             Form::Legacy(legacy) => legacy.chats.len(),
         };
         (0..count).map(|at| self.listing(at))
@@ -170,27 +248,41 @@ impl Backup {
     /// Checks that every entry of the manifest is there with its size, without reading any.
     ///
     /// # Errors
-    /// For the first that is not.
+    /// For the first that is not, for a salvaged backup, and for a legacy one that has lost all its chats.
     pub fn check_complete(&self) -> Result<()> {
+        if let Some(damage) = self.overall_damage() {
+            return Err(damage);
+        }
         let Some(archive) = self.archive() else { return Ok(()) };
-        self.named(archive.manifest.files().try_for_each(|file| archive.entry(file).map(drop)))
+        self.with_name(archive.manifest().files().try_for_each(|file| archive.entry(file).map(drop)))
     }
 
-    /// What a user should know of the form of this backup, in sentences.
+    /// What a user should know about this backup as a whole, in sentences that are safe on a terminal.
     pub fn remarks(&self) -> Vec<String> {
         match &self.form {
             Form::Legacy(legacy) => legacy.remarks.clone(),
-            Form::Zip(archive) if archive.zipped_again => {
-                vec!["this backup was unzipped and zipped again, so Chatbox refuses it until it is converted".into()]
-            }
-            Form::Zip(_) => Vec::new(),
+            Form::Zip(archive) => archive.contents.remarks.clone(),
         }
+    }
+
+    /// The damage that concerns no single entry.
+    pub(crate) fn overall_damage(&self) -> Option<Error> {
+        self.with_name::<()>(Err(Error::damaged(self.damage.as_ref()?))).err()
+    }
+
+    pub(crate) fn legacy(&self) -> Option<&Legacy> {
+        if let Form::Legacy(legacy) = &self.form { Some(legacy) } else { None }
+    }
+
+    /// How many blobs came from a blob folder, or `None` if none was searched.
+    pub(crate) fn blobs_from_folder(&self) -> Option<usize> {
+        self.has_searched_folder.then_some(self.folder_blobs.len())
     }
 
     /// Whether it was made with the item `key`.
     pub(crate) fn has_keys(&self) -> bool {
         match &self.form {
-            Form::Zip(archive) => archive.manifest.items.contains(&Item::Keys),
+            Form::Zip(archive) => archive.manifest().items.contains(&Item::Keys),
             Form::Legacy(legacy) => !legacy.is_keyless,
         }
     }
@@ -203,14 +295,18 @@ impl Backup {
         self.manifest().map_or(&[], |manifest| &manifest.resources)
     }
 
-    pub(crate) fn named<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| error.in_file(self.name.as_deref()))
+    /// Adds the name of this backup to the error in `result`.
+    pub(crate) fn with_name<T>(&self, result: Result<T>) -> Result<T> {
+        match &self.name {
+            Some(name) => result.map_err(|error| error.in_file(name)),
+            None => result,
+        }
     }
 
     pub(crate) fn listing(&self, at: usize) -> Listing<'_> {
         match &self.form {
             Form::Zip(archive) => {
-                let entry = &archive.manifest.sessions[at];
+                let entry = &archive.manifest().sessions[at];
                 Listing { id: &entry.id, record: &entry.meta, size: entry.file.size }
             }
             Form::Legacy(legacy) => {
@@ -222,30 +318,30 @@ impl Backup {
 
     pub(crate) fn chat_bytes(&self, at: usize) -> Result<Vec<u8>> {
         match &self.form {
-            Form::Zip(archive) => self.named(archive.read(&archive.manifest.sessions[at].file)),
+            Form::Zip(archive) => self.with_name(archive.read(&archive.manifest().sessions[at].file)),
             Form::Legacy(legacy) => Ok(legacy.chats[at].json.clone()),
         }
     }
 
     pub(crate) fn parse_chat<'a>(&self, at: usize, bytes: &'a [u8]) -> Result<Json<'a>> {
         let id = self.listing(at).id;
-        self.named(chat::parse(bytes, id).map_err(|error| match self.manifest() {
+        self.with_name(chat::parse(bytes, id).map_err(|error| match self.manifest() {
             Some(manifest) => error.in_entry(&manifest.sessions[at].file.path),
             None => error.in_entry(chat::key(id)),
         }))
     }
 
-    /// The store values other than chats. `on_damage` hears of each entry that is damaged, and may end the work.
+    /// The store values other than chats. `on_damage` is called for each damaged entry, and its error ends the work.
     pub(crate) fn data(&self, mut on_damage: impl FnMut(Error) -> Result<()>) -> Result<Object<'static>> {
         let archive = match &self.form {
             Form::Zip(archive) => archive,
             Form::Legacy(legacy) => return Ok(legacy.data.clone()),
         };
         let mut values = Object::new();
-        for (file, entry) in archive.manifest.data.files() {
+        for (file, entry) in archive.manifest().data.files() {
             let unpacked = archive.read(&entry.file).and_then(|bytes| data::unpack(file, &bytes, &mut values));
-            match self.named(unpacked.map_err(|error| error.in_entry(file.path()))) {
-                Err(error) if error.is_in_the_data() => on_damage(error)?,
+            match self.with_name(unpacked.map_err(|error| error.in_entry(file.path()))) {
+                Err(error) if error.is_damage() => on_damage(error)?,
                 other => other?,
             }
         }
@@ -253,7 +349,7 @@ impl Backup {
     }
 
     pub(crate) fn content_count(&self) -> usize {
-        self.resources().len() + self.found.len()
+        self.resources().len() + self.folder_blobs.len()
     }
 
     pub(crate) fn position_of(&self, key: &Text<'_>) -> Option<usize> {
@@ -265,7 +361,7 @@ impl Backup {
         match self.resources().get(at) {
             Some(entry) => Content { keys: &entry.keys, identity: entry.identity(), size: entry.file.size },
             None => {
-                let found = &self.found[at - self.resources().len()];
+                let found = &self.folder_blobs[at - self.resources().len()];
                 Content { keys: &found.key, identity: found.identity, size: found.size }
             }
         }
@@ -274,10 +370,11 @@ impl Backup {
     pub(crate) fn read_content(&self, at: usize) -> Result<Blob> {
         if let Some((archive, entry)) = self.archive().zip(self.resources().get(at)) {
             let blob = archive.read(&entry.file).and_then(|bytes| Blob::from_parts(entry.data_type(), bytes));
-            return self.named(blob.map_err(|error| error.in_entry(&entry.file.path)));
+            return self.with_name(blob.map_err(|error| error.in_entry(&entry.file.path)));
         }
-        let found = &self.found[at - self.resources().len()];
-        let blob = blobs::read(&found.folder, &found.key[0])?.filter(|blob| blob.identity() == found.identity);
+        let found = &self.folder_blobs[at - self.resources().len()];
+        let dir = Dir::open(&found.folder.path, &found.folder.control)?;
+        let blob = blobs::read(&dir, &found.key[0])?.filter(|blob| blob.identity() == found.identity);
         blob.ok_or_else(|| Error::damaged("its file in the blob folder changed meanwhile").in_entry(&found.key[0]))
     }
 }

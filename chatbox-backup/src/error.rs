@@ -1,6 +1,5 @@
 //! The one error of this crate.
 
-use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use pwarc_core::json::JsonError;
@@ -23,9 +22,12 @@ pub enum ErrorKind {
     NotFound,
     /// Several ids start with the prefix that was asked for.
     Ambiguous,
+    /// The chats refer to images or attachments that stayed on their device, and Chatbox would remove those from the
+    /// chats when it imports the result. See [`ExportOptions::without_images`](crate::ExportOptions::without_images).
+    ImagesLeftBehind,
     /// The caller stopped the work.
     Cancelled,
-    /// A file or a store failed.
+    /// Reading or writing failed, which says nothing about the data.
     Io,
 }
 
@@ -36,10 +38,10 @@ pub struct Error(Box<Details>);
 #[derive(Debug)]
 struct Details {
     kind: ErrorKind,
-    file: Option<PathBuf>,
+    file: Option<String>,
     entry: Option<String>,
     reason: String,
-    io: Option<io::ErrorKind>,
+    source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -47,7 +49,20 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// An error of your own, for a [`Source`](crate::Source) or [`Store`](crate::Store) to return.
     pub fn new(kind: ErrorKind, reason: impl fmt::Display) -> Self {
-        Self(Box::new(Details { kind, file: None, entry: None, reason: reason.to_string(), io: None }))
+        Self(Box::new(Details { kind, file: None, entry: None, reason: reason.to_string(), source: None }))
+    }
+
+    /// An error that has the text of `source`, and keeps it as its cause.
+    pub(crate) fn caused_by(kind: ErrorKind, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        let mut error = Self::new(kind, &source);
+        error.0.source = Some(Box::new(source));
+        error
+    }
+
+    /// Puts `context` before the reason.
+    pub(crate) fn context(mut self, context: &str) -> Self {
+        self.0.reason = format!("{context}: {}", self.0.reason);
+        self
     }
 
     pub(crate) fn damaged(reason: impl fmt::Display) -> Self {
@@ -62,16 +77,18 @@ impl Error {
         self
     }
 
-    /// Names the file. The errors of file calls name it themselves.
-    pub(crate) fn in_file(mut self, file: Option<&Path>) -> Self {
-        if !matches!(self.0.kind, ErrorKind::Io | ErrorKind::Cancelled) && self.0.file.is_none() {
-            self.0.file = file.map(Path::to_owned);
+    /// Names the file, unless the message has its name already, as that of a failed file call does.
+    pub(crate) fn in_file(mut self, file: impl fmt::Display) -> Self {
+        let file = file.to_string();
+        let is_named = self.0.kind == ErrorKind::Io && self.0.reason.contains(&file);
+        if self.0.kind != ErrorKind::Cancelled && !is_named {
+            self.0.file.get_or_insert(file);
         }
         self
     }
 
     /// Whether the data itself is at fault, so that other chats may still be sound.
-    pub(crate) fn is_in_the_data(&self) -> bool {
+    pub(crate) fn is_damage(&self) -> bool {
         matches!(self.0.kind, ErrorKind::Damaged | ErrorKind::Limit)
     }
 
@@ -80,9 +97,18 @@ impl Error {
         self.0.kind
     }
 
-    /// The system's kind, if a file call failed.
+    /// The kind of the I/O error, if reading or writing failed.
     pub fn io_kind(&self) -> Option<io::ErrorKind> {
-        self.0.io
+        self.io_error().map(io::Error::kind)
+    }
+
+    /// The operating system's error code, if reading or writing failed with one.
+    pub fn os_code(&self) -> Option<i32> {
+        pwarc_core::os_code(self.io_error()?)
+    }
+
+    fn io_error(&self) -> Option<&io::Error> {
+        self.0.source.as_ref().filter(|_| self.0.kind == ErrorKind::Io)?.downcast_ref()
     }
 
     /// The ZIP entry or store key that it concerns.
@@ -98,22 +124,23 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let file = self.0.file.as_deref().map(Path::to_string_lossy);
-        for place in [file.as_deref(), self.entry()].into_iter().flatten() {
+        for place in [self.0.file.as_deref(), self.entry()].into_iter().flatten() {
             write!(f, "{}: ", printable(place))?;
         }
         f.write_str(&printable(&self.0.reason))
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&**self.0.source.as_ref()?)
+    }
+}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        let mut converted =
-            Self::new(if Cancelled::caused(&error) { ErrorKind::Cancelled } else { ErrorKind::Io }, &error);
-        converted.0.io = Some(error.kind());
-        converted
+        let kind = if Cancelled::caused(&error) { ErrorKind::Cancelled } else { ErrorKind::Io };
+        Self::caused_by(kind, error)
     }
 }
 
@@ -125,12 +152,14 @@ impl From<Cancelled> for Error {
 
 impl From<BoundsError> for Error {
     fn from(error: BoundsError) -> Self {
-        Self::new(if matches!(error, BoundsError::Limit { .. }) { ErrorKind::Limit } else { ErrorKind::Damaged }, error)
+        let kind = if matches!(error, BoundsError::Limit { .. }) { ErrorKind::Limit } else { ErrorKind::Damaged };
+        Self::caused_by(kind, error)
     }
 }
 
 impl From<JsonError> for Error {
     fn from(error: JsonError) -> Self {
-        Self::damaged(error)
+        let kind = if error.is_too_large() { ErrorKind::Limit } else { ErrorKind::Damaged };
+        Self::caused_by(kind, error)
     }
 }

@@ -6,15 +6,23 @@ use pwarc_core::json::{Json, MAX_DEPTH, Object, Text};
 use pwarc_core::{Digest, Hasher};
 
 use crate::error::Result;
+use crate::limits;
 
 /// Parses any JSON. A tool result may nest deeper than a tree can, and then stays text.
 pub fn parse(bytes: &[u8]) -> Result<Json<'_>> {
     Ok(Json::parse_shallow(bytes, MAX_DEPTH)?)
 }
 
-/// A value of a shallow tree, parsed to its leaves.
-pub fn whole(value: &Json<'_>) -> Result<Json<'static>> {
-    Ok(parse(value.to_string().as_bytes())?.into_owned())
+/// Parses JSON that is kept in memory and copied, such as the settings. It has a lower limit than a chat.
+pub fn parse_owned(bytes: &[u8]) -> Result<Json<'static>> {
+    // Every value but the outermost follows one of these characters.
+    limits::OWNED_VALUES.check(memchr::memchr3_iter(b',', b'[', b'{', bytes).count() as u64)?;
+    Ok(parse(bytes)?.into_owned())
+}
+
+/// Parses the levels of `value` that a shallow parse left as text.
+pub fn expand(value: &Json<'_>) -> Result<Json<'static>> {
+    parse_owned(value.to_string().as_bytes())
 }
 
 /// Compact JSON, in a buffer that starts with room for `expected` bytes.
@@ -76,7 +84,7 @@ pub fn remove<'a>(json: &mut Json<'a>, key: &str) -> Option<Json<'a>> {
 }
 
 /// The string, if this is one and it is not empty.
-pub fn filled<'j, 'a>(json: &'j Json<'a>) -> Option<&'j Text<'a>> {
+pub fn non_empty<'j, 'a>(json: &'j Json<'a>) -> Option<&'j Text<'a>> {
     json.as_text().filter(|text| !text.is_empty())
 }
 

@@ -7,7 +7,8 @@ use crate::secrets::holds_remainder;
 
 /// Adds to `base` the paragraphs of `other` that it lacks. No word of `base` is lost.
 pub fn unite(base: &mut Json<'static>, other: &Json<'static>) {
-    let (ours, theirs) = (string(base).into_owned(), string(other));
+    let ours = string(base).into_owned();
+    let theirs = string(other);
     if is_blank(base) || (base.as_text().is_some() && theirs.contains(&ours)) {
         *base = other.clone();
     } else if let Some(text) = base.as_text() {

@@ -14,6 +14,7 @@ use crate::{Backup, data, limits};
 
 /// What [`Backup::verify`] found.
 #[derive(Debug, Default)]
+#[must_use = "damage is reported here, and not as an error"]
 #[non_exhaustive]
 pub struct Verification {
     /// The number of chats.
@@ -74,7 +75,8 @@ impl Backup {
     /// # Errors
     /// If the file cannot be read, or the work is cancelled. Damage is not an error.
     pub fn verify(&self, control: &Control) -> Result<Verification> {
-        let (chats, resources) = (self.chats().len(), self.resources().len());
+        let chats = self.chats().len();
+        let resources = self.resources().len();
         let jobs = (0..chats).map(Job::Chat).chain((0..resources).map(Job::Resource));
         let size = |job: &Job| match *job {
             Job::Chat(at) => self.listing(at).size,
@@ -82,6 +84,7 @@ impl Backup {
         };
         let bytes = jobs.clone().map(|job| size(&job)).sum();
         let mut report = Verification { chats, resources, bytes, remarks: self.remarks(), ..Verification::default() };
+        report.damage.extend(self.overall_damage());
         let left_out = self.manifest().into_iter().flat_map(|manifest| &manifest.warnings);
         let left_out = left_out.filter(|warning| warning.code != WarningCode::ResourceReadFailed);
         report.remarks.extend(left_out.map(|warning| format!("when this backup was made, {warning}")));
@@ -95,7 +98,7 @@ impl Backup {
         }
 
         control.begin("verifying", bytes);
-        let check = |(): &mut (), job: Job| {
+        let check = |job: Job| {
             let findings = match job {
                 Job::Chat(at) => self.check_chat(at),
                 Job::Resource(at) => self.check_resource(at),
@@ -103,28 +106,24 @@ impl Backup {
             control.advance(size(&job))?;
             Ok(findings)
         };
-        limits::pipeline(control).run(
-            jobs.map(Ok),
-            size,
-            || (),
-            check,
-            |findings| {
-                match findings {
-                    Ok(findings) => {
-                        report.dangling.extend(findings.dangling);
-                        report.remarks.extend(findings.remarks);
-                    }
-                    Err(damage) if damage.is_in_the_data() => report.damage.push(damage),
-                    Err(failure) => return Err(failure),
+        let collect = |findings: Result<Findings>| {
+            match findings {
+                Ok(findings) => {
+                    report.dangling.extend(findings.dangling);
+                    report.remarks.extend(findings.remarks);
                 }
-                Ok(())
-            },
-        )?;
+                Err(damage) if damage.is_damage() => report.damage.push(damage),
+                Err(failure) => return Err(failure),
+            }
+            Ok(())
+        };
+        limits::pipeline(control).jobs(jobs).weight(size).run(check, collect)?;
         Ok(report)
     }
 
     fn check_chat(&self, at: usize) -> Result<Findings> {
-        let (listing, bytes) = (self.listing(at), self.chat_bytes(at)?);
+        let listing = self.listing(at);
+        let bytes = self.chat_bytes(at)?;
         let mut found = references::collect(references::in_chat, &mut self.parse_chat(at, &bytes)?);
         found.extend(references::collect(references::in_record, &mut Json::Object(listing.record.clone())));
         let file = self.manifest().map(|manifest| &manifest.sessions[at].file);

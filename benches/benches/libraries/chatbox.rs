@@ -12,9 +12,11 @@ use pwarc_testkit::{Rng, text};
 
 /// A store of `chats` with `messages` each, and its size. With more messages, each chat is the same and has grown.
 fn store(chats: u64, messages: usize) -> (MemoryStore, usize) {
-    let (store, mut size) = (MemoryStore::new(), 0);
+    let store = MemoryStore::new();
+    let mut size = 0;
     for number in 0..chats {
-        let (mut rng, id) = (Rng::new(number), format!("chat-{number}"));
+        let mut rng = Rng::new(number);
+        let id = format!("chat-{number}");
         let message = |_| -> Json<'_> {
             let part = Object::new().with("type", "text").with("text", text::prose(&mut rng, 1000));
             Object::new().with("id", rng.uuid(None)).with("role", "user").with("contentParts", vec![part.into()]).into()
@@ -29,7 +31,8 @@ fn store(chats: u64, messages: usize) -> (MemoryStore, usize) {
 }
 
 pub fn chatbox(criterion: &mut Criterion) {
-    let (control, options) = (Control::new(), ExportOptions::new());
+    let control = Control::new();
+    let options = ExportOptions::new();
     let zip_of = |store: &MemoryStore| {
         let mut zip = Vec::new();
         export(store, &mut zip, &options, &control).map(|_| zip).unwrap()

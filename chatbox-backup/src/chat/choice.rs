@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use pwarc_core::ids::{self, IdError, Purpose};
 use pwarc_core::json::Text;
 
 use super::versions::family;
@@ -35,16 +36,18 @@ impl Choice {
     }
 }
 
+/// The id that is `prefix`, or else the original id of the one chat whose versions start with it.
 fn find(prefix: &str, ids: &[&Text<'static>]) -> Result<Text<'static>> {
     if let Some(id) = ids.iter().find(|id| **id == prefix) {
         return Ok((*id).clone());
     }
-    let starting = ids.iter().filter(|id| id.to_str_lossy().starts_with(prefix));
-    let mut matches = starting.map(|id| family(id)).collect::<HashSet<_>>().into_iter();
-    let (kind, problem) = match (matches.len(), matches.next()) {
-        (1, Some(id)) => return Ok(id),
-        (0, _) => (ErrorKind::NotFound, "no chat has".to_owned()),
-        (count, _) => (ErrorKind::Ambiguous, format!("{count} chats have")),
-    };
-    Err(Error::new(kind, format_args!("{problem} an id that starts with {prefix:?}")))
+    let families: Vec<_> = ids.iter().filter(|id| id.to_str_lossy().starts_with(prefix)).map(|id| family(id)).collect();
+    let names: Vec<_> = families.iter().map(|id| id.to_str_lossy()).collect();
+    // A prefix may reach into the suffix of a diverged version, and is then longer than the original id.
+    let typed = names.iter().find(|name| prefix.starts_with(&***name)).map_or(prefix, |name| name);
+    let selected = ids::select(typed, names.iter().map(|name| &**name), Purpose::Read).map_err(|error| {
+        let kind = if matches!(error, IdError::NotFound { .. }) { ErrorKind::NotFound } else { ErrorKind::Ambiguous };
+        Error::caused_by(kind, error).context("cannot pick a chat")
+    })?;
+    Ok(families[names.iter().position(|name| name == selected).unwrap_or_default()].clone())
 }

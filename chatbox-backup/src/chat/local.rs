@@ -2,8 +2,9 @@
 
 use pwarc_core::Digest;
 use pwarc_core::json::{Json, Text};
+use pwarc_core::names::is_absolute_anywhere;
 
-use crate::json::{filled, remove, set, string};
+use crate::json::{non_empty, remove, set, string};
 
 const INDEX_STATE: [&str; 10] = [
     "Id",
@@ -42,12 +43,12 @@ pub fn remove_index_state(file: &mut Json<'_>) {
 
 /// Removes the file's path. Returns whether that was the only way to its content.
 pub fn remove_path(file: &mut Json<'_>) -> bool {
-    if remove(file, "localPath").as_ref().and_then(filled).is_none() || filled(&file["rawStorageKey"]).is_some() {
+    if remove(file, "localPath").as_ref().and_then(non_empty).is_none() || non_empty(&file["rawStorageKey"]).is_some() {
         return false;
     }
     let name = string(&file["name"]).to_lowercase();
     let is_text = name.rsplit_once('.').is_some_and(|(_, suffix)| TEXT_SUFFIXES.split(' ').any(|text| text == suffix));
-    !(is_text && filled(&file["storageKey"]).is_some())
+    !(is_text && non_empty(&file["storageKey"]).is_some())
 }
 
 /// For a key of the form `file:<absolute path>-<size>-<time>`, the same with a digest in place of the folder.
@@ -55,10 +56,10 @@ pub fn key_without_folder(key: &Text<'_>) -> Option<Text<'static>> {
     let key = key.spelling().starts_with("file:").then(|| key.to_str_lossy())?;
     let path = &key["file:".len()..];
     let (folder, name) = path.rsplit_once(['/', '\\'])?;
-    let is_absolute = matches!(path.as_bytes(), [b'/' | b'\\', ..] | [_, b':', b'/' | b'\\', ..]);
     let is_number = |part: &&str| part.parse::<f64>().is_ok();
     let numbers = name.trim_end_matches("_raw").rsplit('-').take(2).filter(is_number).count();
-    (is_absolute && numbers == 2).then(|| format!("file:{:.12}-{name}", Digest::of(folder.as_bytes())).into())
+    (is_absolute_anywhere(path) && numbers == 2)
+        .then(|| format!("file:{:.12}-{name}", Digest::of(folder.as_bytes())).into())
 }
 
 /// The app also uses a file's storage key as its id.

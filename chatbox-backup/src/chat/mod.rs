@@ -16,6 +16,8 @@ use crate::json::{items, items_mut, members, members_mut, named_mut};
 use crate::manifest::{RECORD_FIELDS, fits_record};
 
 const KEY_PREFIX: &str = "session:";
+/// The fields of a list record that the chat itself does not have.
+pub const TIME_FIELDS: [&str; 2] = ["sortOrder", "createdAt"];
 
 /// The store key of the chat `id`.
 pub fn key(id: &Text<'_>) -> Text<'static> {
@@ -98,7 +100,7 @@ pub fn record(chat: &Json<'_>, listed: Option<&Object<'static>>, time: i64) -> O
     let mut record = listed.cloned().unwrap_or_default();
     for (name, shape, _) in RECORD_FIELDS {
         let fits = |value: &&Json<'_>| fits_record(shape, value).is_ok();
-        let is_time = matches!(name, "sortOrder" | "createdAt");
+        let is_time = TIME_FIELDS.contains(&name);
         match chat.get(name).filter(fits).filter(|_| !is_time) {
             Some(value) => record.set(name, value.clone().into_owned()),
             None if record.get(name).filter(fits).is_some() => {}
@@ -106,6 +108,14 @@ pub fn record(chat: &Json<'_>, listed: Option<&Object<'static>>, time: i64) -> O
             None => drop(record.remove(name)),
         }
     }
+    record
+}
+
+/// A list record for a chat that has none. Its times are that of the first message, or absent if that has no time.
+pub fn record_from_content(chat: &Json<'_>) -> Object<'static> {
+    let started = items(&chat["messages"]).first().and_then(|first| first["timestamp"].as_i64());
+    let mut record = record(chat, None, started.unwrap_or_default());
+    record.retain(|name, _| started.is_some() || !TIME_FIELDS.iter().any(|time| name == *time));
     record
 }
 

@@ -2,7 +2,7 @@
 
 use pwarc_core::json::{Json, Text};
 
-use crate::json::{filled, items_mut, named_mut, remove, set, string};
+use crate::json::{items_mut, named_mut, non_empty, remove, set, string};
 use crate::manifest::Kind;
 
 /// One use of a storage key.
@@ -125,7 +125,7 @@ fn picture(picture: &mut Json<'_>, visit: Visit<'_>) -> bool {
         let nothing = Reference { key: Text::default(), kind: Kind::Image, mime_type: None, filename: None };
         !matches!(visit(nothing), Action::Prune)
     };
-    kept || filled(&picture["url"]).is_some()
+    kept || non_empty(&picture["url"]).is_some()
 }
 
 /// Whether the image source stays.
@@ -163,8 +163,9 @@ impl Field {
     /// `false` if the field was pruned.
     fn visit(self, holder: &mut Json<'_>, visit: Visit<'_>) -> bool {
         let Some(key) = holder[self.name].as_text() else { return true };
-        let beside = |field: Option<&str>| Some(filled(&holder[field?])?.borrowed());
-        let (mime_type, filename) = (beside(self.mime_type), beside(self.filename));
+        let beside = |field: Option<&str>| Some(non_empty(&holder[field?])?.borrowed());
+        let mime_type = beside(self.mime_type);
+        let filename = beside(self.filename);
         match visit(Reference { key: key.borrowed(), kind: self.kind, mime_type, filename }) {
             Action::Keep => {}
             Action::Rename(key) => set(holder, self.name, key),

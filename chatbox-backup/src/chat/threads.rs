@@ -44,7 +44,8 @@ pub fn each_pair<'j, 'a>(
         |(_, thread): &(usize, &Json<'_>)| members(thread).any(|(name, _)| name != "id" && name != "messages");
     let threads: Vec<_> = (1..).zip(items(&old["threads"]).iter().chain(lists)).filter(has_fields).collect();
 
-    let (mut found, mut positions) = (HashMap::new(), 0..);
+    let mut found = HashMap::new();
+    let mut positions = 0..;
     if !threads.is_empty() {
         super::each_thread(new, |thread| {
             let position = positions.next().unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use pwarc_core::json::{Json, Object};
 
-use crate::json::{filled, items, remove, set, string};
+use crate::json::{items, non_empty, remove, set, string};
 
 /// Turns `content`, `pictures` and `webBrowsing` into content parts.
 pub fn message(message: &mut Json<'_>) {
@@ -14,7 +14,7 @@ pub fn message(message: &mut Json<'_>) {
     if message["content"].as_text().is_some() && parts.iter().all(is_placeholder) {
         parts = vec![Object::new().with("type", "text").with("text", message["content"].clone()).into()];
         for picture in items(&message["pictures"]) {
-            let sources = ["storageKey", "url"].into_iter().filter(|name| filled(&picture[name]).is_some());
+            let sources = ["storageKey", "url"].into_iter().filter(|name| non_empty(&picture[name]).is_some());
             let part: Object<'_> = sources.map(|name| (name.into(), picture[name].clone())).collect();
             parts.extend((!part.is_empty()).then(|| part.with("type", "image").into()));
         }

@@ -27,7 +27,8 @@ pub fn family(id: &Text<'_>) -> Text<'static> {
 
 /// Groups things by the family of their ids, in the order in which each family first comes.
 pub fn families<'i, T>(members: impl Iterator<Item = (&'i Text<'static>, T)>) -> Vec<Vec<T>> {
-    let (mut positions, mut families) = (HashMap::new(), Vec::new());
+    let mut positions = HashMap::new();
+    let mut families = Vec::new();
     for (id, member) in members {
         let at = *positions.entry(family(id)).or_insert(families.len());
         families.resize_with(families.len().max(at + 1), Vec::new);
@@ -87,7 +88,8 @@ impl Contents {
     /// `identity` gives the content of a storage key, since keys themselves differ between devices. The messages
     /// of `chat` are fit for nothing else afterwards.
     pub fn of(chat: &mut Json<'_>, mut identity: impl FnMut(&Text<'_>) -> Result<Option<Digest>>) -> Result<Self> {
-        let (mut contents, mut failure) = (Self::default(), None);
+        let mut contents = Self::default();
+        let mut failure = None;
         super::each_message(chat, |message| {
             upgrade::message(message);
             let mut referred = BTreeSet::new();
@@ -161,6 +163,24 @@ pub enum Fate {
     Kept(Text<'static>),
     /// The version at this position is kept, and holds all its messages.
     GivesWay(usize),
+}
+
+/// Carries out `fates`, which has one for each of `versions`. It calls `absorb(kept, gone)` for each version that gives
+/// way, and returns those that are kept, each with its id.
+pub fn apply_fates<T>(
+    mut versions: Vec<T>,
+    fates: Vec<Fate>,
+    mut absorb: impl FnMut(&mut T, &T),
+) -> Vec<(Text<'static>, T)> {
+    for (position, fate) in fates.iter().enumerate() {
+        if let Fate::GivesWay(successor) = *fate
+            && let Ok([kept, gone]) = versions.get_disjoint_mut([successor, position])
+        {
+            absorb(kept, gone);
+        }
+    }
+    let kept = |(fate, version)| if let Fate::Kept(id) = fate { Some((id, version)) } else { None };
+    fates.into_iter().zip(versions).filter_map(kept).collect()
 }
 
 /// The fate of each version of one family. Of equal versions the earlier stays, and the earlier keeps a contested id.

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use pwarc_core::Digest;
 use pwarc_core::json::{Json, Object, Text};
-use pwarc_core::names::percent_encode;
 
 use super::resources::Found;
 use super::{Job, Output};
@@ -14,6 +14,17 @@ use crate::error::Result;
 use crate::manifest::{SessionEntry, Warning, WarningCode};
 use crate::zip::write::{Packed, Packer};
 use crate::{json, limits};
+
+/// The bytes of an id that are percent-encoded in the name of its folder, as Chatbox does.
+const ENCODED_IN_FOLDER: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'!')
+    .remove(b'~')
+    .remove(b'*')
+    .remove(b'\'')
+    .remove(b'(')
+    .remove(b')');
 
 /// A chat to export.
 struct Planned {
@@ -30,12 +41,13 @@ struct Prepared {
     packed: Packed,
     found: Vec<Found>,
     warnings: Vec<Warning>,
+    remark: Option<String>,
 }
 
 /// The folder of a chat in the ZIP file.
 pub fn folder(id: &Text<'_>) -> String {
     let id = id.to_wtf8();
-    let encoded = percent_encode(&id, |byte| byte.is_ascii_alphanumeric() || b"-_!~*'()".contains(&byte));
+    let encoded = percent_encode(&id, ENCODED_IN_FOLDER).to_string();
     if encoded.len() > 200 { format!("sessions/id-{}", Digest::of(&id)) } else { format!("sessions/{encoded}") }
 }
 
@@ -61,7 +73,11 @@ impl Job<'_> {
             }
             Ok(())
         };
-        limits::pipeline(self.control).run(plan.into_iter().map(Ok), |chat| chat.size, Packer::default, work, append)
+        limits::pipeline(self.control)
+            .jobs(plan)
+            .weight(|chat| chat.size)
+            .worker_state(Packer::default)
+            .run(work, append)
     }
 
     /// The chats that have a list record, then the others.
@@ -83,7 +99,8 @@ impl Job<'_> {
 
     fn prepare(&self, planned: &Planned, bytes: Vec<u8>, packer: &mut Packer) -> Result<Prepared> {
         let mut chat = chat::parse(&bytes, &planned.id)?;
-        let (keyless, mut warnings) = (self.stripper.is_some(), Vec::new());
+        let keyless = self.stripper.is_some();
+        let mut warnings = Vec::new();
         chat::each_message(&mut chat, |message| {
             chat::each_file(message, |file| {
                 if local::remove_path(file) {
@@ -97,8 +114,9 @@ impl Job<'_> {
             });
         });
         let mut record = Json::Object(chat::record(&chat, planned.record.as_ref(), planned.time));
+        let mut remark = None;
         if let Some(stripper) = &self.stripper {
-            stripper.chat(&mut chat);
+            remark = stripper.chat(&mut chat);
             stripper.beside_content(&mut record);
         }
 
@@ -116,15 +134,16 @@ impl Job<'_> {
         references::in_record(&mut record, &mut collect);
         if let Some(origin) = self.origin {
             let seen = found.iter().map(|found| &found.stored_as).collect();
-            let unexplained = origin.unexplained_resources(&planned.id, &seen);
-            found.extend(unexplained.into_iter().map(Found::from));
+            let unreferenced = origin.unreferenced_resources(&planned.id, &seen);
+            found.extend(unreferenced.into_iter().map(Found::from));
         }
 
         let json = json::to_bytes(&chat, bytes.len());
         drop(chat);
         drop(bytes);
-        let (id, record) = (planned.id.clone(), record.into_object().unwrap_or_default());
-        Ok(Prepared { id, record, packed: packer.json(json, self.control)?, found, warnings })
+        let id = planned.id.clone();
+        let record = record.into_object().unwrap_or_default();
+        Ok(Prepared { id, record, packed: packer.json(json, self.control)?, found, warnings, remark })
     }
 
     fn append(&self, chat: Prepared, output: &mut Output<'_>) -> Result<()> {
@@ -133,6 +152,7 @@ impl Job<'_> {
         let file = output.add(format!("{}/session.json", folder(&chat.id)), chat.packed)?;
         output.collector.want_for_chat(position, chat.found);
         output.manifest.warnings.extend(chat.warnings);
+        output.remarks.extend(chat.remark);
         let extra = self.carried(self.origin.and_then(|origin| origin.session_extra(&chat.id)));
         let entry = SessionEntry { file, id: chat.id, meta: chat.record, resource_ids: Vec::new(), extra };
         output.manifest.sessions.push(entry);

@@ -15,7 +15,9 @@ use crate::error::Result;
 ///
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("backup.zip");
-/// let (store, options, control) = (MemoryStore::new(), ExportOptions::new(), Control::new());
+/// let store = MemoryStore::new();
+/// let options = ExportOptions::new();
+/// let control = Control::new();
 /// let exported = to_file(&path, Existing::Refuse, &control, |out| export(&store, out, &options, &control))?;
 /// assert_eq!(exported.bytes, path.metadata()?.len());
 /// # Ok::<(), chatbox_backup::Error>(())
@@ -30,7 +32,8 @@ pub fn to_file<T>(
     write: impl FnOnce(&mut dyn Write) -> Result<T>,
 ) -> Result<T> {
     let mut file = HashWriter::with(AtomicFile::create(path, existing, control)?, Crc32::new());
-    let (result, crc) = (write(&mut file)?, file.hasher().finish());
+    let result = write(&mut file)?;
+    let crc = file.hasher().finish();
     control.check()?;
     file.into_inner().commit_if(|file| file.verify_crc(crc))?;
     Ok(result)

@@ -1,9 +1,9 @@
 //! Writes a backup: the settings, the chats, what they refer to, and last the manifest.
 
 mod chats;
-mod credentials;
 mod file;
 mod options;
+mod origin;
 mod resources;
 mod values;
 
@@ -12,17 +12,17 @@ use std::time::SystemTime;
 
 pub use file::to_file;
 pub use options::ExportOptions;
+pub(crate) use origin::Origin;
 use pwarc_core::Control;
 use pwarc_core::json::{Json, Object};
 use pwarc_core::time::{format_iso, to_millis};
 
 use self::resources::Collector;
 use crate::error::Result;
-use crate::manifest::{self, Descriptor, Item, Manifest, Warning, WarningCode};
-use crate::merge::Merged;
+use crate::manifest::{self, Application, Descriptor, Item, Manifest, Warning, WarningCode};
 use crate::secrets::Stripper;
 use crate::zip::write::{CLASSIC_ENTRIES, Packed, Packer, ZipWriter};
-use crate::{Source, data};
+use crate::{Source, credentials, data};
 
 /// What an export, conversion or merge wrote.
 #[derive(Debug, Clone, Default)]
@@ -47,8 +47,8 @@ pub struct Exported {
 /// Writes a backup of `source` to `out`, which need not seek. The bytes do not depend on the number of threads.
 ///
 /// # Errors
-/// If a chat is damaged or a limit of the format is passed, if `source` or `out` fails, or on cancellation. What was
-/// written is then no ZIP file; [`to_file`] discards it.
+/// If a chat is damaged, a limit of the format is passed, [images were left behind](Source::is_left_behind), `source` or
+/// `out` fails, or the work is cancelled. What was written is then no ZIP file, and [`to_file`] discards it.
 pub fn export(source: &dyn Source, out: impl Write, options: &ExportOptions, control: &Control) -> Result<Exported> {
     write(source, None, &mut { out }, options, control)
 }
@@ -62,7 +62,7 @@ pub(crate) fn now(given: Option<i64>) -> i64 {
 struct Job<'a> {
     source: &'a dyn Source,
     /// The backups that `source` is made of, whose unknown fields are carried over.
-    origin: Option<&'a Merged<'a>>,
+    origin: Option<&'a dyn Origin>,
     options: &'a ExportOptions,
     control: &'a Control,
     /// `None` if the keys are included.
@@ -75,6 +75,7 @@ struct Output<'w> {
     zip: ZipWriter<&'w mut dyn Write>,
     manifest: Manifest,
     collector: Collector,
+    remarks: Vec<String>,
 }
 
 impl Output<'_> {
@@ -87,20 +88,23 @@ impl Output<'_> {
 
 pub(crate) fn write(
     source: &dyn Source,
-    origin: Option<&Merged<'_>>,
+    origin: Option<&dyn Origin>,
     out: &mut dyn Write,
     options: &ExportOptions,
     control: &Control,
 ) -> Result<Exported> {
     let mut job = Job { source, origin, options, control, stripper: None, now: now(options.time) };
-    let mut remarks = Vec::new();
+    let mut remarks = origin.map(Origin::remarks).unwrap_or_default();
     let values = job.read_values(&mut remarks)?;
     if !options.has(Item::Keys) {
-        job.stripper = Some(job.learn(&values)?);
+        job.stripper = Some(match origin {
+            Some(origin) => credentials::learn_from_backups(origin.backups(), control)?,
+            None => credentials::learn_from_source(source, &values, control)?,
+        });
     }
     let manifest = job.empty_manifest()?;
-    let mut output =
-        Output { zip: ZipWriter::new(out, &manifest.exported_at), manifest, collector: Collector::default() };
+    let zip = ZipWriter::new(out, &manifest.exported_at);
+    let mut output = Output { zip, manifest, collector: Collector::default(), remarks };
     job.write_values(values, &mut output)?;
     if options.has(Item::Conversations) {
         job.write_chats(&mut output)?;
@@ -108,7 +112,12 @@ pub(crate) fn write(
     job.write_resources(&mut output)?;
 
     output.manifest.warnings.iter_mut().for_each(|warning| job.clean_warning(warning));
+    let mut remarks = output.remarks;
+    if let Some(stripper) = &job.stripper {
+        stripper.remarks(&mut remarks);
+    }
     let json = std::mem::take(&mut output.manifest).to_json().into_bytes();
+    // Parsing our own manifest applies every rule of the reader to it.
     let manifest = Manifest::parse(&json)?;
     let packed = Packer::default().json(json, control).map_err(|error| error.in_entry(manifest::PATH))?;
     control.check()?;
@@ -119,7 +128,8 @@ pub(crate) fn write(
              the released Chatbox imports it, but its development importer does not"
         ));
     }
-    let (chats, resources) = (manifest.sessions.len(), manifest.resources.len());
+    let chats = manifest.sessions.len();
+    let resources = manifest.resources.len();
     Ok(Exported { items: manifest.items, chats, diverged: 0, resources, bytes, warnings: manifest.warnings, remarks })
 }
 
@@ -128,16 +138,15 @@ impl Job<'_> {
         let version = self.source.value(&data::CONFIG_VERSION.into())?.unwrap_or_default();
         let mut manifest = Manifest {
             exported_at: format_iso(self.now),
+            application: Application::this_crate(),
             items: self.options.items.clone(),
             source_config_version: Json::parse(&version).ok().and_then(|version| version.as_u64()),
             ..Manifest::default()
         };
-        manifest.application.version = env!("CARGO_PKG_VERSION").into();
-        manifest.application.platform = env!("CARGO_PKG_NAME").into();
         let Some(origin) = self.origin else { return Ok(manifest) };
 
         manifest.items.retain(|item| origin.has(*item));
-        // They name chats and files, which someone who picks one chat does not mean to share.
+        // Warnings name chats and files, and someone who picks single chats does not mean to share the names of others.
         if self.options.chats.is_all() && self.options.has(Item::Conversations) {
             manifest.warnings = origin.inherited_warnings();
         }
@@ -155,14 +164,14 @@ impl Job<'_> {
     fn clean_warning(&self, warning: &mut Warning) {
         let Some(stripper) = &self.stripper else { return };
         stripper.label(&mut warning.message);
-        // The others name a chat or a storage key, by which importers find them.
+        // These two warnings have a file name as their id. The ids of the others must stay, because importers use them.
         if matches!(warning.code, WarningCode::ExternalResourceSkipped | WarningCode::RagRebuildFailed) {
             warning.item_id.iter_mut().for_each(|name| stripper.label(name));
         }
         warning.extra = self.carried(Some(&warning.extra));
     }
 
-    /// Unknown fields of the old manifest, for the new one.
+    /// A copy of unknown fields of the old manifest, without credentials unless the keys are included.
     fn carried(&self, extra: Option<&Object<'static>>) -> Object<'static> {
         let mut extra = Json::Object(extra.cloned().unwrap_or_default());
         if let Some(stripper) = &self.stripper {

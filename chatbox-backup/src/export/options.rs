@@ -15,6 +15,7 @@ pub struct ExportOptions {
     pub(crate) items: Vec<Item>,
     pub(crate) chats: Choice,
     pub(crate) skip_broken: bool,
+    pub(crate) without_images: bool,
     pub(crate) time: Option<i64>,
 }
 
@@ -24,6 +25,7 @@ impl Default for ExportOptions {
             items: vec![Item::Conversations, Item::Copilots],
             chats: Choice::default(),
             skip_broken: false,
+            without_images: false,
             time: None,
         }
     }
@@ -63,6 +65,14 @@ impl ExportOptions {
         Self { skip_broken, ..self }
     }
 
+    /// Writes the backup although it lacks images and attachments that stayed on their device, as those of a legacy
+    /// backup do. Chatbox then removes them from the chats that it imports. By default such an export fails, and
+    /// [`Backup::fill_in_blobs`](crate::Backup::fill_in_blobs) is the way to keep them.
+    #[must_use]
+    pub fn without_images(self, without_images: bool) -> Self {
+        Self { without_images, ..self }
+    }
+
     /// Takes this for the current time, in milliseconds since 1970. The output then depends on the input alone.
     #[must_use]
     pub fn at_time(self, millis: i64) -> Self {
@@ -73,10 +83,10 @@ impl ExportOptions {
         self.items.contains(&item)
     }
 
-    /// `result`, with its error inside if that is damage which may be skipped.
+    /// Separates damage that may be skipped, which becomes the inner error, from every other error, which is the outer.
     pub(crate) fn tolerate<T>(&self, result: Result<T>) -> Result<Result<T>> {
         match result {
-            Err(error) if !(self.skip_broken && error.is_in_the_data()) => Err(error),
+            Err(error) if !(self.skip_broken && error.is_damage()) => Err(error),
             other => Ok(other),
         }
     }

@@ -6,7 +6,7 @@ use pwarc_core::json::Text;
 
 use super::{Job, Output};
 use crate::chat::references::Reference;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits;
 use crate::manifest::{Encoding, ResourceEntry, Scope, Warning, WarningCode};
 use crate::zip::write::{Packed, Packer};
@@ -80,6 +80,7 @@ struct Prepared {
 impl Job<'_> {
     pub(super) fn write_resources(&self, output: &mut Output<'_>) -> Result<()> {
         let Collector { wanted, of_chats, .. } = std::mem::take(&mut output.collector);
+        self.check_nothing_is_left_behind(&wanted)?;
         let sizes: Vec<u64> = wanted.iter().map(|wanted| self.source.blob_size(&wanted.first.stored_as)).collect();
         self.control.begin("packing resources", sizes.iter().sum());
         let work = |packer: &mut Packer, (wanted, size): (Wanted, u64)| {
@@ -89,8 +90,11 @@ impl Job<'_> {
             Ok((wanted, prepared))
         };
 
-        // For each key the position of its resource, and for each content likewise.
-        let (mut resource_of, mut by_content, mut links) = (Vec::new(), HashMap::new(), HashSet::new());
+        // For each storage key, the position of its resource in the manifest.
+        let mut resource_of = Vec::new();
+        let mut by_content = HashMap::new();
+        // The pairs of a chat and a resource that the chat refers to.
+        let mut links = HashSet::new();
         let append = |(wanted, prepared): (Wanted, Result<Option<Prepared>>)| -> Result<()> {
             let prepared = match prepared {
                 Ok(Some(prepared)) => prepared,
@@ -110,7 +114,8 @@ impl Job<'_> {
             } else {
                 output.manifest.deduplicated += 1;
             }
-            let (entry, sessions) = (&mut output.manifest.resources[at], &output.manifest.sessions);
+            let entry = &mut output.manifest.resources[at];
+            let sessions = &output.manifest.sessions;
             let new_chats = wanted.chats.iter().filter(|chat| links.insert((**chat, at)));
             entry.session_ids.extend(new_chats.map(|chat| sessions[*chat].id.clone()));
             if entry.scope != wanted.scope() || entry.session_ids.len() > 1 {
@@ -120,14 +125,28 @@ impl Job<'_> {
             resource_of.push(Some(at));
             Ok(())
         };
-        let jobs = wanted.into_iter().zip(sizes).map(Ok);
-        limits::pipeline(self.control).run(jobs, |(_, size)| *size, Packer::default, work, append)?;
+        let jobs = limits::pipeline(self.control).jobs(wanted.into_iter().zip(sizes));
+        jobs.weight(|(_, size)| *size).worker_state(Packer::default).run(work, append)?;
 
         for (chat, (session, keys)) in output.manifest.sessions.iter_mut().zip(of_chats).enumerate() {
             let resources = keys.into_iter().filter_map(|key| resource_of[key]).filter(|at| links.remove(&(chat, *at)));
             session.resource_ids = resources.map(|at| output.manifest.resources[at].id.clone()).collect();
         }
         Ok(())
+    }
+
+    /// When Chatbox imports a ZIP backup, it removes every reference whose content the backup lacks, even on a device that
+    /// has the content. So a backup that lacks content which still exists somewhere is only written on request.
+    fn check_nothing_is_left_behind(&self, wanted: &[Wanted]) -> Result<()> {
+        let count = wanted.iter().filter(|wanted| self.source.is_left_behind(&wanted.first.stored_as)).count();
+        if count == 0 || self.options.without_images {
+            return Ok(());
+        }
+        let reason = format_args!(
+            "{count} image(s) or attachment(s) are missing, because a legacy backup holds none. Importing the result \
+             would make Chatbox remove them from the chats, even on the device that still has them"
+        );
+        Err(Error::new(ErrorKind::ImagesLeftBehind, reason))
     }
 
     fn prepare_resource(&self, found: &Found, packer: &mut Packer) -> Result<Option<Prepared>> {

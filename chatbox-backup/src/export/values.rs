@@ -2,24 +2,28 @@
 
 use pwarc_core::json::{Json, Object, Text};
 
-use super::{Job, Output};
+use super::{Job, Origin, Output};
 use crate::chat::references;
 use crate::error::Result;
-use crate::manifest::{DataEntry, DataFile};
-use crate::merge::Merged;
+use crate::manifest::{DataEntry, DataFile, Item};
 use crate::zip::write::Packer;
 use crate::{data, json, secrets};
 
 impl Job<'_> {
-    /// All of them. Those that are not exported still tell which strings are credentials.
+    /// Reads every value, because those that are not exported still tell which strings are credentials.
     pub(super) fn read_values(&self, remarks: &mut Vec<String>) -> Result<Object<'static>> {
         let mut values = Object::new();
-        let unknown = self.origin.into_iter().flat_map(Merged::unknown_keys);
+        let unknown = self.origin.map(Origin::unknown_keys).unwrap_or_default();
+        if !self.options.has(Item::Settings) {
+            remarks.extend(data::remark_on_unknown(&unknown, "which is only written with the settings"));
+        }
         for key in data::KEYS.iter().map(|(key, _)| Text::new(*key)).chain(unknown) {
             let parse = |bytes: Vec<u8>| -> Result<Json<'static>> {
-                let value = json::parse(&bytes)?.into_owned();
-                let file = data::own_file(&key).filter(|_| !value.is_null());
-                file.map_or(Ok(()), |file| data::check_shape(file, &value)).map(|()| value)
+                let value = json::parse_owned(&bytes)?;
+                if let Some(file) = data::own_file(&key).filter(|_| !value.is_null()) {
+                    data::check_shape(file, &value)?;
+                }
+                Ok(value)
             };
             let value = self.source.value(&key).and_then(|bytes| bytes.map(parse).transpose());
             match self.options.tolerate(value.map_err(|error| error.in_entry(&key)))? {
@@ -32,12 +36,13 @@ impl Job<'_> {
     }
 
     pub(super) fn write_values(&self, values: Object<'static>, output: &mut Output<'_>) -> Result<()> {
-        let (mut files, mut shared) = (Vec::new(), Object::new());
+        let mut files = Vec::new();
+        let mut shared = Object::new();
         for (key, mut value) in values {
             if !self.options.has(data::item(&key)) {
                 continue;
             }
-            self.clean(&key, &mut value);
+            output.remarks.extend(secrets::report_changes(&key, &mut value, |value| self.clean(&key, value)));
             for reference in references::collect(data::walk(&key), &mut value) {
                 output.collector.want(reference.into(), None);
             }
@@ -48,7 +53,8 @@ impl Job<'_> {
         }
         files.extend((!shared.is_empty()).then(|| (DataFile::SessionSettings, shared.into())));
 
-        let (mut packer, old) = (Packer::default(), self.origin.and_then(Merged::first_manifest));
+        let mut packer = Packer::default();
+        let old = self.origin.and_then(Origin::first_manifest);
         for (file, value) in files {
             let packed =
                 packer.json(json::to_bytes(&value, 0), self.control).map_err(|error| error.in_entry(file.path()))?;
@@ -65,7 +71,7 @@ impl Job<'_> {
             secrets::remove_device_licence(value);
         }
         match &self.stripper {
-            // These tokens open nothing: they tell the app whether a chat's snapshot of its memories is current.
+            // These tokens are no credentials. They tell the app whether a chat's snapshot of its memories is current.
             Some(_) if key == data::COPILOT_TOKENS => {}
             Some(stripper) if data::is_collection(key) => stripper.beside_content(value),
             Some(stripper) => stripper.settings(value),

@@ -21,6 +21,8 @@ struct Candidate<'a> {
     chat: Json<'a>,
     record: Json<'static>,
     pruned: usize,
+    /// The position in the backup of a version from which this one gained fields.
+    gained_from: Option<usize>,
 }
 
 /// What became of one family.
@@ -46,20 +48,27 @@ struct Chats<'a> {
 impl Job<'_> {
     /// Checks and stages the chats with their list records. Returns the ids of those with attachments to index.
     pub(super) fn stage_chats(&self, keys: &KeyPlan<'_>, report: &mut Imported) -> Result<Vec<Text<'static>>> {
-        let (records, now) = (chat::records_by_id(self.store.records()?), export::now(self.options.time));
+        let records = chat::records_by_id(self.store.records()?);
+        let now = export::now(self.options.time);
         let mut chats = Chats { job: self, keys, stored: HashMap::new(), records, now };
         for id in self.store.keys()?.iter().filter_map(chat::id_in_key) {
             chats.stored.entry(versions::family(&id)).or_default().push(id);
         }
         let families = versions::families(self.backup.chats().map(|chat| chat.id).zip(0..));
-        let size = |family: &Vec<usize>| family.iter().map(|at| self.backup.listing(*at).size).sum();
-        let work = |(): &mut (), family: Vec<usize>| {
+        let size = |family: &[usize]| family.iter().map(|at| self.backup.listing(*at).size).sum::<u64>();
+        // The store's versions are in memory beside those of the backup, and may be much larger.
+        let weight = |family: &Vec<usize>| {
+            let stored = chats.stored_ids(family).iter().map(|id| self.store.value_size(&chat::key(id)));
+            stored.sum::<u64>().max(size(family))
+        };
+        let work = |family: Vec<usize>| {
             let staged = chats.stage_family(&family)?;
             self.control.advance(size(&family))?;
             Ok(staged)
         };
 
-        let (mut waiting, mut indexed) = (BTreeMap::new(), Vec::new());
+        let mut waiting = BTreeMap::new();
+        let mut indexed = Vec::new();
         let gather = |staged: Staged| -> Result<()> {
             report.added += staged.report.added;
             report.replaced += staged.report.replaced;
@@ -74,7 +83,7 @@ impl Job<'_> {
             }
             Ok(())
         };
-        limits::pipeline(self.control).run(families.into_iter().map(Ok), size, || (), work, gather)?;
+        limits::pipeline(self.control).jobs(families).weight(weight).run(work, gather)?;
         waiting.into_values().try_for_each(|record| self.transaction.stage(record))?;
         report.unchanged = self.backup.chats().len() - report.added - report.replaced - report.diverged;
         Ok(indexed)
@@ -82,15 +91,21 @@ impl Job<'_> {
 }
 
 impl Chats<'_> {
+    /// The ids of the store's versions of the chat whose versions in the backup are at the positions `family`.
+    fn stored_ids(&self, family: &[usize]) -> &[Text<'static>] {
+        self.stored.get(&versions::family(self.job.backup.listing(family[0]).id)).map_or(&[], Vec::as_slice)
+    }
+
     fn stage_family(&self, family: &[usize]) -> Result<Staged> {
-        let (backup, replace) = (self.job.backup, self.job.options.replace);
-        let ids = self.stored.get(&versions::family(backup.listing(family[0]).id)).map_or(&[][..], Vec::as_slice);
+        let backup = self.job.backup;
+        let replace = self.job.options.replace;
+        let ids = self.stored_ids(family);
         let stored = ids.iter().map(|id| self.job.store.value(&chat::key(id))).collect::<Result<Vec<_>>>()?;
         let mut candidates = Vec::new();
         for (id, bytes) in ids.iter().zip(&stored) {
             let chat = bytes.as_deref().and_then(|bytes| chat::parse(bytes, id).ok()).unwrap_or_default();
             let record = self.records.get(id).cloned().unwrap_or_default().into();
-            candidates.push(Candidate { id, position: None, chat, record, pruned: 0 });
+            candidates.push(Candidate { id, position: None, chat, record, pruned: 0, gained_from: None });
         }
 
         // A version that grew on a device which lacks one of its pictures must not cost the store that picture.
@@ -100,31 +115,30 @@ impl Chats<'_> {
 
         let bytes = family.iter().map(|at| backup.chat_bytes(*at)).collect::<Result<Vec<_>>>()?;
         for (&position, bytes) in family.iter().zip(&bytes) {
-            let (listing, mut chat) = (backup.listing(position), backup.parse_chat(position, bytes)?);
+            let listing = backup.listing(position);
+            let mut chat = backup.parse_chat(position, bytes)?;
             let mut record = Json::Object(listing.record.clone());
             let pruned = self.keys.rewrite(references::in_chat, &mut chat, |key| spared.contains(key));
             self.keys.rewrite(references::in_record, &mut record, |key| spared.contains(key));
             if let Some(renewal) = &self.job.renewal {
                 renewal.follow(&mut chat);
             }
-            candidates.push(Candidate { id: listing.id, position: Some(position), chat, record, pruned });
+            candidates.push(Candidate {
+                id: listing.id,
+                position: Some(position),
+                chat,
+                record,
+                pruned,
+                gained_from: None,
+            });
         }
 
-        let (fates, mut staged) =
-            (self.fates(&candidates, ids.len())?, Staged { first: family[0], ..Staged::default() });
-        let mut gained = HashMap::new();
-        for (at, fate) in fates.iter().enumerate() {
-            if let Fate::GivesWay(heir) = *fate
-                && let Ok([kept, gone]) = candidates.get_disjoint_mut([heir, at])
-                && self.absorb(kept, gone, &mut staged.report)
-            {
-                gained.extend(gone.position.map(|position| (heir, position)));
-            }
-        }
-        for (at, (mut candidate, fate)) in candidates.into_iter().zip(fates).enumerate() {
-            let (Fate::Kept(id), Some(position)) = (fate, candidate.position.or(gained.get(&at).copied())) else {
-                continue;
-            };
+        let fates = self.fates(&candidates, ids.len())?;
+        let mut staged = Staged { first: family[0], ..Staged::default() };
+        let kept = versions::apply_fates(candidates, fates, |kept, gone| self.absorb(kept, gone, &mut staged.report));
+        for (id, mut candidate) in kept {
+            // A version of the store is only written again if it gained something.
+            let Some(position) = candidate.position.or(candidate.gained_from) else { continue };
             if candidate.position.is_some() {
                 staged.indexed.extend(self.adopt(&mut candidate.chat, &id).then(|| id.clone()));
                 staged.report.pruned += candidate.pruned;
@@ -170,8 +184,8 @@ impl Chats<'_> {
         Ok(versions::resolve(&candidates.iter().map(version).collect::<Result<Vec<_>>>()?))
     }
 
-    /// Returns whether `kept` gained anything.
-    fn absorb<'a>(&self, kept: &mut Candidate<'a>, gone: &Candidate<'a>, report: &mut Imported) -> bool {
+    /// Gives `kept` the fields that it lacks of `gone`, and reports those that are left out.
+    fn absorb<'a>(&self, kept: &mut Candidate<'a>, gone: &Candidate<'a>, report: &mut Imported) {
         let mut outcome = Outcome::default();
         if self.job.options.replace {
             outcome.keys_of_chat(&mut kept.chat, &gone.chat);
@@ -187,12 +201,15 @@ impl Chats<'_> {
         if gone.position.is_none() {
             report.dropped_keys.extend(places_in(&chat::key(gone.id), outcome.dropped_keys));
         }
-        outcome.changed
+        if outcome.changed {
+            kept.gained_from = gone.position.or(kept.gained_from);
+        }
     }
 
     /// Makes a chat of the backup one of the store's. Returns whether it has attachments to index.
     fn adopt(&self, chat: &mut Json<'_>, id: &Text<'static>) -> bool {
-        let (is_legacy, mut is_indexed) = (self.job.backup.manifest().is_none(), false);
+        let is_legacy = self.job.backup.manifest().is_none();
+        let mut is_indexed = false;
         chat::each_message(chat, |message| {
             if !is_legacy && message["contentParts"].is_null() {
                 json::set(message, "contentParts", Vec::new());

@@ -28,7 +28,8 @@ pub struct Attachment<'a, 'j> {
 pub fn rebuild(store: &dyn Store, chats: &[Text<'static>], indexer: &Indexer, control: &Control) -> Vec<Warning> {
     let failed = |id, error: &Error| Warning::new(WarningCode::RagRebuildFailed, &chat::key(id), error);
     let rebuild_all = || -> Result<_> {
-        let (transaction, mut warnings) = (store.transaction()?, Vec::new());
+        let transaction = store.transaction()?;
+        let mut warnings = Vec::new();
         for id in chats {
             let result = control.check().map_err(Into::into).and_then(|()| rebuild_chat(store, id, indexer));
             match result.and_then(|(change, found)| transaction.stage(change).map(|()| found)) {
@@ -42,7 +43,8 @@ pub fn rebuild(store: &dyn Store, chats: &[Text<'static>], indexer: &Indexer, co
 }
 
 fn rebuild_chat(store: &dyn Store, chat_id: &Text<'static>, indexer: &Indexer) -> Result<(Change, Vec<Warning>)> {
-    let (key, mut warnings) = (chat::key(chat_id), Vec::new());
+    let key = chat::key(chat_id);
+    let mut warnings = Vec::new();
     let bytes = store.value(&key)?.unwrap_or_default();
     let mut chat = chat::parse(&bytes, chat_id)?;
     chat::each_message(&mut chat, |message| {

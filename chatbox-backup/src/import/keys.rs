@@ -54,10 +54,13 @@ impl KeyPlan<'_> {
 impl<'a> Job<'a> {
     /// Checks every resource, and stages it under each of its keys that the store does not have it under.
     pub(super) fn stage_blobs(&self, report: &mut Imported) -> Result<KeyPlan<'a>> {
-        let (backup, store) = (self.backup, self.store);
-        let work = |(): &mut (), at: usize| -> Result<_> {
-            let (content, blob) = (backup.content(at), backup.read_content(at)?);
-            let (mut renamed, mut missing) = (Vec::new(), Vec::new());
+        let backup = self.backup;
+        let store = self.store;
+        let work = |at: usize| -> Result<_> {
+            let content = backup.content(at);
+            let blob = backup.read_content(at)?;
+            let mut renamed = Vec::new();
+            let mut missing = Vec::new();
             for key in content.keys {
                 let (planned, is_new) = plan_key(key, content.identity, |candidate| {
                     let identity = |held: Blob| if held == blob { content.identity } else { held.identity() };
@@ -84,8 +87,8 @@ impl<'a> Job<'a> {
             plan.renamed.extend(renamed);
             Ok(())
         };
-        let jobs = (0..backup.content_count()).map(Ok);
-        limits::pipeline(self.control).run(jobs, |at| backup.content(*at).size, || (), work, note)?;
+        let jobs = limits::pipeline(self.control).jobs(0..backup.content_count());
+        jobs.weight(|at| backup.content(*at).size).run(work, note)?;
         Ok(plan)
     }
 }

@@ -19,7 +19,7 @@ use pwarc_core::names::printable;
 use self::keys::KeyPlan;
 use self::tokens::Renewal;
 use crate::error::Result;
-use crate::{Backup, Change, Store, Transaction, Warning, data, json, persona, secrets};
+use crate::{Backup, Change, Store, Transaction, Warning, collections, data, json, persona, secrets};
 
 type Indexer = dyn Fn(Attachment<'_, '_>) -> Result<(), String> + Send + Sync;
 
@@ -95,8 +95,8 @@ pub struct Imported {
     /// The places of the store's credentials that were dropped, because the backup gives them another host.
     /// They are safe to print on a terminal.
     pub dropped_keys: Vec<String>,
-    /// Which names, settings and other fields gave way to those of another version of their chat or copilot, in
-    /// sentences that are safe on a terminal.
+    /// What was left out: data of an unknown kind, and the names, settings and other fields that gave way to those of
+    /// another version. These are sentences that are safe on a terminal.
     pub remarks: Vec<String>,
     /// The attachments that could not be indexed.
     pub warnings: Vec<Warning>,
@@ -123,12 +123,15 @@ struct Job<'a> {
 pub fn import(backup: &Backup, store: &dyn Store, options: &ImportOptions, control: &Control) -> Result<Imported> {
     backup.check_complete()?;
     let mut values = backup.data(Err)?;
+    let mut report = Imported::default();
+    let unknown = values.iter().map(|(key, _)| key).filter(|key| !data::is_known(key));
+    let unknown = unknown.chain(backup.legacy().into_iter().flat_map(|legacy| &legacy.unknown_keys));
+    report.remarks.extend(data::remark_on_unknown(unknown, "which cannot be merged with the store's"));
     values.retain(|key, _| data::is_known(key));
     let renewal = backup.manifest().map(|_| Renewal::of(&mut values)).transpose()?;
     let transaction = if options.dry_run { Box::new(Discard) } else { store.transaction()? };
     let job = Job { backup, store, transaction: &*transaction, options, control, renewal };
 
-    let mut report = Imported::default();
     let blobs: u64 = (0..backup.content_count()).map(|at| backup.content(at).size).sum();
     control.begin("importing", blobs + backup.chats().map(|chat| chat.size).sum::<u64>());
     let keys = job.stage_blobs(&mut report)?;
@@ -148,7 +151,13 @@ impl Job<'_> {
         for (key, mut value) in values {
             report.pruned += keys.rewrite(data::walk(&key), &mut value, |_| false);
             let stored = self.store.value(&key)?;
-            let held = stored.as_deref().and_then(|bytes| json::parse(bytes).ok()).unwrap_or_default().into_owned();
+            let held = match stored.as_deref().map(json::parse_owned) {
+                // Writing over a value that cannot be read would lose whatever could still be rescued from it.
+                Some(Err(error)) if !self.options.replace => {
+                    return Err(error.context("the store's own value cannot be read").in_entry(&key));
+                }
+                held => held.and_then(Result::ok).unwrap_or_default(),
+            };
             if key == *data::PERSONA && !self.options.replace {
                 let incoming = std::mem::replace(&mut value, held);
                 persona::unite(&mut value, &incoming);
@@ -156,7 +165,7 @@ impl Job<'_> {
                 report.dropped_keys.extend(places_in(&key, secrets::keep::keep(&held, &mut value)));
             } else if !self.options.replace {
                 let incoming = std::mem::replace(&mut value, held);
-                report.remarks.extend(data::unite(&key, &mut value, &incoming, "the backup"));
+                report.remarks.extend(collections::unite(&key, &mut value, &incoming, "the backup"));
             }
             if let Some(renewal) = &self.renewal {
                 renewal.apply(&key, &mut value);

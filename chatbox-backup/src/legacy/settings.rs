@@ -3,8 +3,10 @@
 use pwarc_core::Digest;
 use pwarc_core::json::{Json, Object};
 
-use super::LAST_FLAT;
-use crate::json::{self, filled, is_blank, items};
+use crate::json::{self, is_blank, items, non_empty};
+
+/// The last `configVersion` whose settings are flat.
+pub const LAST_FLAT: u64 = 9;
 
 /// A built-in provider: its id, its flat field for the model, and its new fields with the flat ones they come from.
 type Provider = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
@@ -82,7 +84,7 @@ fn renamed(old: &Json<'static>, fields: &[(&'static str, &str)]) -> Object<'stat
 
 fn add_models(provider: &mut Object<'static>, chosen: &Json<'static>, options: &Json<'static>) {
     let mut models: Vec<Json<'static>> = Vec::new();
-    for id in [chosen].into_iter().chain(items(options)).filter_map(filled) {
+    for id in [chosen].into_iter().chain(items(options)).filter_map(non_empty) {
         let model = Object::new().with("modelId", id.clone()).into();
         if !models.contains(&model) {
             models.push(model);

@@ -88,7 +88,8 @@ fn time(value: Json<'_>, place: Place<'_>) -> Result<String> {
 fn application(value: Json<'_>, place: Place<'_>) -> Result<Application> {
     let mut fields = Fields::of(value, place)?;
     fields.constant("name", "Chatbox")?;
-    let (version, platform) = (fields.required("version", string)?, fields.required("platform", string)?);
+    let version = fields.required("version", string)?;
+    let platform = fields.required("platform", string)?;
     Ok(Application { version, platform, extra: fields.rest() })
 }
 
@@ -118,7 +119,8 @@ fn data(value: Json<'_>, place: Place<'_>) -> Result<Data> {
         let mut fields = Fields::of(value, place)?;
         Ok(DataEntry { file: descriptor(&mut fields)?, extra: fields.rest() })
     };
-    let (mut fields, mut data) = (Fields::of(value, place)?, Data::default());
+    let mut fields = Fields::of(value, place)?;
+    let mut data = Data::default();
     for file in DataFile::ALL {
         *data.entry_mut(*file) = fields.optional(file.word(), entry)?;
     }

@@ -78,7 +78,8 @@ fn positions<'m>(
 }
 
 fn files<'m>(manifest: &'m Manifest) -> Result<()> {
-    let (mut paths, mut total) = (HashSet::new(), 0);
+    let mut paths = HashSet::new();
+    let mut total = 0;
     let mut check = |field: fmt::Arguments<'_>, file: &'m Descriptor, limit: Limit, in_place: bool| {
         let path = &file.path;
         check_relative(path).map_err(|error| Error::damaged(format_args!("{field}.path: {error}")))?;
@@ -104,6 +105,7 @@ fn files<'m>(manifest: &'m Manifest) -> Result<()> {
     Ok(())
 }
 
-fn below_chat_folder(path: &str) -> Option<&str> {
+/// What follows `sessions/<folder>/` in `path`.
+pub fn below_chat_folder(path: &str) -> Option<&str> {
     Some(path.strip_prefix("sessions/")?.split_once('/')?.1)
 }

@@ -12,6 +12,7 @@ mod words;
 use std::fmt;
 
 pub(crate) use decode::{RECORD_FIELDS, fits_record, small_record};
+pub(crate) use invariants::below_chat_folder;
 use pwarc_core::Digest;
 use pwarc_core::json::{Object, Text};
 use pwarc_core::names::printable;
@@ -78,6 +79,17 @@ pub struct Application {
     pub platform: Text<'static>,
     /// Unknown fields.
     pub extra: Object<'static>,
+}
+
+impl Application {
+    /// What this crate writes about itself.
+    pub(crate) fn this_crate() -> Self {
+        Self {
+            version: env!("CARGO_PKG_VERSION").into(),
+            platform: env!("CARGO_PKG_NAME").into(),
+            extra: Object::new(),
+        }
+    }
 }
 
 /// The place, size and checksum of one entry.

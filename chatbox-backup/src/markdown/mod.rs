@@ -1,7 +1,6 @@
 //! Chats as Markdown files, with their images and attachments beside them.
 
 mod page;
-mod syntax;
 
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
@@ -13,7 +12,7 @@ use pwarc_core::{Control, Digest};
 
 use crate::chat::choice::Choice;
 use crate::error::Result;
-use crate::{Backup, chat, json, limits};
+use crate::{Backup, chat, credentials, json, limits};
 
 /// What [`write_markdown`] wrote.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -25,12 +24,16 @@ pub struct Rendered {
     pub files: usize,
     /// The number of those that the backup lacks. The pages mark their places.
     pub missing: usize,
+    /// Anything else that the user should know, such as a title that lost a key. These are safe on a terminal.
+    pub remarks: Vec<String>,
 }
 
 /// Writes each chat as `<title>-<digest of its id>.md` in `folder`, with earlier threads and the other branches of its
 /// forks. Its images and attachments go into a folder of the same name. `picked` holds ids, or prefixes that only one
 /// chat has; if it is empty, every chat is written. A file that is there with the right content counts as written, so
 /// the call can be repeated after a kill.
+///
+/// Credentials are removed as in an export without keys, and the pages hold no HTML and no remote images.
 ///
 /// # Errors
 /// If a chat is damaged, or a file has other content and `existing` refuses that. No file is written then.
@@ -45,33 +48,56 @@ pub fn write_markdown(
     let ids: Vec<_> = backup.chats().map(|chat| chat.id).collect();
     let is_chosen = Choice { prefixes: picked.to_vec(), ids: None }.among(&ids)?;
     let positions = (0..ids.len()).filter(|at| is_chosen(ids[*at]));
+    let stripper = credentials::learn_from_backups(std::slice::from_ref(backup), control)?;
     let dir = Dir::create(folder, control)?;
     dir.sweep()?;
-    let (batch, mut rendered) = (dir.batch()?, Rendered::default());
+    let batch = dir.batch()?;
+    let mut rendered = Rendered { remarks: backup.remarks(), ..Rendered::default() };
 
     let size = |at: &usize| backup.listing(*at).size;
     control.begin("writing Markdown", positions.clone().map(|at| size(&at)).sum());
-    let work = |(): &mut (), at: usize| -> Result<_> {
+    let work = |at: usize| -> Result<_> {
         let bytes = backup.chat_bytes(at)?;
         let mut chat = backup.parse_chat(at, &bytes)?;
+        let remark = stripper.chat(&mut chat);
         chat::each_message(&mut chat, chat::upgrade::message);
         let stem = format!("{}-{:.12}", slug(&json::string(&chat["name"]), "chat"), Digest::of(&ids[at].to_wtf8()));
         let mut files =
             Files { backup, dir: &dir, batch: &batch, existing, stem, saved: HashMap::new(), missing: HashSet::new() };
-        let (text, name) = (page::render(&chat, &mut files)?, format!("{}.md", files.stem));
+        let text = page::render(&chat, &mut files)?;
+        let name = format!("{}.md", files.stem);
         files.write(&name, text.as_bytes())?;
         control.advance(size(&at))?;
-        Ok((name, files.saved.len(), files.missing.len()))
+        Ok((name, files.saved.len(), files.missing.len(), remark))
     };
-    let count = |(name, files, missing)| {
+    let count = |(name, files, missing, remark)| {
+        rendered.remarks.extend(remark);
         rendered.pages.push(name);
         rendered.files += files;
         rendered.missing += missing;
         Ok(())
     };
-    limits::pipeline(control).run(positions.map(Ok), size, || (), work, count)?;
+    let largest = largest_files(backup);
+    let weight = |at: &usize| size(at) + largest(ids[*at]);
+    limits::pipeline(control).jobs(positions).weight(weight).run(work, count)?;
     batch.commit()?;
+    stripper.remarks(&mut rendered.remarks);
     Ok(rendered)
+}
+
+/// A function that gives the size of the largest file that may be in memory while a chat's page is written.
+fn largest_files(backup: &Backup) -> impl Fn(&Text<'static>) -> u64 {
+    let mut by_chat = HashMap::new();
+    for resource in backup.resources() {
+        for id in &resource.session_ids {
+            let largest = by_chat.entry(id).or_insert(0);
+            *largest = resource.file.size.max(*largest);
+        }
+    }
+    // The files from a blob folder could belong to any chat.
+    let from_folder = backup.resources().len()..backup.content_count();
+    let largest_from_folder = from_folder.map(|at| backup.content(at).size).max().unwrap_or(0);
+    move |id| by_chat.get(id).copied().unwrap_or(0).max(largest_from_folder)
 }
 
 /// The letters and digits of `text`, as a short file name that is safe on every system and in a link.
@@ -96,7 +122,7 @@ struct Files<'a> {
 impl Files<'_> {
     /// Writes the content of the storage key `key`, and gives its path from the page. `None` if there is no content.
     fn save(&mut self, key: &Json<'_>, name: &str) -> Result<Option<String>> {
-        let Some(key) = json::filled(key) else { return Ok(None) };
+        let Some(key) = json::non_empty(key) else { return Ok(None) };
         let Some(at) = self.backup.position_of(key) else {
             self.missing.insert(key.clone().into_owned());
             return Ok(None);

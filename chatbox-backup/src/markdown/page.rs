@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use pwarc_core::json::{Json, Text};
 use pwarc_core::time::format_iso;
+use pwarc_markdown::{fenced, inert, inline, quoted, web_link};
 
 use super::Files;
-use super::syntax::{closed, fenced, inline, quoted, web_link};
 use crate::error::Result;
-use crate::json::{filled, items, members, string};
+use crate::json::{items, members, non_empty, string};
 
 /// The page of a chat whose messages have been upgraded.
 pub fn render(chat: &Json<'_>, files: &mut Files<'_>) -> Result<String> {
@@ -18,7 +18,7 @@ pub fn render(chat: &Json<'_>, files: &mut Files<'_>) -> Result<String> {
         page.blocks.push(format!("## Earlier thread: {}", inline(&string(&thread["name"]))));
         page.messages(thread)?;
     }
-    match filled(&chat["threadName"]) {
+    match non_empty(&chat["threadName"]) {
         Some(name) => page.blocks.push(format!("## Current thread: {}", inline(&name.to_str_lossy()))),
         None if !threads.is_empty() => page.blocks.push("## Current thread".to_owned()),
         None => {}
@@ -50,7 +50,7 @@ fn messages_by_id<'j, 'a>(chat: &'j Json<'a>) -> HashMap<&'j Text<'a>, &'j Json<
 /// The first words of the message `id`.
 fn describe(message: Option<&Json<'_>>, id: &Text<'_>) -> String {
     let parts = message.into_iter().flat_map(|message| items(&message["contentParts"]));
-    match parts.filter(|part| part["type"] == "text").find_map(|part| filled(&part["text"])) {
+    match parts.filter(|part| part["type"] == "text").find_map(|part| non_empty(&part["text"])) {
         Some(text) => format!("“{}”", inline(&text.to_str_lossy().chars().take(60).collect::<String>())),
         None => format!("message {}", inline(&id.to_str_lossy())),
     }
@@ -65,7 +65,7 @@ fn heading(message: &Json<'_>) -> String {
         "tool" => "Tool".to_owned(),
         other => inline(other),
     };
-    let model = filled(&message["model"]).map(|model| inline(&model.to_str_lossy()));
+    let model = non_empty(&message["model"]).map(|model| inline(&model.to_str_lossy()));
     let time = message["timestamp"].as_i64().map(format_iso);
     format!("### {}", [Some(role), model, time].into_iter().flatten().collect::<Vec<_>>().join(" · "))
 }
@@ -104,18 +104,18 @@ impl Page<'_, '_> {
         }
         for link in items(&message["links"]).iter().chain(items(&message["compactedLinks"])) {
             let url = string(&link["url"]);
-            let title = filled(&link["title"]).map_or_else(|| url.clone(), |title| title.to_str_lossy());
+            let title = non_empty(&link["title"]).map_or_else(|| url.clone(), |title| title.to_str_lossy());
             let copy = self.files.save(&link["storageKey"], "page")?.map(|path| format!(" ([saved text]({path}))"));
             self.blocks.push(format!("Link: {}{}", web_link(&title, &url), copy.unwrap_or_default()));
         }
-        let error = filled(&message["error"]).map(|error| inline(&error.to_str_lossy()));
+        let error = non_empty(&message["error"]).map(|error| inline(&error.to_str_lossy()));
         self.blocks.extend(error.map(|error| format!("> **Error:** {error}")));
         Ok(())
     }
 
     fn part(&mut self, part: &Json<'_>) -> Result<()> {
         match &*string(&part["type"]) {
-            "text" => self.blocks.extend(filled(&part["text"]).map(|text| closed(&text.to_str_lossy()))),
+            "text" => self.blocks.extend(non_empty(&part["text"]).map(|text| inert(&text.to_str_lossy()).into_owned())),
             "reasoning" => self.aside("Reasoning", &part["text"]),
             "info" => self.blocks.push(format!("> {}", inline(&string(&part["text"])))),
             "image" => {
@@ -129,8 +129,7 @@ impl Page<'_, '_> {
     }
 
     fn aside(&mut self, title: &str, text: &Json<'_>) {
-        let text = filled(text).map(|text| closed(&text.to_str_lossy()));
-        self.blocks.extend(text.map(|text| quoted(&format!("**{title}**\n\n{text}"))));
+        self.blocks.extend(non_empty(text).map(|text| quoted(&format!("**{title}**\n\n{text}"))));
     }
 
     fn code(&mut self, value: &Json<'_>) {
@@ -143,12 +142,13 @@ impl Page<'_, '_> {
 
     /// A picture on the web is linked and not shown, so that opening the page contacts nobody.
     fn image(&mut self, key: &Json<'_>, url: &Json<'_>) -> Result<()> {
-        let is_inline = |url: &str| url.starts_with("data:image/") && !url.contains(['(', ')', '<', '>', ' ', '\n']);
-        let shown = match (self.files.save(key, "image")?, filled(url).map(|url| url.to_str_lossy())) {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=.-:;,%".contains(&byte);
+        let is_inline = |url: &str| url.starts_with("data:image/") && url.bytes().all(is_plain);
+        let shown = match (self.files.save(key, "image")?, non_empty(url).map(|url| url.to_str_lossy())) {
             (Some(path), _) => format!("![Image]({path})"),
             (None, Some(url)) if is_inline(&url) => format!("![Image]({url})"),
             (None, Some(url)) => web_link("Image", &url),
-            (None, None) if filled(key).is_some() => "*An image is missing from the backup.*".to_owned(),
+            (None, None) if non_empty(key).is_some() => "*An image is missing from the backup.*".to_owned(),
             (None, None) => return Ok(()),
         };
         self.blocks.push(shown);
@@ -169,7 +169,7 @@ impl Page<'_, '_> {
         self.image(&call["result"]["image_storage_key"], &Json::Null)?;
         let artifacts = items(&call["result"]["artifacts"]).iter();
         artifacts
-            .filter(|artifact| filled(&artifact["storageKey"]).is_some())
+            .filter(|artifact| non_empty(&artifact["storageKey"]).is_some())
             .try_for_each(|file| self.attachment(file))
     }
 

@@ -6,7 +6,7 @@ use pwarc_core::json::{Json, Object, Text};
 use super::{Merged, Place};
 use crate::absorb::Outcome;
 use crate::chat::references;
-use crate::chat::versions::{self, Contents, Fate, Version};
+use crate::chat::versions::{self, Contents, Version};
 use crate::error::Result;
 use crate::manifest::{Warning, WarningCode};
 use crate::{ExportOptions, Listing, json, limits};
@@ -46,7 +46,7 @@ impl<'a> Merged<'a> {
         let is_contested = |family: &Vec<Place>| family.iter().any(|(from, _)| *from != family[0].0);
         control.begin("comparing chats", families.iter().filter(|family| is_contested(family)).map(size).sum());
 
-        let work = |(): &mut (), family: Vec<Place>| {
+        let work = |family: Vec<Place>| {
             if !is_contested(&family) {
                 let kept = family.into_iter().map(|place| (self.listing(place).id.clone(), Kept::at(place))).collect();
                 return Ok(Chosen { kept, ..Chosen::default() });
@@ -61,12 +61,13 @@ impl<'a> Merged<'a> {
             all.remarks.extend(chosen.remarks);
             Ok(())
         };
-        limits::pipeline(control).run(families.into_iter().map(Ok), size, || (), work, gather)?;
+        limits::pipeline(control).jobs(families).weight(size).run(work, gather)?;
 
         all.kept.sort_by_key(|(_, kept)| kept.place);
         self.diverged = all.kept.iter().filter(|(id, kept)| id != self.listing(kept.place).id).count();
         self.order = all.kept.iter().map(|(id, _)| id.clone()).collect();
-        (self.chats, self.skipped) = (all.kept.into_iter().collect(), all.skipped);
+        self.chats = all.kept.into_iter().collect();
+        self.skipped = all.skipped;
         self.remarks.extend(all.remarks.into_iter().filter(|_| options.has(crate::Item::Conversations)));
         Ok(())
     }
@@ -96,16 +97,19 @@ impl<'a> Merged<'a> {
     }
 
     fn choose(&self, family: &[Place], options: &ExportOptions) -> Result<Chosen> {
-        let (mut chosen, mut read) = (Chosen::default(), Vec::new());
+        let mut chosen = Chosen::default();
+        let mut read = Vec::new();
         let mut skip = |place, damage: crate::Error| {
             chosen.skipped.push(Warning::new(WarningCode::SessionReadFailed, self.listing(place).id, damage.reason()));
         };
         for &place in family {
-            options
-                .tolerate(self.bytes_at(place))?
-                .map_or_else(|damage| skip(place, damage), |bytes| read.push((place, bytes)));
+            match options.tolerate(self.bytes_at(place))? {
+                Ok(bytes) => read.push((place, bytes)),
+                Err(damage) => skip(place, damage),
+            }
         }
-        let (mut sound, mut versions) = (Vec::new(), Vec::new());
+        let mut sound = Vec::new();
+        let mut versions = Vec::new();
         for (place, bytes) in &read {
             match options.tolerate(self.parse_at(*place, bytes))? {
                 Ok(mut chat) => {
@@ -117,25 +121,27 @@ impl<'a> Merged<'a> {
             }
         }
 
-        let fates = versions::resolve(&versions);
-        for (at, fate) in fates.iter().enumerate() {
-            let Fate::GivesWay(heir) = *fate else { continue };
-            let Ok([(kept, chat), (gone, old)]) = sound.get_disjoint_mut([heir, at]) else { continue };
-            let (mut outcome, mut record) =
-                (Outcome::default(), kept.record.take().unwrap_or_else(|| self.record_at(kept.place)));
-            outcome.chat(chat, old);
-            kept.donors.extend(outcome.changed.then_some(gone.place));
-            outcome.record(&mut record, &self.record_at(gone.place), old);
-            kept.record = Some(record).filter(|record| record.as_object() != Some(self.listing(kept.place).record));
-            let mut extra = Json::Object(kept.extra.take().unwrap_or_else(|| self.extra_at(kept.place)));
-            outcome.fields(&mut extra, &self.extra_at(gone.place).into());
-            kept.extra = extra.into_object().filter(|extra| !extra.is_empty());
-            let (id, number) = (&versions[at].id, gone.place.0 + 1);
-            chosen.remarks.extend(outcome.remark(format_args!("chat {id} of backup {number}")));
-        }
-        let kept = |(fate, (kept, _))| if let Fate::Kept(id) = fate { Some((id, kept)) } else { None };
-        chosen.kept = fates.into_iter().zip(sound).filter_map(kept).collect();
+        let kept = versions::apply_fates(sound, versions::resolve(&versions), |(kept, chat), (gone, old_chat)| {
+            chosen.remarks.extend(self.absorb(kept, chat, gone.place, old_chat));
+        });
+        chosen.kept = kept.into_iter().map(|(id, (kept, _))| (id, kept)).collect();
         Ok(chosen)
+    }
+
+    /// Gives the version `kept` the fields that it lacks of the version at `gone`. Returns a remark on those left out.
+    fn absorb<'b>(&self, kept: &mut Kept, chat: &mut Json<'b>, gone: Place, old_chat: &Json<'b>) -> Option<String> {
+        let mut outcome = Outcome::default();
+        outcome.chat(chat, old_chat);
+        kept.donors.extend(outcome.changed.then_some(gone));
+
+        let mut record = kept.record.take().unwrap_or_else(|| self.record_at(kept.place));
+        outcome.record(&mut record, &self.record_at(gone), old_chat);
+        kept.record = Some(record).filter(|record| record.as_object() != Some(self.listing(kept.place).record));
+
+        let mut extra = Json::Object(kept.extra.take().unwrap_or_else(|| self.extra_at(kept.place)));
+        outcome.fields(&mut extra, &self.extra_at(gone).into());
+        kept.extra = extra.into_object().filter(|extra| !extra.is_empty());
+        outcome.remark(format_args!("chat {} of backup {}", self.listing(gone).id, gone.0 + 1))
     }
 
     /// The chat as it is written.

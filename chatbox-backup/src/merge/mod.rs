@@ -1,22 +1,24 @@
 //! One or more backups as one [`Source`](crate::Source), which an export then writes.
 
 mod chats;
+mod origin;
 mod source;
 
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
-use pwarc_core::json::{Json, Object, Text};
+use pwarc_core::json::{Json, Text};
 use pwarc_core::names::printable;
 use pwarc_core::{Control, Digest};
 
 use self::chats::Kept;
 use crate::absorb::Outcome;
 use crate::blob::plan_key;
-use crate::chat::references::{Action, Reference, Walk};
+use crate::chat::references::{Action, Walk};
 use crate::error::Result;
-use crate::manifest::{Item, Manifest, ResourceEntry, SessionEntry, Warning, WarningCode};
-use crate::{Backup, ExportOptions, Exported, chat, data, export, json, persona, secrets};
+use crate::export::Origin;
+use crate::manifest::{Item, Warning};
+use crate::{Backup, ExportOptions, Exported, chat, collections, data, export, json, persona, secrets};
 
 /// Writes `backup` again, in format 2 and in the form that Chatbox imports, with what `options` choose of it.
 ///
@@ -40,19 +42,30 @@ pub fn merge(backups: &[Backup], out: impl Write, options: &ExportOptions, contr
         if !options.skip_broken {
             backup.check_complete()?;
         }
+        merged.add_remarks(backup);
         merged.add_blobs(backup)?;
         merged.add_data(backup, options)?;
     }
+    merged.left_behind = keys_left_behind(backups);
     merged.add_chats(options, control)?;
     let mut exported = export::write(&merged, Some(&merged), &mut { out }, options, control)?;
     exported.diverged = merged.diverged;
-    exported.remarks.append(&mut merged.remarks);
     if options.has(Item::Keys) && !merged.has(Item::Keys) {
         let remark =
             "the input was made without keys, but any credential that was left in it stays, so keep it private";
         exported.remarks.push(remark.to_owned());
     }
     Ok(exported)
+}
+
+/// The storage keys of the legacy backups whose content may still be on their device.
+///
+/// What the device's own blob folder lacks is gone, and does not count. A folder that supplied nothing at all is probably
+/// the wrong one, so it proves nothing.
+fn keys_left_behind(backups: &[Backup]) -> HashSet<&Text<'static>> {
+    let folder_is_right = backups.iter().any(|backup| backup.blobs_from_folder().is_some_and(|count| count > 0));
+    let unsearched = backups.iter().filter(|backup| !folder_is_right || backup.blobs_from_folder().is_none());
+    unsearched.filter_map(Backup::legacy).flat_map(|legacy| &legacy.storage_keys).collect()
 }
 
 /// Joins the value of `key` in the backup `number` to that of the earlier ones, and says what is left out.
@@ -65,7 +78,7 @@ fn unite(
 ) -> Vec<String> {
     let mut remarks = Vec::new();
     if data::is_collection(key) {
-        remarks = data::unite(key, value, later, &format!("backup {number}"));
+        remarks = collections::unite(key, value, later, &format!("backup {number}"));
     } else if key == data::PERSONA {
         persona::unite(value, later);
     } else {
@@ -84,15 +97,18 @@ fn unite(
 /// A backup, and the position of a chat or a content in it.
 type Place = (usize, usize);
 
+/// Several backups, joined.
 #[derive(Default)]
-pub(crate) struct Merged<'a> {
-    pub backups: &'a [Backup],
+struct Merged<'a> {
+    backups: &'a [Backup],
     /// For each backup, the keys that an earlier one uses for other content.
     renamed: Vec<HashMap<Text<'static>, Text<'static>>>,
     resource_positions: Vec<HashMap<&'a Text<'static>, usize>>,
     blobs: HashMap<Text<'static>, Place>,
     /// Further copies of a key's content, for when the first is damaged.
     spares: HashMap<Text<'static>, Vec<Place>>,
+    left_behind: HashSet<&'a Text<'static>>,
+    /// The store values other than chats, as one object.
     data: Json<'static>,
     order: Vec<Text<'static>>,
     chats: HashMap<Text<'static>, Kept>,
@@ -114,8 +130,21 @@ impl<'a> Merged<'a> {
         chat::id_in_key(key).and_then(|id| self.chats.get(&id).map(|kept| (id, kept)))
     }
 
+    fn add_remarks(&mut self, backup: &Backup) {
+        let damage = backup.overall_damage();
+        // The remark on a sound ZIP backup says that it was zipped again, which writing it anew mends.
+        if damage.is_some() || backup.legacy().is_some() {
+            self.remarks.extend(damage.map(|damage| format!("{damage}; only what is whole is kept")));
+            self.remarks.extend(backup.remarks());
+        }
+        if let Some(legacy) = backup.legacy() {
+            self.remarks.extend(data::remark_on_unknown(&legacy.unknown_keys, "which a ZIP backup has no place for"));
+        }
+    }
+
     fn add_blobs(&mut self, backup: &'a Backup) -> Result<()> {
-        let (from, mut renamed) = (self.renamed.len(), HashMap::new());
+        let from = self.renamed.len();
+        let mut renamed = HashMap::new();
         for at in 0..backup.content_count() {
             let content = backup.content(at);
             for key in content.keys {
@@ -143,7 +172,6 @@ impl<'a> Merged<'a> {
     }
 
     fn add_data(&mut self, backup: &Backup, options: &ExportOptions) -> Result<()> {
-        self.remarks.extend(backup.remarks().into_iter().filter(|_| backup.manifest().is_none()));
         let values = backup.data(|damage| {
             let damage = options.tolerate::<()>(Err(damage))?.err();
             self.remarks.extend(damage.map(|damage| format!("left out {damage}")));
@@ -162,71 +190,5 @@ impl<'a> Merged<'a> {
         }
         self.data = data;
         Ok(())
-    }
-
-    pub fn first_manifest(&self) -> Option<&'a Manifest> {
-        self.backups.iter().find_map(Backup::manifest)
-    }
-
-    /// Whether the backups can supply `item`.
-    pub fn has(&self, item: Item) -> bool {
-        match item {
-            Item::Settings => data::KEYS.iter().any(|(key, of)| *of == item && self.data.get(key).is_some()),
-            Item::Keys => self.backups.iter().any(Backup::has_keys),
-            Item::Conversations | Item::Copilots => true,
-        }
-    }
-
-    /// Keys of `session-settings.json` that this version does not know.
-    pub fn unknown_keys(&self) -> impl Iterator<Item = Text<'static>> {
-        json::members(&self.data).map(|(key, _)| key.clone()).filter(|key| !data::is_known(key))
-    }
-
-    /// What the backups could not include, where that is still so. Missing resources are found anew.
-    pub fn inherited_warnings(&self) -> Vec<Warning> {
-        let is_back = |warning: &Warning| warning.item_id.as_ref().is_some_and(|id| self.chats.contains_key(id));
-        let old = self.backups.iter().filter_map(Backup::manifest).flat_map(|manifest| &manifest.warnings);
-        let old = old.filter(|warning| warning.code != WarningCode::ResourceReadFailed && !is_back(warning));
-        let mut seen = HashSet::new();
-        old.chain(&self.skipped).filter(|warning| seen.insert((warning.code, &warning.item_id))).cloned().collect()
-    }
-
-    fn session(&self, id: &Text<'static>) -> Option<&'a SessionEntry> {
-        let (from, at) = self.chats.get(id)?.place;
-        self.backups[from].manifest()?.sessions.get(at)
-    }
-
-    /// The unknown fields of the chat's entry in the manifest.
-    pub fn session_extra(&self, id: &Text<'static>) -> Option<&Object<'static>> {
-        self.chats.get(id)?.extra.as_ref().or_else(|| Some(&self.session(id)?.extra))
-    }
-
-    pub fn resource(&self, key: &Text<'_>) -> Option<&'a ResourceEntry> {
-        self.blob_place(key).and_then(|(from, at)| self.backups[from].resources().get(at))
-    }
-
-    /// Resources that the manifest gives to a chat which has none of their keys in a field that this version knows.
-    pub fn unexplained_resources(&self, id: &Text<'static>, seen: &HashSet<&Text<'static>>) -> Vec<Reference<'static>> {
-        let Some((from, session)) = self.chats.get(id).map(|kept| kept.place.0).zip(self.session(id)) else {
-            return Vec::new();
-        };
-        let mut unexplained = Vec::new();
-        for at in session.resource_ids.iter().filter_map(|id| self.resource_positions[from].get(id)) {
-            let entry = &self.backups[from].resources()[*at];
-            let keys = entry.keys.iter().map(|key| self.renamed[from].get(key).unwrap_or(key));
-            // Where one picture has thousands of keys, the chat's own few are the shorter way to the answer.
-            let is_seen = if entry.keys.len() > seen.len() {
-                let identity = entry.identity();
-                seen.iter().any(|key| self.identity(key) == Some(identity))
-            } else {
-                keys.clone().any(|key| seen.contains(key))
-            };
-            if !is_seen {
-                let (kind, mime_type) = (entry.kind, Some(entry.mime_type.clone()));
-                let like = Reference { key: Text::default(), kind, mime_type, filename: entry.filename.clone() };
-                unexplained.extend(keys.map(|key| Reference { key: key.clone(), ..like.clone() }));
-            }
-        }
-        unexplained
     }
 }

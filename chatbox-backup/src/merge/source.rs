@@ -23,7 +23,7 @@ impl Source for Merged<'_> {
         let Some((from, at)) = self.blob_place(key) else { return Ok(None) };
         let mut read = self.backups[from].read_content(at);
         for &(from, at) in self.spares.get(&key.clone().into_owned()).into_iter().flatten() {
-            if read.as_ref().is_err_and(Error::is_in_the_data) {
+            if read.as_ref().is_err_and(Error::is_damage) {
                 read = self.backups[from].read_content(at);
             }
         }
@@ -42,6 +42,10 @@ impl Source for Merged<'_> {
 
     fn value_size(&self, key: &Text<'_>) -> u64 {
         self.chat_in(key).map_or(0, |(_, kept)| self.listing(kept.place).size)
+    }
+
+    fn is_left_behind(&self, key: &Text<'_>) -> bool {
+        self.blob_place(key).is_none() && self.left_behind.contains(&key.clone().into_owned())
     }
 
     fn blob_size(&self, key: &Text<'_>) -> u64 {

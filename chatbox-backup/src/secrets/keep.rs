@@ -60,7 +60,8 @@ fn ensure<'j>(
 
 /// `settings` without their credentials.
 pub fn stripped(settings: &Json<'static>) -> Json<'static> {
-    let (mut stripper, mut bare) = (Stripper::default(), settings.clone());
+    let mut stripper = Stripper::default();
+    let mut bare = settings.clone();
     stripper.learn(settings);
     stripper.settings(&mut bare);
     bare
@@ -119,8 +120,8 @@ impl Keeper {
             }
             add_missing(custom.bare, incoming, "customProviders");
 
-            let (new_entry, new_custom) =
-                (child(&incoming["providers"], id), element(&incoming["customProviders"], id));
+            let new_entry = child(&incoming["providers"], id);
+            let new_custom = element(&incoming["customProviders"], id);
             // Without a host of its own, a provider talks to the usual host of its type.
             if (is_blank(&entry.full["apiHost"]) && custom.full["type"] != new_custom["type"])
                 || is_repeated(items(&incoming["customProviders"]), id)
@@ -158,7 +159,8 @@ impl Keeper {
     fn object(&mut self, held: Held<'_>, incoming: &mut Json<'static>, path: &str, moved: bool) {
         let original = incoming.clone();
         for (key, _) in members(held.full) {
-            let (field, name) = (held.map(|parent| child(parent, key)), Name::new(&key.to_str_lossy()));
+            let field = held.map(|parent| child(parent, key));
+            let name = Name::new(&key.to_str_lossy());
             let place = if path.is_empty() { key.to_string() } else { format!("{path}.{key}") };
             if !field.has_secrets() || is_blank(field.full) || place == "mcp.oauth" {
                 continue;
@@ -209,7 +211,8 @@ impl Keeper {
             (Json::Object(_), Json::Object(_)) => self.object(held, incoming, place, moved),
             (Json::Array(_), Json::Array(list)) if has_ids => {
                 for id in ids(held.full) {
-                    let (item, place) = (held.map(|list| element(list, id)), format!("{place}.{id}"));
+                    let item = held.map(|list| element(list, id));
+                    let place = format!("{place}.{id}");
                     let is_same = |other: &Json<'_>| other["id"].as_text() == Some(id);
                     if !item.has_secrets() || item.bare.is_null() {
                         continue;
@@ -228,7 +231,8 @@ impl Keeper {
                 *other = self.unless_moved(held, place, moved).unwrap_or(held.bare.clone())
             }
             (full, other) => {
-                let (old, new) = (string(full), string(other).into_owned());
+                let old = string(full);
+                let new = string(other).into_owned();
                 match Address::parse(&old).zip(Address::parse(&new)).filter(|_| !moved && !old.is_empty()) {
                     Some((old, new)) if old.origin() == new.origin() => *other = new.with_credentials_of(&old).into(),
                     _ => self.dropped.push(place.to_owned()),
@@ -257,14 +261,16 @@ fn add_missing(item: &Json<'static>, parent: &mut Json<'static>, name: &'static 
 /// Whether a field that says where requests go, and that `concerns` accepts, differs in `incoming`.
 fn has_moved(held: Held<'_>, incoming: &Json<'static>, concerns: &dyn Fn(&Name) -> bool) -> bool {
     members(held.full).chain(members(incoming)).any(|(key, _)| {
-        let (name, old, new) =
-            (Name::new(&key.to_str_lossy()), held.map(|parent| child(parent, key)), child(incoming, key));
+        let name = Name::new(&key.to_str_lossy());
+        let old = held.map(|parent| child(parent, key));
+        let new = child(incoming, key);
         let is_switch = |value: &Json<'_>| matches!(value, Json::Null | Json::Bool(_));
         // Where the backup has the bare value, the device's full one is put back.
         if new == old.full || new == old.bare || (is_blank(new) && is_blank(old.full)) || !concerns(&name) {
             return false;
         }
-        let (old_text, new_text) = (string(old.full), string(new));
+        let old_text = string(old.full);
+        let new_text = string(new);
         if name.is_request_path() {
             // A path is appended to the host, so one without its slash could lengthen the host's name.
             return !(new_text.is_empty() || new_text.starts_with('/'));

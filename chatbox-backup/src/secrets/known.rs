@@ -4,9 +4,13 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Bound::{Included, Unbounded};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use super::names::Name;
 use super::text::{REMOVED, could_be_key};
 
+/// The bytes that are percent-encoded where a credential is part of a URL.
+const ENCODED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// What users type where a local server wants no key, and the passwords that servers come with. Everybody knows them,
 /// and removing one from a sentence would only show that it is in use.
 const PLACEHOLDERS: &str = "none null true false yes empty ollama lmstudio lm-studio openai local localhost 127.0.0.1 \
@@ -46,9 +50,7 @@ impl Known {
     pub fn add(&mut self, secret: &str) {
         let secret = secret.trim();
         if is_telling(secret) && !secret.contains(REMOVED) {
-            let in_url = pwarc_core::names::percent_encode(secret.as_bytes(), |byte| {
-                byte.is_ascii_alphanumeric() || b"-._~".contains(&byte)
-            });
+            let in_url = utf8_percent_encode(secret, ENCODED_IN_URL).to_string();
             let decoded = pwarc_core::names::percent_decode(secret).and_then(|bytes| String::from_utf8(bytes).ok());
             let spellings = [secret.to_owned(), in_url].into_iter().chain(decoded.filter(|text| is_telling(text)));
             self.0.extend(spellings.map(|spelling| spelling.to_ascii_lowercase()));
@@ -75,7 +77,9 @@ impl Known {
         if self.0.is_empty() {
             return text.into();
         }
-        let (lower, mut out, mut done) = (text.to_ascii_lowercase(), String::new(), 0);
+        let lower = text.to_ascii_lowercase();
+        let mut out = String::new();
+        let mut done = 0;
         let is_in_word =
             |at: Option<usize>| at.and_then(|at| text.as_bytes().get(at)).is_some_and(u8::is_ascii_alphanumeric);
         for (at, _) in text.char_indices() {

@@ -59,7 +59,8 @@ impl Stripper {
     pub(super) fn learn(&mut self, settings: &Json<'_>) {
         self.learn_from(settings, Place::Plain);
 
-        let (mut bare, mut lost) = (settings.clone(), HashSet::new());
+        let mut bare = settings.clone();
+        let mut lost = HashSet::new();
         json::each_string(&mut bare, &mut |value| {
             let value = string(value);
             let counts = |word: &&str| text::could_be_key(word) || (is_telling(word) && !text::is_prose(&value));

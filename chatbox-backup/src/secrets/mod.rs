@@ -10,6 +10,7 @@ mod known;
 mod learn;
 mod names;
 mod text;
+mod wording;
 
 use std::collections::HashSet;
 
@@ -19,6 +20,7 @@ use self::address::Address;
 use self::known::{Known, Use};
 use self::names::Name;
 pub use self::text::{holds_remainder, is_remainder};
+pub use self::wording::report_changes;
 use crate::chat;
 use crate::json::{self, members_mut, string};
 use crate::manifest::RECORD_FIELDS;
@@ -109,8 +111,14 @@ impl Stripper {
         }
     }
 
-    /// Cleans all of a chat but its messages, and their errors. What was said in it is never touched.
-    pub fn chat(&self, chat: &mut Json<'_>) {
+    /// Removes the credentials from a chat, including the errors of its messages. What was said is never changed.
+    /// Returns a remark if one of its names changed.
+    pub fn chat(&self, chat: &mut Json<'_>) -> Option<String> {
+        let subject = format!("chat {}", string(&chat["id"]));
+        report_changes(subject, chat, |chat| self.strip_chat(chat))
+    }
+
+    fn strip_chat(&self, chat: &mut Json<'_>) {
         let clean_error = |error: &mut Json<'_>| {
             self.settings(error);
             json::each_string(error, &mut |value| {
@@ -142,7 +150,14 @@ impl Stripper {
         self.sweep(holder, Use::Text);
     }
 
-    /// Removes the known credentials from a name or a remark.
+    /// Removes the known credentials from remarks, which may quote a name.
+    pub fn remarks(&self, remarks: &mut [String]) {
+        for remark in remarks {
+            *remark = self.known.remove_from(remark, Use::Text).into_owned();
+        }
+    }
+
+    /// Removes the known credentials from a name or a warning.
     pub fn label(&self, label: &mut Text<'static>) {
         let old = label.to_str_lossy();
         let new = self.known.remove_from(&old, Use::Text);
@@ -168,7 +183,8 @@ impl Stripper {
             return json::items_mut(value).for_each(|item| self.sweep(item, used_as));
         };
         object.retain(|name, value| {
-            let (name, is_text) = (name.to_str_lossy(), value.as_text().is_some());
+            let name = name.to_str_lossy();
+            let is_text = value.as_text().is_some();
             match &*name {
                 "messages" => {}
                 "id" | "copilotId" | "storageKey" | "assistantAvatarKey" if is_text => {}
@@ -193,7 +209,8 @@ impl Stripper {
 
     fn object(&self, object: &mut Object<'_>, zone: Zone) {
         let field = |name: &str| object.get(name).map(string).unwrap_or_default().into_owned();
-        let (program, is_image) = (field("command"), field("type") == "storage-key");
+        let program = field("command");
+        let is_image = field("type") == "storage-key";
         let is_secret_pair = object.get("key").is_some() || is_secret_pair(object);
         object.retain(|spelled, value| {
             let spelled = spelled.to_str_lossy();

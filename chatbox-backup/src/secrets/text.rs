@@ -135,7 +135,8 @@ pub fn assigned(text: &str) -> Vec<&str> {
 }
 
 fn without(text: &str, places: Vec<Range<usize>>) -> String {
-    let (mut out, mut done) = (String::new(), 0);
+    let mut out = String::new();
+    let mut done = 0;
     for place in places {
         out.extend([&text[done..place.start], REMOVED]);
         done = place.end;
@@ -163,9 +164,12 @@ enum Doubt {
 }
 
 fn find_secrets(text: &str, doubt: Doubt) -> Vec<Range<usize>> {
-    let (mut places, mut same_clause) = (Vec::new(), false);
+    let mut places = Vec::new();
+    let mut same_clause = false;
     // The token before this one, and how many tokens ago a credential was last spoken of.
-    let (mut rest, mut before, mut since_mention) = (text, "", usize::MAX);
+    let mut rest = text;
+    let mut before = "";
+    let mut since_mention = usize::MAX;
     while let Some(start) = rest.find(is_token) {
         let (gap, tail) = rest.split_at(start);
         let token = &tail[..tail.find(|c| !is_token(c)).unwrap_or(tail.len())];

@@ -4,7 +4,7 @@
 //! only then removes what the index no longer names. A kill therefore leaves the old content or the new.
 
 use std::collections::HashSet;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -39,8 +39,38 @@ pub struct FolderStore {
 struct State {
     dir: Dir,
     index: Arc<Index>,
-    /// `None` in a copy of a store that was made without its lock file, until the next commit.
-    lock: Option<Arc<Lock>>,
+    lock: Held,
+}
+
+/// The lock that an open store holds.
+#[derive(Debug, Clone)]
+enum Held {
+    /// The store was copied without its lock file. The next commit makes one.
+    Nothing,
+    /// The lock file cannot be written, as on a read-only disk. This keeps writers out while the store is read.
+    Shared {
+        _lock: Arc<Lock>,
+    },
+    Exclusive {
+        _lock: Arc<Lock>,
+    },
+}
+
+impl Held {
+    /// Waits for the lock. NFS grants an exclusive one only on a file that is open for writing.
+    fn acquire(dir: &Dir) -> io::Result<Self> {
+        match optional(dir.open_file_mut(LOCK)) {
+            Ok(None) => Ok(Self::Nothing),
+            Ok(Some(file)) => Ok(Self::Exclusive { _lock: file.lock()?.into() }),
+            Err(error)
+                if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem) =>
+            {
+                let Some(file) = optional(dir.open_file(LOCK))? else { return Ok(Self::Nothing) };
+                Ok(Self::Shared { _lock: file.lock_shared()?.into() })
+            }
+            Err(error) => Err(error),
+        }
+    }
 }
 
 impl FolderStore {
@@ -53,7 +83,7 @@ impl FolderStore {
         let store = Self::open_or_new(path, control)?;
         if store.state().is_none() {
             let reason = format_args!("it has no {INDEX}, so it is not a folder that a backup was imported into");
-            return Err(Error::new(ErrorKind::NotABackup, reason).in_file(Some(&store.path)));
+            return Err(Error::new(ErrorKind::NotABackup, reason).in_file(store.path.display()));
         }
         Ok(store)
     }
@@ -64,8 +94,9 @@ impl FolderStore {
     /// If the folder holds a damaged store.
     pub fn open_or_new(path: impl AsRef<Path>, control: &Control) -> Result<Self> {
         let path = path.as_ref();
-        let state =
-            optional(Dir::open(path, control))?.map_or(Ok(None), load).map_err(|error| error.in_file(Some(path)))?;
+        let state = optional(Dir::open(path, control))?
+            .map_or(Ok(None), load)
+            .map_err(|error| error.in_file(path.display()))?;
         Ok(Self { path: path.to_owned(), control: control.clone(), state: Mutex::new(state) })
     }
 
@@ -81,12 +112,12 @@ impl FolderStore {
 
     fn read(&self, dir: &Dir, slot: &Slot) -> Result<Vec<u8>> {
         let missing = || Error::damaged("the index lists this file, but it is missing").in_entry(&slot.file);
-        dir.read(&*slot.file, limits::STORED_BLOB)?.ok_or_else(|| missing().in_file(Some(&self.path)))
+        dir.read(&*slot.file, limits::STORED_BLOB)?.ok_or_else(|| missing().in_file(self.path.display()))
     }
 }
 
 fn load(dir: Dir) -> Result<Option<State>> {
-    let lock = optional(dir.open_file(LOCK))?.map(|file| file.lock().map(Arc::new)).transpose()?;
+    let lock = Held::acquire(&dir)?;
     if let Some(index) = read_index(&dir)? {
         return Ok(Some(State { dir, index: Arc::new(index), lock }));
     }
@@ -128,6 +159,11 @@ impl Source for FolderStore {
 
     fn blob_size(&self, key: &Text<'_>) -> u64 {
         self.slot(|index| &index.blobs, key).map_or(0, |(_, slot)| slot.size)
+    }
+
+    /// Importing a ZIP backup removes the references without content. Any that remain came from a legacy backup.
+    fn is_left_behind(&self, key: &Text<'_>) -> bool {
+        self.slot(|index| &index.blobs, key).is_none()
     }
 }
 
@@ -187,8 +223,10 @@ impl Pending<'_> {
     /// The store's state, locked and with an index on the disk, if it is still the one that this began from.
     fn claim<'g>(&self, state: &'g mut Option<State>) -> Result<&'g mut State> {
         let changed = || Error::new(ErrorKind::Io, "another import changed the folder meanwhile; run this one again");
-        if state.as_ref().is_none_or(|state| state.lock.is_none()) {
-            let lock = Some(Arc::new(self.dir.lock(LOCK)?));
+        if state.as_ref().is_none_or(|state| !matches!(state.lock, Held::Exclusive { .. })) {
+            // Release a shared lock first, or the exclusive one would wait for it forever.
+            state.iter_mut().for_each(|state| state.lock = Held::Nothing);
+            let lock = Held::Exclusive { _lock: self.dir.lock(LOCK)?.into() };
             match read_index(&self.dir)? {
                 None => write_index(&self.dir, &self.base)?,
                 Some(index) if index.generation == self.base.generation => {}
@@ -240,7 +278,7 @@ impl Transaction for Pending<'_> {
     }
 }
 
-fn write_index(dir: &Dir, index: &Index) -> std::io::Result<()> {
+fn write_index(dir: &Dir, index: &Index) -> io::Result<()> {
     dir.atomic(INDEX, Existing::Replace)?.fill_and_commit(|out| index.write(out))
 }
 

@@ -45,11 +45,12 @@ impl Index {
         let generation = json["generation"].as_i64().and_then(|count| count.try_into().ok());
         let mut records = Records::default();
         for record in json["records"].as_array().ok_or_else(|| wrong("records"))? {
-            let record = json::whole(record)?;
+            let record = json::expand(record)?;
             let id = record["id"].as_text().ok_or_else(|| wrong("the id of a record"))?.clone();
             records.set(id, record.into_object());
         }
-        let (values, blobs) = (parse_slots(&json, "values")?, parse_slots(&json, "blobs")?);
+        let values = parse_slots(&json, "values")?;
+        let blobs = parse_slots(&json, "blobs")?;
         Ok(Self { generation: generation.ok_or_else(|| wrong("generation"))?, values, blobs, records })
     }
 
@@ -74,7 +75,7 @@ fn wrong(field: impl std::fmt::Display) -> Error {
 fn parse_slots(index: &Json<'_>, field: &str) -> Result<Slots> {
     let mut slots = Slots::new();
     for (key, slot) in index[field].as_object().ok_or_else(|| wrong(field))?.iter() {
-        let slot = json::whole(slot)?;
+        let slot = json::expand(slot)?;
         let file = slot["file"].as_str_lossy().filter(|file| check_relative(file).is_ok()).map(Box::from);
         let (file, size) = file.zip(slot["size"].as_u64()).ok_or_else(|| wrong(format_args!("{field}.{key}")))?;
         let mime_type = slot["mimeType"].as_str_lossy().map(String::from);

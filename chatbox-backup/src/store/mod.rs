@@ -44,6 +44,13 @@ pub trait Source: Sync {
     fn blob_size(&self, _key: &Text<'_>) -> u64 {
         USUAL_SIZE
     }
+
+    /// Whether this source lacks the content of a storage key which the device that the chat came from may still have.
+    /// An export then fails, unless it is [`without_images`](crate::ExportOptions::without_images). Content that is
+    /// simply gone only gets a warning, and that is the default.
+    fn is_left_behind(&self, _key: &Text<'_>) -> bool {
+        false
+    }
 }
 
 /// One write to a [`Store`]. `None` removes what is there, and is no error if nothing is.

@@ -61,7 +61,8 @@ impl Packer {
     }
 
     fn pack(&mut self, bytes: Vec<u8>, crc: u32, limit: Limit, try_deflate: bool, control: &Control) -> Result<Packed> {
-        let (size, checksum) = (limit.check(bytes.len() as u64)?, Digest::of(&bytes));
+        let size = limit.check(bytes.len() as u64)?;
+        let checksum = Digest::of(&bytes);
         let smaller = try_deflate.then(|| self.deflate(&bytes, control)).transpose()?;
         let smaller = smaller.filter(|deflated| deflated.len() < bytes.len());
         Ok(Packed { size, checksum, crc, deflated: smaller.is_some(), bytes: smaller.unwrap_or(bytes) })
@@ -131,8 +132,10 @@ impl<W: Write> ZipWriter<W> {
         held_back.iter().try_for_each(|(name, entry)| self.write(name, entry))?;
         self.write(name, last)?;
 
-        let (start, directory) = (self.offset, std::mem::take(&mut self.directory).0);
-        let (count, len) = (self.entries as u64, directory.len() as u64);
+        let start = self.offset;
+        let directory = std::mem::take(&mut self.directory).0;
+        let count = self.entries as u64;
+        let len = directory.len() as u64;
         self.put(&directory)?;
         let mut end = Record::default();
         if self.entries > CLASSIC_ENTRIES {

@@ -60,8 +60,9 @@ pub fn dump(store: &MemoryStore) -> Json<'static> {
         .into()
 }
 
+/// Options for a reproducible backup, which also accept a legacy backup without its images.
 pub fn options(items: &[Item]) -> ExportOptions {
-    ExportOptions::new().items(items).at_time(NOW)
+    ExportOptions::new().items(items).at_time(NOW).without_images(true)
 }
 
 pub fn zip_of(source: &dyn Source, items: &[Item]) -> Vec<u8> {
@@ -136,7 +137,8 @@ fn without_uuids(text: &str) -> String {
 
 #[track_caller]
 pub fn assert_same(found: &Json<'_>, expected: &Json<'_>, what: &str) {
-    let (found, expected) = (leaves(found), leaves(expected));
+    let found = leaves(found);
+    let expected = leaves(expected);
     let paths = found.keys().chain(expected.keys()).filter(|path| found.get(*path) != expected.get(*path));
     let differences: Vec<_> =
         paths.map(|path| format!("{path}: {:?}, expected {:?}", found.get(path), expected.get(path))).collect();
@@ -172,7 +174,8 @@ pub fn summary(store: &Json<'_>) -> Vec<String> {
 pub fn local_entries(zip: &[u8]) -> Vec<(String, usize, &[u8])> {
     let field =
         |at: usize, len: usize| zip[at..at + len].iter().rev().fold(0, |sum, byte| sum << 8 | usize::from(*byte));
-    let (mut entries, mut at) = (Vec::new(), 0);
+    let mut entries = Vec::new();
+    let mut at = 0;
     while zip[at..].starts_with(b"PK\x03\x04") {
         assert_eq!(field(at + 6, 2), 0, "flags");
         let data = at + 30 + field(at + 26, 2) + field(at + 28, 2);

@@ -106,7 +106,8 @@ fn c15_the_references_of_later_versions_are_collected() {
         {"type":"tool-call","toolName":"create_download","state":"result",
         "result":{"artifacts":[{"path":"artifacts/x","storageKey":"3"}]}}]}]}},"blobs":{"1":"a","2":"b","3":"c"}}"#,
     );
-    let (found, expected) = (imported(&backup_of(&source, &KEYLESS)), dump(&source));
+    let found = imported(&backup_of(&source, &KEYLESS));
+    let expected = dump(&source);
     assert_eq!((&found["kv"], &found["blobs"]), (&expected["kv"], &expected["blobs"]));
 }
 
@@ -119,7 +120,9 @@ fn a_tool_result_of_any_depth_survives() {
 
 #[test]
 fn cancellation_leaves_no_file() {
-    let (folder, flag, store) = (scratch(), CancelFlag::default(), store_of(&read_json("full.store.json")));
+    let folder = scratch();
+    let flag = CancelFlag::default();
+    let store = store_of(&read_json("full.store.json"));
     let trigger = flag.clone();
     let control = watching(move |call| {
         matches!(call, Call::Write(_)).then(|| trigger.cancel());

@@ -61,7 +61,8 @@ impl Store for Flaky {
 
 #[test]
 fn c30_a_failure_or_cancellation_at_any_store_call_leaves_the_store_as_it_was() {
-    let (backup, target) = (open("full.zip"), read_json("collision.target.json"));
+    let backup = open("full.zip");
+    let target = read_json("collision.target.json");
     let before = dump(&store_of(&target));
     for (replace, cancels) in [(false, false), (true, false), (true, true)] {
         let first_success = (0..).find(|nth| {
@@ -107,20 +108,24 @@ fn c30_a_folder_has_the_old_content_or_the_new_after_any_fault_and_a_rerun_conve
     let grown = store(
         r#"{"kv":{"session:a":{"id":"a","name":"A","messages":[{"pictures":[{"storageKey":"k"}]}]},"myCopilots":[]},"blobs":{"k":"x"}}"#,
     );
-    let (backup, control) = (backup_of(&grown, &WHOLE), Control::new());
+    let backup = backup_of(&grown, &WHOLE);
+    let control = Control::new();
     for is_new in [true, false] {
         let model = scratch();
         if !is_new {
             import_into(model.path(), &backup_of(&chats(&[("a", ""), ("b", "x")]), &WHOLE), &control).unwrap();
         }
-        let (start, old) = (read_tree(model.path()), content(model.path()));
+        let start = read_tree(model.path());
+        let old = content(model.path());
         import_into(model.path(), &backup, &control).unwrap();
-        let (files, new) = (read_tree(model.path()).len(), content(model.path()));
+        let files = read_tree(model.path()).len();
+        let new = content(model.path());
         every_fault(
             |root| write_tree(&root.join("store"), &start),
             |root, control| import_into(&root.join("store"), &backup, control),
             |root, outcome| {
-                let (folder, may_be_done) = (root.join("store"), outcome.succeeded || outcome.fault != Fault::Error);
+                let folder = root.join("store");
+                let may_be_done = outcome.succeeded || outcome.fault != Fault::Error;
                 let found = content(&folder);
                 assert!((found == new && may_be_done) || (found == old && !outcome.succeeded));
                 import_into(&folder, &backup, &control).unwrap();
@@ -151,7 +156,8 @@ fn a_replaced_backup_is_the_old_or_the_new_after_any_fault() {
 
 #[test]
 fn a_refused_backup_leaves_no_folder_and_a_store_without_its_index_is_not_touched() {
-    let (root, control) = (scratch(), Control::new());
+    let root = scratch();
+    let control = Control::new();
     let folder = root.path().join("store");
     assert!(import_into(&folder, &open("bad/session-no-name.zip"), &control).is_err() && !folder.exists());
     import_into(&folder, &open("ids.zip"), &control).unwrap();
@@ -164,10 +170,31 @@ fn a_refused_backup_leaves_no_folder_and_a_store_without_its_index_is_not_touche
 
 #[test]
 fn of_two_first_imports_at_once_the_later_is_refused() {
-    let (folder, control) = (scratch(), Control::new());
+    let folder = scratch();
+    let control = Control::new();
     let later = FolderStore::open_or_new(folder.path(), &control).unwrap();
     import(&open("ids.zip"), &FolderStore::open_or_new(folder.path(), &control).unwrap());
     let before = read_tree(folder.path());
     assert!(chatbox_backup::import(&open("full.zip"), &later, &ImportOptions::new(), &control).is_err());
     assert_eq!(read_tree(folder.path()), before);
+}
+
+#[test]
+fn a_folder_whose_lock_file_cannot_be_written_can_be_read_but_not_changed() {
+    let folder = scratch();
+    import_into(folder.path(), &open("ids.zip"), &Control::new()).unwrap();
+    let expected = content(folder.path());
+    // The store opens the lock file for writing, then for reading, and then for writing again to commit.
+    let opens = AtomicUsize::new(0);
+    let control = pwarc_testkit::faults::watching(move |call| match call {
+        pwarc_core::fs::Call::Open(path) if path.ends_with("chatbox-store.lock") => {
+            let is_for_reading = opens.fetch_add(1, Ordering::Relaxed) == 1;
+            if is_for_reading { Ok(()) } else { Err(std::io::ErrorKind::ReadOnlyFilesystem.into()) }
+        }
+        _ => Ok(()),
+    });
+    let store = FolderStore::open(folder.path(), &control).unwrap();
+    assert_eq!(zip_of(&store, &WHOLE), expected);
+    assert!(chatbox_backup::import(&open("full.zip"), &store, &ImportOptions::new(), &control).is_err());
+    assert_eq!(content(folder.path()), expected);
 }

@@ -146,7 +146,8 @@ fn the_index_hook_runs_after_the_commit_and_a_failure_is_a_warning() {
 
 #[test]
 fn a_dry_run_reports_the_same_and_writes_nothing() {
-    let (store, backup) = (MemoryStore::new(), open("missing.zip"));
+    let store = MemoryStore::new();
+    let backup = open("missing.zip");
     let planned =
         chatbox_backup::import(&backup, &store, &ImportOptions::new().dry_run(true), &Control::new()).unwrap();
     assert!(store.keys().unwrap().is_empty());

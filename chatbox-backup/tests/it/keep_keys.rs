@@ -56,7 +56,8 @@ fn c28_a_key_whose_host_stays_is_kept() {
         ),
     ] {
         let (settings, dropped) = after(device, incoming);
-        let (settings, count) = (settings.to_string(), |text: &str, word| text.matches(word).count());
+        let settings = settings.to_string();
+        let count = |text: &str, word| text.matches(word).count();
         assert!(dropped.is_empty() && count(&settings, "SECRET") == count(device, "SECRET"), "{incoming}: {settings}");
         assert_eq!(count(&settings.to_lowercase(), "one.example"), count(device, "one.example"), "{settings}");
     }
@@ -147,7 +148,8 @@ fn a_chat_that_grew_keeps_the_keys_of_its_threads() {
         let threads = threads.join(",");
         store(&format!(r#"{{"kv":{{"session:a":{{"id":"a","name":"A","messages":[],"threads":[{threads}]}}}}}}"#))
     };
-    let (named, nameless) = (thread(r#""id":"t","#, "1", "one"), thread("", "2", "one"));
+    let named = thread(r#""id":"t","#, "1", "one");
+    let nameless = thread("", "2", "one");
     let device = chat(&[named.clone(), nameless.clone(), thread(r#""id":"u","#, "3", "one")]);
     let grown = chat(&[thread(r#""id":"v","#, "4", "one"), thread(r#""id":"u","#, "3", "two"), nameless, named]);
     let done = import(&backup_of(&grown, &KEYLESS), &device);

@@ -3,7 +3,7 @@
 use std::fs;
 
 use chatbox_backup::manifest::WarningCode;
-use chatbox_backup::{Backup, ErrorKind};
+use chatbox_backup::{Backup, ErrorKind, ExportOptions, FolderStore, Item, MemoryStore, convert, export};
 use pwarc_core::Control;
 use pwarc_core::json::Json;
 use pwarc_testkit::faults::scratch;
@@ -52,7 +52,8 @@ fn c23_c24_each_import_equals_that_of_chatbox_but_for_its_faults() {
 fn c16_a_conversion_has_the_same_chats_and_a_warning_for_each_dangling_key() {
     for name in NAMES {
         let source = open(&format!("legacy/{name}.json"));
-        let (store, dangling) = (imported(&source), source.verify(&Control::new()).unwrap().dangling);
+        let store = imported(&source);
+        let dangling = source.verify(&Control::new()).unwrap().dangling;
         let converted = merged(&[source], &options(&WHOLE));
         for chat in converted.chats() {
             assert_eq!(parse(converted.chat(chat.id).unwrap().unwrap()), store["kv"][&format!("session:{}", chat.id)]);
@@ -73,7 +74,8 @@ fn c16_a_conversion_has_the_same_chats_and_a_warning_for_each_dangling_key() {
 
 #[test]
 fn the_blob_folder_fills_in_what_it_has() {
-    let (folder, mut backup) = (scratch(), open("legacy/v5-array.json"));
+    let folder = scratch();
+    let mut backup = open("legacy/v5-array.json");
     fs::write(folder.path().join("pictureold-2p1"), "data:image/png;base64,AAEC").unwrap();
     fs::write(folder.path().join("parseFile-0001"), "the text").unwrap();
     assert_eq!(backup.fill_in_blobs(folder.path(), &Control::new()).unwrap(), 2);
@@ -89,7 +91,8 @@ fn the_blob_folder_fills_in_what_it_has() {
 #[test]
 fn c23_odd_shapes_lose_no_chat() {
     let said = |text| format!(r#"{{"contentParts":[{{"type":"text","text":"{text}"}}]}}"#);
-    let (a, b) = (said("a"), said("b"));
+    let a = said("a");
+    let b = said("b");
     let cases = [
         (format!("\u{FEFF}\r\n{{\"chat-sessions\":[{{\"id\":\"x\",\"messages\":[null,{a}]}},null]}}\r\n"), vec!["x=a"]),
         (
@@ -130,4 +133,71 @@ fn c1_other_json_is_not_taken_for_an_empty_backup() {
     }
     let cut = Backup::from_source(br#"{"configVersion":15,"session:a":{"id""#.to_vec()).unwrap_err();
     assert!(cut.reason().starts_with("not valid JSON"));
+}
+
+#[test]
+fn each_listed_chat_that_the_file_lacks_is_named() {
+    let list = r#""chat-sessions-list":[{"id":"a"},{"id":"b","name":"onions"},{"id":"c","name":"leeks"}]"#;
+    let backup = legacy(&format!(r#"{{"configVersion":13,{list},"session:a":{{"id":"a","messages":[]}}}}"#));
+    let verified = backup.verify(&Control::new()).unwrap();
+    let converted = convert(&backup, Vec::new(), &ExportOptions::new(), &Control::new()).unwrap();
+    assert!(verified.is_sound());
+    assert_eq!(converted.remarks, verified.remarks);
+    assert!(matches!(&verified.remarks[..], [b, c] if b.contains("onions") && c.contains("leeks")));
+}
+
+#[test]
+fn a_file_with_no_chat_that_can_be_read_is_damaged() {
+    for (file, is_sound) in [
+        (r#"{"configVersion":13,"chat-sessions-list":[{"id":"a"}]}"#, false),
+        (r#"{"configVersion":13,"session:a":"torn"}"#, false),
+        (r#"{"chat-sessions":[0,1]}"#, false),
+        (r#"{"chat-sessions":"torn"}"#, false),
+        (r#"{"configVersion":15,"settings":{},"session:undefined":{}}"#, true),
+    ] {
+        let backup = legacy(file);
+        assert_eq!(backup.verify(&Control::new()).unwrap().is_sound(), is_sound, "{file}");
+        assert_eq!(convert(&backup, Vec::new(), &ExportOptions::new(), &Control::new()).is_ok(), is_sound, "{file}");
+    }
+}
+
+#[test]
+fn images_that_stayed_on_the_device_are_given_up_only_on_request() {
+    let control = Control::new();
+    let refusal = |backup: &Backup, options| convert(backup, Vec::new(), &options, &control).err().map(|it| it.kind());
+    let mut backup = open("legacy/v5-array.json");
+    assert_eq!(refusal(&backup, ExportOptions::new()), Some(ErrorKind::ImagesLeftBehind));
+    assert_eq!(refusal(&backup, ExportOptions::new().without_images(true)), None);
+    assert_eq!(refusal(&backup, ExportOptions::new().items(&[Item::Conversations]).pick_chat("old-1")), None);
+
+    let folder = scratch();
+    let store = FolderStore::open_or_new(folder.path(), &control).unwrap();
+    import(&backup, &store);
+    let error = export(&store, Vec::new(), &ExportOptions::new(), &control).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::ImagesLeftBehind);
+
+    // An empty folder is probably the wrong one. What the right one lacks is gone from the device too.
+    let blobs = scratch();
+    backup.fill_in_blobs(blobs.path(), &control).unwrap();
+    assert_eq!(refusal(&backup, ExportOptions::new()), Some(ErrorKind::ImagesLeftBehind));
+    fs::write(blobs.path().join("pictureold-2p1"), "data:image/png;base64,AAEC").unwrap();
+    backup.fill_in_blobs(blobs.path(), &control).unwrap();
+    assert_eq!(refusal(&backup, ExportOptions::new()), None);
+}
+
+#[test]
+fn an_unknown_key_is_named_when_it_is_left_out() {
+    let backup = legacy(r#"{"configVersion":15,"__exported_at":"today","remoteConfig":{"a":1},"folders":[1]}"#);
+    let converted = convert(&backup, Vec::new(), &options(&WHOLE), &Control::new()).unwrap();
+    for remarks in [converted.remarks, import(&backup, &MemoryStore::new()).remarks] {
+        assert!(matches!(&remarks[..], [only] if only.ends_with(": `folders`")), "{remarks:?}");
+    }
+}
+
+#[test]
+fn very_wide_json_is_refused_as_over_a_limit() {
+    for (key, count) in [("chat-sessions", 200_000), ("myCopilots", 2_000_000), ("chat-sessions-list", 2_000_000)] {
+        let file = format!(r#"{{"{key}":[{}0]}}"#, "0,".repeat(count));
+        assert_eq!(Backup::from_source(file.into_bytes()).unwrap_err().kind(), ErrorKind::Limit, "{key}");
+    }
 }

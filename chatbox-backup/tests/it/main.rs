@@ -8,8 +8,11 @@ mod faults;
 mod golden;
 mod keep_keys;
 mod legacy;
+#[cfg(feature = "markdown")]
 mod markdown;
 mod merge;
 mod properties;
 mod reader;
+mod salvage;
 mod secrets;
+mod sources;

@@ -83,7 +83,8 @@ fn a_branch_is_named_by_the_message_that_it_follows() {
 
 #[test]
 fn a_second_run_finishes_the_first_and_replaces_nothing() {
-    let (backup, folder) = (open("full.zip"), scratch());
+    let backup = open("full.zip");
+    let folder = scratch();
     let write = || write_markdown(&backup, &[], folder.path(), Existing::Refuse, &Control::new());
     let page = folder.path().join(&write().unwrap().pages[0]);
     std::fs::remove_file(&page).unwrap();
@@ -93,4 +94,32 @@ fn a_second_run_finishes_the_first_and_replaces_nothing() {
     std::fs::write(&page, "My notes").unwrap();
     assert!(write().unwrap_err().to_string().contains("already exists"));
     assert_eq!(std::fs::read(&page).unwrap(), b"My notes");
+}
+
+#[test]
+fn no_page_or_file_name_holds_a_key_that_an_export_removes() {
+    let source = store(
+        r#"{"kv":{"settings":{"openaiKey":"Zq81xv0Lp2"},"session:a":{"id":"a","name":"My Zq81xv0Lp2",
+        "messages":[{"error":"Refused Zq81xv0Lp2"}],"threads":[{"name":"Zq81xv0Lp2","messages":[]}]}}}"#,
+    );
+    let backup = backup_of(&source, &WHOLE);
+    let (files, text) = render(&backup);
+    assert!(!text.contains("Zq81") && text.contains(r"Refused \[removed\]"), "{text}");
+    assert!(files.keys().all(|name| name.starts_with("My-removed-")));
+    let written = write_markdown(&backup, &[], scratch().path(), Existing::Refuse, &Control::new()).unwrap();
+    assert_eq!(written.remarks, ["chat a: what looks like a key was removed from name, threads.0.name"]);
+}
+
+#[test]
+fn a_reply_runs_nothing_fetches_nothing_and_does_not_swallow_the_next() {
+    let reply = r"<script>f()</script>\n\n![x](https://example.invalid/p.png)\n\n1. Run:\n   ```sh\n   make";
+    let messages =
+        format!(r#"[{{"content":"{reply}","reasoningContent":"{reply}"}},{{"role":"user","content":"Next"}}]"#);
+    let source = store(&format!(r#"{{"kv":{{"session:a":{{"id":"a","name":"A","messages":{messages}}}}}}}"#));
+    let (_, text) = render(&backup_of(&source, &KEYLESS));
+    for active in ["<script", "![x]"] {
+        assert_eq!(text.matches(active).count(), 2);
+        assert_eq!(text.matches(&format!("\\{active}")).count(), 2, "{text}");
+    }
+    assert!(text.ends_with("   make\n   ```\n\n### User\n\nNext\n"), "{text}");
 }

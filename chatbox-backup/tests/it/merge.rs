@@ -141,7 +141,9 @@ fn a_persona_loses_no_word_unless_it_is_replaced() {
         ("Be brief.", "", "Be brief."),
         ("", "Be kind.", "Be kind."),
     ] {
-        let (device, backup, both) = (with(ours), backup_of(&with(theirs), &KEYLESS), format!("\"{both}\""));
+        let device = with(ours);
+        let backup = backup_of(&with(theirs), &KEYLESS);
+        let both = format!("\"{both}\"");
         for _ in 0..2 {
             import(&backup, &device);
             assert_eq!(persona(&dump(&device)), both);
@@ -155,7 +157,8 @@ fn a_persona_loses_no_word_unless_it_is_replaced() {
 
 /// What merging gives and remarks, then what importing in turn does.
 fn both_ways(stores: [MemoryStore; 2]) -> [(Json<'static>, String); 2] {
-    let (backups, mut zip) = (stores.each_ref().map(|store| backup_of(store, &WHOLE)), Vec::new());
+    let backups = stores.each_ref().map(|store| backup_of(store, &WHOLE));
+    let mut zip = Vec::new();
     let done = chatbox_backup::merge(&backups, &mut zip, &options(&WHOLE), &pwarc_core::Control::new()).unwrap();
     let target = MemoryStore::new();
     let remarks: Vec<_> = backups.iter().flat_map(|backup| import(backup, &target).remarks).collect();
@@ -246,7 +249,8 @@ fn a_copilot_that_lost_a_key_in_an_export_is_still_the_same() {
 #[test]
 fn a_text_or_list_that_the_user_emptied_stays_empty() {
     let device = |fields: &str| store(&format!(r#"{{"kv":{{"myCopilots":[{{"id":"c","prompt":"p",{fields}}}]}}}}"#));
-    let (cleared, before) = (r#""description":"","tags":[]"#, r#""description":"Private","tags":["x"]"#);
+    let cleared = r#""description":"","tags":[]"#;
+    let before = r#""description":"Private","tags":["x"]"#;
     for (store, remarks) in both_ways([device(cleared), device(before)]) {
         assert_eq!(store["kv"]["myCopilots"].to_string(), format!(r#"[{{"id":"c","prompt":"p",{cleared}}}]"#));
         assert!(remarks.contains("left out description, tags,"), "{remarks}");
@@ -257,7 +261,8 @@ fn a_text_or_list_that_the_user_emptied_stays_empty() {
 fn c29_a_keyless_copy_and_its_original_stay_one_however_often_they_are_merged() {
     let json = r#"{"kv":{"settings":{"apiKey":"hunter"},"myCopilots":[{"id":"c","name":"C","prompt":"Say hunter."}],
         "session:a":{"id":"a","name":"My hunter","messages":[]}}}"#;
-    let (device, target) = (store(json), MemoryStore::new());
+    let device = store(json);
+    let target = MemoryStore::new();
     let mut joined = backup_of(&device, &KEYLESS);
     for _ in 0..2 {
         joined = merged(&[joined, backup_of(&device, &WHOLE)], &options(&KEYLESS));
@@ -271,4 +276,16 @@ fn c29_a_keyless_copy_and_its_original_stay_one_however_often_they_are_merged() 
     for key in ["myCopilots", "session:a"] {
         assert_eq!(dump(&target)["kv"][key], parse(json)["kv"][key]);
     }
+}
+
+#[test]
+fn copilots_of_the_store_that_cannot_be_read_are_not_overwritten() {
+    use chatbox_backup::{Change, Control, ImportOptions, Source, Store};
+
+    let device = MemoryStore::new();
+    let torn = br#"[{"id":"c","prompt":"Mine"#;
+    device.apply(Change::Value { key: "myCopilots".into(), json: Some(torn.to_vec()) }).unwrap();
+    let error = chatbox_backup::import(&open("full.zip"), &device, &ImportOptions::new(), &Control::new()).unwrap_err();
+    assert_eq!(error.entry(), Some("myCopilots"));
+    assert_eq!(device.value(&"myCopilots".into()).unwrap().unwrap(), torn);
 }

@@ -18,11 +18,14 @@ const BLOBS: [&str; 5] = ["", "text", "\u{FEFF}温", "data:image/png;base64,AAEC
 /// A store in which few ids, keys and texts recur, so that two of them overlap in every way.
 fn generate(seed: u64) -> MemoryStore {
     let mut rng = Rng::new(seed);
-    let (mut values, mut records, mut keys) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let mut values = Vec::new();
+    let mut records = Vec::new();
+    let mut keys = BTreeSet::new();
     for id in ODD.into_iter().filter(|_| Rng::new(seed).one_in(2) || rng.one_in(3)).collect::<Vec<_>>() {
         let mut list = || {
             let messages = (0..rng.below(3)).map(|number| {
-                let (text, key) = (ODD[number + usize::from(rng.one_in(4)) * 5], rng.pick(&ODD));
+                let text = ODD[number + usize::from(rng.one_in(4)) * 5];
+                let key = rng.pick(&ODD);
                 let image = rng.one_in(4).then(|| format!(r#",{{"type":"image","storageKey":"{key}"}}"#));
                 keys.extend(image.is_some().then_some(key));
                 format!(
@@ -32,7 +35,9 @@ fn generate(seed: u64) -> MemoryStore {
             });
             format!(r#""messages":[{}]"#, messages.collect::<Vec<_>>().join(","))
         };
-        let (main, thread, fork) = (list(), list(), list());
+        let main = list();
+        let thread = list();
+        let fork = list();
         let head = format!(r#""id":"{id}","name":"{}""#, rng.pick(&ODD));
         values.push(format!(r#""session:{id}":{{{head},{main},"threads":[{{{thread}}}],"messageForksHash":{{"0":{{"lists":[{{{fork}}}]}}}}}}"#));
         records.push(format!(r#"{{{head},"sortOrder":{},"createdAt":1.5}}"#, rng.below(9)));

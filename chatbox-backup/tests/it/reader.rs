@@ -71,7 +71,8 @@ fn check(bytes: Vec<u8>) -> Result<Backup, Error> {
 
 #[test]
 fn c1_to_c16_each_bad_file_is_refused_with_its_cause_and_changes_nothing() {
-    let (mut files, control) = (read_tree(&fixture("bad")), Control::new());
+    let mut files = read_tree(&fixture("bad"));
+    let control = Control::new();
     let target = store_of(&read_json("collision.target.json"));
     let before = dump(&target);
     for (name, cause) in BAD {
@@ -112,18 +113,21 @@ fn c2_c4_every_sound_variant_is_read() {
 
 /// A ZIP file of stored entries, each followed by a descriptor without a signature.
 fn zip(entries: &[(&str, &[u8])]) -> Vec<u8> {
-    let (mut file, mut directory) = (Vec::new(), Vec::new());
+    let mut file = Vec::new();
+    let mut directory = Vec::new();
     for (name, bytes) in entries {
         let sizes = [Crc32::of(bytes), bytes.len() as u32, bytes.len() as u32].map(u32::to_le_bytes).concat();
-        let (start, name_len, offset) =
-            ([20, 0, 8, 0, 0, 0, 0, 0, 33, 0], (name.len() as u32).to_le_bytes(), file.len() as u32);
+        let start = [20, 0, 8, 0, 0, 0, 0, 0, 33, 0];
+        let name_len = (name.len() as u32).to_le_bytes();
+        let offset = file.len() as u32;
         file.extend([&b"PK\x03\x04"[..], &start, &[0; 12], &name_len, name.as_bytes(), bytes, &sizes].concat());
         directory.extend(
             [&b"PK\x01\x02\x14\0"[..], &start, &sizes, &name_len, &[0; 10], &offset.to_le_bytes(), name.as_bytes()]
                 .concat(),
         );
     }
-    let (count, place) = ((entries.len() as u16).to_le_bytes(), [directory.len() as u32, file.len() as u32]);
+    let count = (entries.len() as u16).to_le_bytes();
+    let place = [directory.len() as u32, file.len() as u32];
     [&file[..], &directory, b"PK\x05\x06\0\0\0\0", &count, &count, &place.map(u32::to_le_bytes).concat(), &[0, 0]]
         .concat()
 }
@@ -298,12 +302,15 @@ impl ReadAt for WithGap {
 #[test]
 fn c4_offsets_that_wrapped_past_four_gibibytes_are_read() {
     let zip = zip_of(&chats(&[("a", "a"), ("b", "b"), ("c", "c"), ("d", "d")]), &WHOLE);
-    let (entries, expected) = (local_entries(&zip), imported(&Backup::from_source(zip.clone()).unwrap()));
+    let entries = local_entries(&zip);
+    let expected = imported(&Backup::from_source(zip.clone()).unwrap());
     let end = zip.len() - 22;
     let directory = u32::from_le_bytes(zip[end + 16..][..4].try_into().unwrap()) as usize;
     // The first offset to wrap is that of a chat, of the manifest or of the directory.
     for first in [entries[2].1, entries[4].1, directory] {
-        let (mut bytes, at, len) = (zip.clone(), entries[1].1 as u64, (1 << 32) + 7 - first as u64);
+        let mut bytes = zip.clone();
+        let at = entries[1].1 as u64;
+        let len = (1 << 32) + 7 - first as u64;
         let mut shift = |field: usize, offset: usize| {
             bytes[field..][..4].copy_from_slice(&((offset as u64 + len) as u32).to_le_bytes());
         };
@@ -326,4 +333,23 @@ fn a_backup_gives_its_settings_and_the_names_of_its_chats() {
     assert_eq!(backup.value("settings").unwrap().unwrap(), br#"{"theme":1}"#);
     assert_eq!(backup.value("myCopilots").unwrap(), None);
     assert_eq!(backup.chats().next().unwrap().name(), "Tides");
+}
+
+#[test]
+fn an_unknown_key_of_the_session_settings_is_written_or_named() {
+    let values = br#"{"chat-folders":[{"id":"f"}]}"#;
+    let checksum = format!(r#"{{"algorithm":"sha256","value":"{}"}}"#, Digest::of(values));
+    let entry = format!(r#"{{"path":"session-settings.json","size":{},"checksum":{checksum}}}"#, values.len());
+    let manifest = manifest().replace(r#""x2":2"#, &format!(r#""sessionSettings":{entry}"#));
+    let backups = [check(zip(&[
+        ("manifest.json", manifest.as_bytes()),
+        ("session-settings.json", values),
+        ("sessions/a/session.json", CHAT),
+        ("resources/r.txt", b"text"),
+    ]))
+    .unwrap()];
+    assert!(merged(&backups, &options(&KEYLESS)).value("chat-folders").unwrap().is_some());
+    let converted = chatbox_backup::merge(&backups, Vec::new(), &options(&[Item::Conversations]), &Control::new());
+    assert!(converted.unwrap().remarks[0].ends_with("`chat-folders`"));
+    assert!(import(&backups[0], &store("{}")).remarks[0].ends_with("`chat-folders`"));
 }

@@ -218,7 +218,8 @@ fn c19_a_credential_that_is_known_anywhere_leaves_through_no_other_field() {
     for (secret, teller) in ["hunter", "Zq81xv0Lp2"].into_iter().flat_map(|s| TELLERS.iter().map(move |t| (s, t))) {
         let source = store(&ECHOES.replace("TELLER", teller).replace('$', secret));
         let whole = [backup_of(&source, &WHOLE)];
-        let (all, one) = (options(&KEYLESS), options(&KEYLESS).pick_chat("a"));
+        let all = options(&KEYLESS);
+        let one = options(&KEYLESS).pick_chat("a");
         for backup in [backup_of(&source, &KEYLESS), merged(&whole, &all), merged(&whole, &one)] {
             let left = everything(&backup);
             assert!(!left.to_lowercase().contains(&secret.to_lowercase()), "{teller}\nleft {left}");
@@ -317,4 +318,18 @@ fn c19_a_picture_or_an_identifier_still_loses_a_real_key() {
         let source = store(&format!(r#"{{"kv":{{"settings":{{"apiKey":"Zq81xv0Lp2"}},"session:a":{chat}}}}}"#));
         assert_eq!(imported(&backup_of(&source, &KEYLESS))["kv"]["session:a"][field], left);
     }
+}
+
+#[test]
+fn each_name_and_prompt_that_loses_a_key_is_named() {
+    let source = store(&ECHOES.replace("TELLER", TELLERS[0]).replace('$', "Zq81xv0Lp2"));
+    let exported = chatbox_backup::export(&source, Vec::new(), &options(&KEYLESS), &Control::new()).unwrap();
+    let remarks = exported.remarks.iter().map(|remark| remark.replace(" what looks like a key was removed from", ""));
+    let expected = [
+        "myCopilots: c.name, c.prompt",
+        "agent-soul: its text",
+        "copilot-memories: c.m.content",
+        "chat a: name, threads.0.name",
+    ];
+    assert_eq!(remarks.collect::<Vec<_>>(), expected);
 }

@@ -6,8 +6,8 @@ mod write;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use chatbox_backup::{Backup, ErrorKind, FolderStore, ImportOptions, Item};
+use anyhow::{Context as _, Result};
+use chatbox_backup::{Backup, DetachedFile, ErrorKind, FolderStore, ImportOptions, Item};
 use pwarc_core::fs::Existing;
 use serde_json::json;
 
@@ -16,6 +16,10 @@ use self::write::Writing;
 use crate::context::{Context, Exit};
 use crate::output::FORCE_HINT;
 use crate::ui;
+
+const RESCUE_HINT: &str = "`pwarc chatbox convert --skip-broken` keeps whatever is whole";
+const IMAGES_HINT: &str = "give --blobs with the app's chatbox-blobs folder to convert, merge or import, which keeps \
+                           them, or give --without-images to accept the loss";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -89,8 +93,12 @@ pub struct Blobs {
 }
 
 impl Blobs {
-    fn open(&self, file: &Path, context: &Context) -> Result<Backup> {
-        let mut backup = Backup::open(file, &context.control)?;
+    /// Opens a backup without keeping its file open, so that any number can be merged and the output may replace one.
+    fn open(&self, file: &Path, salvage: bool, context: &Context) -> Result<Backup> {
+        let name = file.display().to_string();
+        let source = DetachedFile::open(file, &context.control).map_err(chatbox_backup::Error::from)?;
+        let opened = if salvage { Backup::salvage(source, &context.control) } else { Backup::from_source(source) };
+        let mut backup = opened.with_context(|| name.clone())?.named(name);
         if let Some(folder) = &self.blobs {
             let found = ui::count(backup.fill_in_blobs(folder, &context.control)?, "resource", "resources");
             ui::note(format_args!("{}: took {found} from {}", file.display(), folder.display()));
@@ -100,8 +108,8 @@ impl Blobs {
 }
 
 impl Input {
-    fn open(&self, context: &Context) -> Result<Backup> {
-        self.blobs.open(&self.file, context)
+    fn open(&self, salvage: bool, context: &Context) -> Result<Backup> {
+        self.blobs.open(&self.file, salvage, context)
     }
 }
 
@@ -110,45 +118,62 @@ impl Command {
         let control = &context.control;
         match self {
             Self::Import { input, into, replace, dry_run } => {
-                import(&input.open(context)?, &into, replace, dry_run, context)
+                import(&input.open(false, context)?, &into, replace, dry_run, context)
             }
             Self::Export { dir, writing } => {
                 let store = FolderStore::open(dir, control)?;
                 writing.run(context, |out, options| chatbox_backup::export(&store, out, options, control))
             }
             Self::Convert { input, writing } => {
-                let backup = input.open(context)?;
+                let backup = input.open(writing.skip_broken, context)?;
                 writing.run(context, |out, options| chatbox_backup::convert(&backup, out, options, control))
             }
             Self::Merge { files, blobs, writing } => {
-                let backups = files.iter().map(|file| blobs.open(file, context)).collect::<Result<Vec<_>>>()?;
+                let backups = files
+                    .iter()
+                    .map(|file| blobs.open(file, writing.skip_broken, context))
+                    .collect::<Result<Vec<_>>>()?;
                 writing.run(context, |out, options| chatbox_backup::merge(&backups, out, options, control))
             }
             Self::Markdown { input, output, sessions, force } => {
                 let existing = if force { Existing::Replace } else { Existing::Refuse };
-                let written =
-                    chatbox_backup::write_markdown(&input.open(context)?, &sessions, &output, existing, control)?;
-                if written.missing > 0 {
-                    let missing = ui::count(written.missing, "resource", "resources");
-                    ui::note(format_args!("warning: the backup lacks {missing}; the pages mark their places"));
-                }
-                ui::note(format_args!("wrote {}: {}", output.display(), contents(written.pages.len(), written.files)));
-                if context.json {
-                    ui::json(
-                        &json!({ "pages": written.pages, "resources": written.files, "missing": written.missing }),
-                    )?;
-                }
-                Ok(Exit::Done)
+                markdown(&input.open(false, context)?, &sessions, &output, existing, context)
             }
         }
     }
+}
+
+fn markdown(
+    backup: &Backup,
+    sessions: &[String],
+    folder: &Path,
+    existing: Existing,
+    context: &Context,
+) -> Result<Exit> {
+    let written = chatbox_backup::write_markdown(backup, sessions, folder, existing, &context.control)?;
+    written.remarks.iter().for_each(|remark| ui::note(format_args!("warning: {remark}")));
+    if written.missing > 0 {
+        let missing = ui::count(written.missing, "resource", "resources");
+        ui::note(format_args!("warning: the backup lacks {missing}; the pages mark their places"));
+    }
+    ui::note(format_args!("wrote {}: {}", folder.display(), contents(written.pages.len(), written.files)));
+    if context.json {
+        ui::json(&json!({
+            "pages": written.pages,
+            "resources": written.files,
+            "missing": written.missing,
+            "warnings": written.remarks,
+        }))?;
+    }
+    Ok(Exit::Done)
 }
 
 fn import(backup: &Backup, into: &Path, replace: bool, dry_run: bool, context: &Context) -> Result<Exit> {
     let store = FolderStore::open_or_new(into, &context.control)?;
     let options = ImportOptions::new().replace(replace).dry_run(dry_run);
     let done = chatbox_backup::import(backup, &store, &options, &context.control)?;
-    backup.remarks().iter().chain(&done.remarks).for_each(|remark| ui::note(format_args!("warning: {remark}")));
+    let warnings = [backup.remarks(), done.remarks].concat();
+    warnings.iter().for_each(|remark| ui::note(format_args!("warning: {remark}")));
     for place in &done.dropped_keys {
         ui::note(format_args!("warning: the key in {place} is not kept, because the backup gives it another host"));
     }
@@ -177,7 +202,7 @@ fn import(backup: &Backup, into: &Path, replace: bool, dry_run: bool, context: &
             "renamedKeys": done.renamed_keys,
             "pruned": done.pruned,
             "droppedKeys": done.dropped_keys,
-            "warnings": done.remarks,
+            "warnings": warnings,
         }))?;
     }
     Ok(Exit::Done)
@@ -193,12 +218,10 @@ fn names(items: &[Item]) -> Vec<String> {
 
 pub fn explain(error: &anyhow::Error) -> Option<(Exit, Option<&'static str>)> {
     let error: &chatbox_backup::Error = error.downcast_ref()?;
-    let in_one_chat =
-        error.entry().is_some_and(|entry| entry.starts_with("session:") || entry.starts_with("sessions/"));
+    let concerns_folder = error.to_string().contains("chatbox-store.json") || error.reason().starts_with("the store's");
     Some(match error.kind() {
-        ErrorKind::Damaged if in_one_chat => {
-            (Exit::Negative, Some("`pwarc chatbox convert --skip-broken` keeps whatever is sound"))
-        }
+        ErrorKind::Damaged if !concerns_folder => (Exit::Negative, Some(RESCUE_HINT)),
+        ErrorKind::ImagesLeftBehind => (Exit::Negative, Some(IMAGES_HINT)),
         ErrorKind::Damaged | ErrorKind::NotABackup | ErrorKind::Limit => (Exit::Negative, None),
         ErrorKind::NotFound => (Exit::Negative, Some("`pwarc list FILE` shows the ids")),
         ErrorKind::Ambiguous => (Exit::Failed, Some("give more of the id")),

@@ -26,9 +26,12 @@ pub struct Writing {
     /// Write only this chat, and no copilots unless --items asks for them; may be repeated
     #[arg(long = "session", value_name = "ID")]
     sessions: Vec<String>,
-    /// Leave out damaged chats and resources, and say which
+    /// Keep every chat that is whole, also from a file that is cut short, and say what is left out
     #[arg(long)]
-    skip_broken: bool,
+    pub skip_broken: bool,
+    /// Write chats from a legacy backup without their images and attachments. Chatbox removes those when it imports them
+    #[arg(long)]
+    without_images: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -67,7 +70,8 @@ impl Writing {
         context: &Context,
         write: impl FnOnce(&mut dyn Write, &ExportOptions) -> Result<Exported, chatbox_backup::Error>,
     ) -> Result<Exit> {
-        let options = ExportOptions::new().items(&self.items()).skip_broken(self.skip_broken);
+        let options =
+            ExportOptions::new().items(&self.items()).skip_broken(self.skip_broken).without_images(self.without_images);
         let options = self.sessions.iter().fold(options, ExportOptions::pick_chat);
         let exported = match self.output.target(context)? {
             Target::File(path, existing) => {

@@ -97,3 +97,30 @@ fn legacy_backups_merge_and_render_with_their_blobs() {
     std::fs::write(folder.path().join("pages").join(pages["pages"][0].as_str().unwrap()), "Edited").unwrap();
     run(&folder, "chatbox markdown all.zip -o pages").exits(2).says("--force");
 }
+
+#[test]
+fn a_legacy_backup_loses_its_images_only_on_request() {
+    let folder = folder();
+    run(&folder, "chatbox convert legacy/v5-array.json -o out.zip").exits(1).says("--blobs").says("--without-images");
+    assert!(!folder.path().join("out.zip").exists());
+    run(&folder, "chatbox convert legacy/v5-array.json -o out.zip --without-images").exits(0).says("4 chats");
+}
+
+#[test]
+fn a_backup_that_is_cut_short_is_rescued_on_request() {
+    let folder = folder();
+    let zip = std::fs::read(folder.path().join("full.zip")).unwrap();
+    std::fs::write(folder.path().join("cut.zip"), &zip[..zip.len() - 100]).unwrap();
+    run(&folder, "chatbox convert cut.zip -o out.zip").exits(1).says("cut.zip").says("--skip-broken");
+    run(&folder, "chatbox convert cut.zip -o out.zip --skip-broken").exits(0).says("truncated").says("4 chats");
+}
+
+#[cfg(unix)]
+#[test]
+fn more_backups_are_merged_than_files_may_be_open() {
+    let folder = folder();
+    let script = format!(r#"ulimit -n 64; exec "$0" chatbox merge {} -o out.zip"#, "unicode.zip ".repeat(100));
+    let mut shell = std::process::Command::new("sh");
+    let output = shell.args(["-c", &script, env!("CARGO_BIN_EXE_pwarc")]).current_dir(folder.path()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}

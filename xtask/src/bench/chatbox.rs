@@ -22,7 +22,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     }
     if bench.part("many") {
         let most = bench.scaled(50_000).min(50_000);
-        let (few, many) = (tiny(bench, most.div_ceil(10))?, tiny(bench, most)?);
+        let few = tiny(bench, most.div_ceil(10))?;
+        let many = tiny(bench, most)?;
         bench.target(
             "Ten times the chats and resources: time to verify",
             few[0].speedup(&many[0]),
@@ -34,7 +35,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 }
 
 fn ordinary(bench: &mut Bench, label: &str, text_bytes: u64, image_bytes: u64) -> Result<()> {
-    let (pwarc, work) = (bench.pwarc.clone(), bench.path("ordinary"));
+    let pwarc = bench.pwarc.clone();
+    let work = bench.path("ordinary");
     let [store, backup, entries, out, out_zip] =
         ["store", "backup.zip", "entries", "out", "out.zip"].map(|name| work.join(name));
     chats::write_ordinary(&store, &chats::texts_of(&bench.sessions()?)?, text_bytes, image_bytes)?;
@@ -79,7 +81,8 @@ fn ordinary(bench: &mut Bench, label: &str, text_bytes: u64, image_bytes: u64) -
 }
 
 fn tiny(bench: &mut Bench, count: u64) -> Result<Vec<Measured>> {
-    let (pwarc, work) = (bench.pwarc.clone(), bench.path("tiny"));
+    let pwarc = bench.pwarc.clone();
+    let work = bench.path("tiny");
     let [store, backup, out] = ["store", "backup.zip", "out"].map(|name| work.join(name));
     chats::write_tiny(&store, count, count)?;
     cmd!(pwarc, "chatbox", "export", store, "-o", backup).read()?;

@@ -11,12 +11,14 @@ use crate::project::{Run, build_pwarc, cmd, files_below, root};
 
 pub fn run() -> Result<()> {
     npm_install()?;
-    let (pwarc, scratch) = (build_pwarc("dev")?, tempfile::tempdir()?);
-    let (fixtures, mut outputs) = (root().join("chatbox-backup/tests/fixtures"), Vec::new());
+    let pwarc = build_pwarc("dev")?;
+    let scratch = tempfile::tempdir()?;
+    let fixtures = root().join("chatbox-backup/tests/fixtures");
+    let mut outputs = Vec::new();
     let mut write = |command: &str, input: &std::path::Path| {
         let output =
             scratch.path().join(format!("{}-{}.zip", outputs.len(), input.file_stem().unwrap_or_default().display()));
-        cmd!(pwarc, "chatbox", command, input, "--include-keys", "-o", output).read()?;
+        cmd!(pwarc, "chatbox", command, input, "--include-keys", "--without-images", "-o", output).read()?;
         outputs.push(output);
         anyhow::Ok(())
     };

@@ -123,7 +123,8 @@ const TESTS: &[(&str, &[&str])] = &[
 ];
 
 fn vectors() -> Result<Vectors> {
-    let (mut fixtures, mut vectors) = (read_tree(&root().join("chatbox-backup/tests/fixtures")), Vectors::default());
+    let mut fixtures = read_tree(&root().join("chatbox-backup/tests/fixtures"));
+    let mut vectors = Vectors::default();
     let zips = FILES.iter().flat_map(|&(rule, valid, folder, names)| {
         names.split(' ').map(move |name| (rule, valid, format!("{folder}{name}.zip")))
     });

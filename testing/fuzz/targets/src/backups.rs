@@ -25,8 +25,10 @@ fn sound(bytes: Vec<u8>) -> Backup {
 /// The input is a backup. If it verifies, everything can be done with it, and what is written verifies too. If not, an
 /// import changes nothing. Either way its whole chats can be saved.
 pub fn backup(input: &[u8]) {
-    let Ok(backup) = Backup::from_source(input.to_vec()) else { return };
-    let (store, options, control) = (MemoryStore::new(), ExportOptions::new().at_time(0), control());
+    let Ok(backup) = Backup::salvage(input.to_vec(), &control()) else { return };
+    let store = MemoryStore::new();
+    let options = ExportOptions::new().at_time(0).without_images(true);
+    let control = control();
     let imported = import(&backup, &store, &ImportOptions::new().at_time(0), &control);
     let mut saved = Vec::new();
     convert(&backup, &mut saved, &crate::chatbox::keyless().skip_broken(true), &control).unwrap();
@@ -73,7 +75,9 @@ pub fn content(input: &[u8]) {
 
 /// A ZIP file of stored entries.
 fn zip<'a>(files: impl Iterator<Item = (&'a str, &'a [u8])>) -> Vec<u8> {
-    let (mut body, mut directory, mut count) = (Vec::new(), Vec::new(), 0);
+    let mut body = Vec::new();
+    let mut directory = Vec::new();
+    let mut count = 0;
     let numbers =
         |numbers: &[usize]| numbers.iter().flat_map(|&number| (number as u32).to_le_bytes()).collect::<Vec<_>>();
     for (name, bytes) in files {

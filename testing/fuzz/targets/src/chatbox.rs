@@ -9,7 +9,7 @@ use crate::{SEPARATOR, control, fixtures, split};
 const FIXTURES: &str = "chatbox-backup/tests/fixtures";
 
 pub fn keyless() -> ExportOptions {
-    ExportOptions::new().items(&[Item::Settings, Item::Conversations, Item::Copilots]).at_time(0)
+    ExportOptions::new().items(&[Item::Settings, Item::Conversations, Item::Copilots]).at_time(0).without_images(true)
 }
 
 /// A manifest alone, which in a backup lies behind a CRC.

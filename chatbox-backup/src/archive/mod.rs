@@ -1,5 +1,7 @@
 //! A ZIP backup: the container's entries, matched against the manifest.
 
+mod salvage;
+
 use std::borrow::Borrow;
 use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
@@ -9,17 +11,24 @@ use pwarc_core::{Digest, ReadAt};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits;
 use crate::manifest::{self, Descriptor, Manifest};
+use crate::zip::fetch::{Fetcher, Window};
 use crate::zip::read::{Entry, directory};
 
+/// An open ZIP backup.
 pub struct Archive {
-    source: Box<dyn ReadAt>,
-    entries: HashSet<ByPath>,
-    pub manifest: Manifest,
-    /// It has folder entries, a wrapping folder or the notes of a file manager, none of which Chatbox accepts.
-    pub zipped_again: bool,
+    fetcher: Fetcher,
+    pub contents: Contents,
 }
 
-/// An entry that is found by the path that the manifest uses, without a second copy of its name.
+/// What a ZIP backup holds, and where.
+pub struct Contents {
+    entries: HashSet<ByPath>,
+    pub manifest: Manifest,
+    /// What a user should know about the file, in sentences.
+    pub remarks: Vec<String>,
+}
+
+/// An entry that is looked up by its path in the manifest: its name without the wrapping folder.
 struct ByPath {
     entry: Entry,
     wrapper_len: usize,
@@ -51,7 +60,7 @@ impl PartialEq for ByPath {
 
 impl Eq for ByPath {}
 
-/// What macOS and Windows add to a folder or to a ZIP file of it.
+/// Whether `path` is one of the files that macOS and Windows add to a folder, or to a ZIP file of it.
 fn is_clutter(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     path.split('/').any(|segment| segment == "__MACOSX")
@@ -59,11 +68,13 @@ fn is_clutter(path: &str) -> bool {
         || [".DS_Store", "Thumbs.db", "desktop.ini"].iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
-impl Archive {
-    /// An entry that is missing or of another size is reported when it is needed, so the rest can be rescued.
-    pub fn open(source: Box<dyn ReadAt>) -> Result<Self> {
-        let all = directory(&*source)?;
-        let (records, wrapper) = (all.len(), wrapping_folder(&all)?);
+impl Contents {
+    /// Reads the directory and the manifest. An entry that is missing or of another size is only reported when it is
+    /// read, so that the others can be rescued.
+    pub fn read(source: &Window<'_>) -> Result<Self> {
+        let all = directory(source)?;
+        let records = all.len();
+        let wrapper = wrapping_folder(&all)?;
         let mut entries = HashSet::with_capacity(records);
         for entry in all.into_iter().filter(|entry| !entry.is_folder()) {
             let is_json = entry.name.ends_with(".json") && !entry.name.contains("resources/");
@@ -75,13 +86,13 @@ impl Archive {
                 }
                 return Err(unlisted(&entry));
             }
-            if let Some(twin) = entries.replace(ByPath { entry, wrapper_len: wrapper.len() }) {
-                return Err(Error::damaged("duplicate ZIP entry").in_entry(twin.entry.name));
+            if let Some(duplicate) = entries.replace(ByPath { entry, wrapper_len: wrapper.len() }) {
+                return Err(Error::damaged("duplicate ZIP entry").in_entry(duplicate.entry.name));
             }
         }
 
         let index = entries.take(manifest::PATH).ok_or_else(no_manifest)?.entry;
-        let manifest = Manifest::parse(&read_manifest(&index, &*source).map_err(|error| error.in_entry(&index.name))?)?;
+        let manifest = Manifest::parse(&read_manifest(&index, source).map_err(|error| error.in_entry(&index.name))?)?;
         let listed: HashSet<&str> = manifest.files().map(|file| file.path.as_str()).collect();
         let strays =
             entries.extract_if(|found| !listed.contains(found.path())).filter(|found| !is_clutter(found.path()));
@@ -92,13 +103,28 @@ impl Archive {
         if total > limits::RATIO_FROM {
             limits::RATIO.check(total.div_ceil(source.size()?.max(1)))?;
         }
-        let zipped_again = !wrapper.is_empty() || records != entries.len() + 1;
-        Ok(Self { source, entries, manifest, zipped_again })
+        let mut remarks = Vec::new();
+        // Chatbox accepts no wrapping folder, no folder entries and no files of a file manager.
+        if !wrapper.is_empty() || records != entries.len() + 1 {
+            remarks
+                .push("this backup was unzipped and zipped again, so Chatbox refuses it until it is converted".into());
+        }
+        Ok(Self { entries, manifest, remarks })
+    }
+}
+
+impl Archive {
+    pub fn new(source: Box<dyn ReadAt>, contents: Contents) -> Result<Self> {
+        Ok(Self { fetcher: Fetcher::new(source)?, contents })
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.contents.manifest
     }
 
     /// The ZIP entry that `file` describes.
     pub fn entry(&self, file: &Descriptor) -> Result<&Entry> {
-        let problem = match self.entries.get(file.path.as_str()).map(|found| &found.entry) {
+        let problem = match self.contents.entries.get(file.path.as_str()).map(|found| &found.entry) {
             Some(entry) if entry.size == file.size => return Ok(entry),
             Some(entry) => format!("size mismatch: it has {} bytes, and the manifest says {}", entry.size, file.size),
             None => "the manifest lists this entry, but it is missing".to_owned(),
@@ -108,7 +134,7 @@ impl Archive {
 
     /// The bytes of `file`, checked against its size and checksum.
     pub fn read(&self, file: &Descriptor) -> Result<Vec<u8>> {
-        let bytes = self.entry(file)?.read(&*self.source).map_err(|error| error.in_entry(&file.path))?;
+        let bytes = self.entry(file)?.fetch(&self.fetcher).map_err(|error| error.in_entry(&file.path))?;
         let found = Digest::of(&bytes);
         if found != file.checksum {
             let reason =
@@ -119,8 +145,8 @@ impl Archive {
     }
 }
 
-/// The manifest is the one entry that only its CRC protects.
-fn read_manifest(entry: &Entry, source: &dyn ReadAt) -> Result<Vec<u8>> {
+/// The manifest has no SHA-256, so it is the one entry whose CRC has to be right.
+fn read_manifest(entry: &Entry, source: &Window<'_>) -> Result<Vec<u8>> {
     entry.check_size(limits::JSON_ENTRY)?;
     let bytes = entry.read(source)?;
     if entry.crc_matches(&bytes) { Ok(bytes) } else { Err(Error::damaged("checksum mismatch: its CRC-32 is wrong")) }

@@ -106,5 +106,11 @@ pub const CASES: &[Case] = &[
         "chats $zips/unicode.zip >ids; chats z | grep -Fxf ids",
         "chats z",
     ),
+    case(
+        "chatbox convert z -o z --force --skip-broken",
+        "head -c -100 $zips/full.zip >z",
+        "pwarc chatbox convert z -o whole --force --skip-broken; chats whole",
+        "chats z",
+    ),
     case("chatbox markdown z -o out", "cp $zips/full.zip z", "sums z", "sums out"),
 ];

@@ -1,24 +1,13 @@
 /** Real Pi in RPC mode, offline, on a machine that is one scratch folder. */
 
-import { type ChildProcessWithoutNullStreams, execFileSync, spawn } from "node:child_process";
-import { EventEmitter, once } from "node:events";
+import { execFileSync, spawn } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join } from "node:path";
 import type { TestContext } from "node:test";
+import { PiSession } from "../../testing/agents/drivers/pi.ts";
+import { PWARC, ROOT } from "../../testing/agents/machine.ts";
 
-const ROOT = resolve(import.meta.dirname, "../..");
-const PWARC = resolve(process.env.PWARC_BIN ?? join(ROOT, "target/debug/pwarc"));
 const PI = join(ROOT, "testing/node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
-
-/** The parts of Pi's output that the tests look at. */
-interface Output {
-  type: string;
-  id?: string;
-  method?: string;
-  message?: string;
-  notifyType?: string;
-  data?: { sessionFile?: string; messages?: { role: string; content: { text?: string }[] }[] };
-}
 
 /** A home folder with one project. */
 export class Machine {
@@ -58,68 +47,11 @@ export class Machine {
   }
 }
 
-/** One running Pi. */
-export class Pi {
-  readonly child: ChildProcessWithoutNullStreams;
-  stderr = "";
-  readonly #unread: Output[] = [];
-  readonly #events = new EventEmitter();
-  #closed = false;
-  #requests = 0;
-
-  constructor(child: ChildProcessWithoutNullStreams) {
-    this.child = child;
-    let partial = "";
-    child.stdout.setEncoding("utf8").on("data", (text: string) => {
-      const lines = (partial + text).split("\n");
-      partial = lines.pop() ?? "";
-      this.#unread.push(...lines.map((line) => JSON.parse(line)));
-      this.#events.emit("change");
-    });
-    child.stderr.on("data", (text) => {
-      this.stderr += text;
-    });
-    child.on("close", () => {
-      this.#closed = true;
-      this.#events.emit("change");
-    });
-  }
-
-  /** Takes the first output that `wanted` accepts, waiting for it. */
-  async next(wanted: (output: Output) => boolean): Promise<Output> {
-    for (;;) {
-      const failure = this.#unread.find((output) => output.type === "extension_error");
-      if (failure) throw new Error(JSON.stringify(failure));
-      const found = this.#unread.find(wanted);
-      if (found) {
-        this.#unread.splice(this.#unread.indexOf(found), 1);
-        return found;
-      }
-      if (this.#closed) throw new Error(`Pi has ended: ${this.stderr}`);
-      await once(this.#events, "change", { signal: AbortSignal.timeout(60_000) });
-    }
-  }
-
-  request(type: string, fields: object = {}): Promise<Output> {
-    const id = String(++this.#requests);
-    this.child.stdin.write(`${JSON.stringify({ id, type, ...fields })}\n`);
-    return this.next((output) => output.type === "response" && output.id === id);
-  }
-
-  /** The next notification, as `level: text`. */
-  async notice(): Promise<string> {
-    const { notifyType, message } = await this.next((output) => output.method === "notify");
-    return `${notifyType}: ${message}`;
-  }
-
+/** One running Pi that has the extension. */
+export class Pi extends PiSession {
   async command(args: string): Promise<string> {
     await this.request("prompt", { message: `/session-sync ${args}` });
     return this.notice();
-  }
-
-  async say(message: string): Promise<void> {
-    await this.request("prompt", { message });
-    await this.next((output) => output.type === "agent_settled");
   }
 
   async file(): Promise<string> {
@@ -130,12 +62,5 @@ export class Pi {
   async prompts(): Promise<(string | undefined)[]> {
     const messages = (await this.request("get_messages")).data?.messages ?? [];
     return messages.filter(({ role }) => role === "user").map(({ content }) => content[0]?.text);
-  }
-
-  async end(signal?: NodeJS.Signals): Promise<void> {
-    const closed = once(this.child, "close");
-    if (signal) this.child.kill(signal);
-    else this.child.stdin.end();
-    await closed;
   }
 }

@@ -1,7 +1,7 @@
 //! `cargo xtask ci`: every check, or the named ones.
 //!
 //! A check is a function in [`STEPS`]. One that needs a Debian package names it in `.ci/run`, and one that needs an
-//! npm package names it in `package.json` and calls [`scripts::npm_install`].
+//! npm package names it in `testing/package.json` and calls [`scripts::npm_install`].
 
 mod chatbox;
 mod clients;
@@ -33,6 +33,7 @@ const STEPS: &[Step] = &[
     ("conformance", "every rule of the format pages has vectors or tests, and they pass", crate::conformance::ci),
     ("viewer", "the viewer page works in headless Chromium", clients::viewer),
     ("extension", "the Pi extension works in real Pi, offline", clients::extension),
+    ("agents", "real Codex, Claude Code and Pi resume what was archived, offline", clients::agents),
     ("chatbox", "Python's zipfile and fflate read our Chatbox backups", chatbox::run),
     ("json-features", "the tests pass with the serde_json features that an app may turn on", rust::json_features),
     ("package", "the crates can be packaged, and build from their packages", rust::package),

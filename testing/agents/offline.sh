@@ -5,4 +5,5 @@ set -eu
 
 # Only root may make a network namespace, so any other user becomes root of a new user namespace first.
 if [ "$(id -u)" = 0 ]; then namespaces=-n; else namespaces=-nr; fi
+# shellcheck disable=SC2016 # The inner shell expands these.
 exec unshare "$namespaces" sh -c 'PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && exec "$@"' offline "$@"

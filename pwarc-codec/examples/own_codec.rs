@@ -2,8 +2,7 @@
 
 use std::io::{BufRead, Write};
 
-use pwarc_codec::{Codec, Decoder, Encoder, Levels, Registry, Result, Step, check_codec, encode_checked};
-use pwarc_core::Control;
+use pwarc_codec::{Codec, Control, Decoder, Encoder, Levels, Registry, Result, Step, check_codec, encode_checked};
 
 /// Pairs of a count and a byte. A count of 0 ends the stream.
 struct RunLength;
@@ -28,13 +27,16 @@ impl Codec for RunLength {
 
 impl Encoder for RunLength {
     fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, _: &Control) -> Result<()> {
-        let (mut count, mut last, mut byte) = (0u8, 0, [0]);
+        let mut count = 0u8;
+        let mut last = 0;
         for _ in 0..size {
+            let mut byte = [0];
             input.read_exact(&mut byte)?;
             if count > 0 && (byte[0] != last || count == u8::MAX) {
                 output.write_all(&[std::mem::take(&mut count), last])?;
             }
-            (count, last) = (count + 1, byte[0]);
+            count += 1;
+            last = byte[0];
         }
         if count > 0 {
             output.write_all(&[count, last])?;
@@ -43,6 +45,7 @@ impl Encoder for RunLength {
     }
 }
 
+/// The decoder's state: what it needs next. That is a count, the byte to repeat, or room in the output.
 #[derive(Clone, Copy)]
 enum Expect {
     Count,

@@ -1,4 +1,4 @@
-//! What a codec is.
+//! The traits that a codec implements.
 
 use std::io::{BufRead, Write};
 
@@ -6,7 +6,7 @@ use pwarc_core::Control;
 
 use crate::{Error, ErrorKind, Result};
 
-/// A named way to compress. It makes the contexts that do the work.
+/// A named way to compress. It makes the encoders and decoders that do the work.
 pub trait Codec: Send + Sync {
     /// The name that archives record, such as `brotli`.
     fn name(&self) -> &str;
@@ -14,17 +14,28 @@ pub trait Codec: Send + Sync {
     /// The levels that [`encoder`](Self::encoder) takes.
     fn levels(&self) -> Levels;
 
-    /// A context that compresses at `level`.
+    /// An encoder that compresses at `level`.
     ///
     /// # Errors
     /// If there is no such level.
     fn encoder(&self, level: i32) -> Result<Box<dyn Encoder>>;
 
-    /// A context that decompresses.
+    /// A decoder for streams of any level.
     ///
     /// # Errors
-    /// If its memory cannot be had.
+    /// If its memory cannot be allocated.
     fn decoder(&self) -> Result<Box<dyn Decoder>>;
+
+    /// About the most memory that one encoder needs at `level` on one thread, for an input of `size` bytes. Callers
+    /// use it to decide how many fit into their memory budget. The default suits a codec with a small window.
+    fn encoder_memory(&self, _level: i32, size: u64) -> u64 {
+        (1 << 20) + 2 * size.min(8 << 20)
+    }
+
+    /// About the most memory that one decoder needs for `size` bytes of content, not counting the stream itself.
+    fn decoder_memory(&self, _size: u64) -> u64 {
+        1 << 20
+    }
 
     /// How its streams can be found in a damaged archive that has lost the record of where they are.
     fn recognition(&self) -> Recognition {
@@ -53,19 +64,19 @@ pub enum Recognition {
 /// A codec's range of effort. Higher is smaller and slower.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Levels {
-    /// The lowest.
+    /// The lowest level.
     pub min: i32,
-    /// The highest.
+    /// The highest level.
     pub max: i32,
-    /// The one to use when the user names none.
+    /// The level to use when the user names none.
     pub default: i32,
 }
 
 impl Levels {
-    /// For a codec with nothing to choose.
+    /// The levels of a codec that has only one.
     pub const NONE: Self = Self { min: 0, max: 0, default: 0 };
 
-    /// `level`, once it is known to be in the range.
+    /// Gives `level` back if it is in the range.
     ///
     /// # Errors
     /// If it is not.
@@ -82,7 +93,7 @@ pub trait Encoder: Send {
     /// Writes the `size` bytes of `input` to `output` as one whole stream.
     ///
     /// The stream must mark its own end, unless `size` alone tells a decoder where that is. It must not depend on how
-    /// `input` is chunked, on earlier calls (failed ones too), or on the number of threads that `control` allows.
+    /// `input` is chunked, on earlier calls (failed ones too), or on the threads and memory that `control` allows.
     ///
     /// # Errors
     /// If `input` ends early, reading or writing fails, or the work is cancelled.
@@ -93,11 +104,11 @@ pub trait Encoder: Send {
 ///
 /// Use it through [`DecodeReader`](crate::DecodeReader), which checks the size and the end of the stream.
 pub trait Decoder: Send {
-    /// Gets ready for a stream that claims to hold `size` bytes, whatever became of the last one. The claim may be a
-    /// lie: let it bound what is allocated, never cause an allocation of its own size.
+    /// Gets ready for a new stream that is declared to hold `size` bytes, even if the last one failed or was left
+    /// unfinished. The size may be false: use it as an upper bound, and never allocate that much in advance.
     ///
     /// # Errors
-    /// If its memory cannot be had.
+    /// If its memory cannot be allocated.
     fn reset(&mut self, size: u64) -> Result<()>;
 
     /// Says that nobody will look at the next `len` bytes of output. A decoder still counts them as produced, but may

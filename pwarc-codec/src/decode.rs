@@ -1,4 +1,4 @@
-//! Decoding that holds a stream to its declared size and to the end of its block.
+//! Decoding that checks that a stream holds exactly its declared size, and ends exactly where its block ends.
 
 use std::io::{self, BufRead, Read};
 use std::ops::DerefMut;
@@ -6,38 +6,42 @@ use std::ops::DerefMut;
 use crate::input::fill;
 use crate::{Decoder, Error, ErrorKind, Result, Step};
 
-/// A decoder, and what it still owes.
-pub(crate) struct Exact<D> {
+/// A decoder that must produce exactly `size` bytes.
+pub(crate) struct ExactDecoder<D> {
     decoder: D,
     size: u64,
+    /// How many bytes it has yet to produce.
     remaining: u64,
     ended: bool,
 }
 
-impl<D: DerefMut<Target: Decoder>> Exact<D> {
+impl<D: DerefMut<Target: Decoder>> ExactDecoder<D> {
     pub(crate) fn new(mut decoder: D, size: u64) -> Result<Self> {
         decoder.reset(size)?;
         Ok(Self { decoder, size, remaining: size, ended: false })
     }
 
-    /// One step. It does nothing only when `input` is empty and no output is waiting.
+    /// Like [`Decoder::step`]. It makes no progress only when `input` is empty and no output is waiting.
     pub(crate) fn step(&mut self, input: &[u8], output: &mut [u8]) -> Result<Step> {
-        let size = self.size;
         if self.ended {
-            let trailing = || Error::new(ErrorKind::TrailingBytes, "bytes are left over after the end of the stream");
-            return if input.is_empty() { Ok(Step { ended: true, ..Step::default() }) } else { Err(trailing()) };
+            if !input.is_empty() {
+                return Err(Error::new(ErrorKind::TrailingBytes, "bytes are left over after the end of the stream"));
+            }
+            return Ok(Step { ended: true, ..Step::default() });
         }
-        // Once all is delivered, one spare byte shows whether the stream has more.
+        // When the declared size has been reached, room for one more byte shows whether the stream holds too much.
         let spare = &mut [0];
         let room = self.remaining.min(output.len() as u64) as usize;
         let step = self.decoder.step(input, if room == 0 { spare } else { &mut output[..room] })?;
-        let wrong_size =
-            |found| Error::new(ErrorKind::WrongSize, format!("decodes to {found} the declared {size} bytes"));
-        self.remaining =
-            self.remaining.checked_sub(step.produced as u64).ok_or_else(|| wrong_size("more than".into()))?;
+        let size = self.size;
+        let Some(remaining) = self.remaining.checked_sub(step.produced as u64) else {
+            return Err(Error::new(ErrorKind::WrongSize, format!("decodes to more than the declared {size} bytes")));
+        };
+        self.remaining = remaining;
         self.ended = step.ended;
-        if step.ended && self.remaining > 0 {
-            return Err(wrong_size(format!("{} bytes, less than", size - self.remaining)));
+        if step.ended && remaining > 0 {
+            let message = format!("decodes to {} bytes, less than the declared {size} bytes", size - remaining);
+            return Err(Error::new(ErrorKind::WrongSize, message));
         }
         if step == Step::default() && !input.is_empty() {
             return Err(Error::corrupt("the decoder makes no progress"));
@@ -45,7 +49,7 @@ impl<D: DerefMut<Target: Decoder>> Exact<D> {
         Ok(step)
     }
 
-    /// Call this when the input is over and nothing more comes out.
+    /// Checks that the stream has ended. Call this when the input is used up and no more output comes.
     pub(crate) fn finish(&self) -> Result<()> {
         if self.ended { Ok(()) } else { Err(Error::corrupt("the stream is cut short")) }
     }
@@ -53,12 +57,12 @@ impl<D: DerefMut<Target: Decoder>> Exact<D> {
 
 /// The content of one block, as a [`Read`].
 ///
-/// It never yields more than the declared size, and gives the last bytes only once the stream is known to end with
-/// them and with its input. Its errors convert to [`Error`] with their kind, and after one every read fails.
+/// It never yields more than the declared size. It gives the last bytes only once it has seen that both the stream and
+/// the input end there. Its errors convert to [`Error`] and keep their kind, and after one every read fails.
 pub struct DecodeReader<D, R> {
-    exact: Exact<D>,
+    exact: ExactDecoder<D>,
     input: R,
-    /// The kind of the error after which the place in the content is not known.
+    /// The kind of the first error. After it the position in the content is unknown, so no read may succeed.
     failed: Option<ErrorKind>,
 }
 
@@ -68,10 +72,10 @@ impl<D: DerefMut<Target: Decoder>, R: BufRead> DecodeReader<D, R> {
     /// # Errors
     /// Those of [`Decoder::reset`].
     pub fn new(decoder: D, input: R, size: u64) -> Result<Self> {
-        Ok(Self { exact: Exact::new(decoder, size)?, input, failed: None })
+        Ok(Self { exact: ExactDecoder::new(decoder, size)?, input, failed: None })
     }
 
-    /// The decoder, to use again.
+    /// Gives the decoder back, for use on another stream.
     pub fn into_decoder(self) -> D {
         self.exact.decoder
     }
@@ -102,6 +106,7 @@ impl<D: DerefMut<Target: Decoder>, R: BufRead> DecodeReader<D, R> {
 
     fn produce(&mut self, output: &mut [u8]) -> Result<usize> {
         let mut produced = 0;
+        // Once the last bytes are out, the loop goes on until it has seen the end of the stream and of the input.
         while produced == 0 || self.exact.remaining == 0 {
             let input = fill(&mut self.input)?;
             let step = self.exact.step(input, &mut output[produced..])?;
@@ -122,7 +127,8 @@ impl<D: DerefMut<Target: Decoder>, R: BufRead> Read for DecodeReader<D, R> {
     }
 }
 
-/// The `size` bytes that `block` holds. Past the first 16 MiB, memory grows with what really comes out.
+/// Decodes the `size` bytes that `block` holds. A false size does no harm: beyond the first 16 MiB, the buffer grows
+/// only with the bytes that really come.
 ///
 /// # Errors
 /// As for [`DecodeReader`].

@@ -59,7 +59,7 @@ impl Encoder for DeflateEncoder {
             }
             compress(&mut context, &piece.bytes, FlushCompress::Sync)
         };
-        PIECES.encode(input, size, output, control, compress_piece)?;
+        PIECES.encode(input, size, output, control, 2 * PIECES.len, compress_piece)?;
         Ok(output.write_all(&FINAL_BLOCK)?)
     }
 }

@@ -4,10 +4,10 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 
 use pwarc_core::{Control, Digest, Hasher};
 
-use crate::decode::Exact;
+use crate::decode::ExactDecoder;
 use crate::{Decoder, Encoder, Error, Result};
 
-/// Decoded bytes are compared in steps that stay in the processor's cache.
+/// Decoded bytes are compared in steps of this size, which stay in the processor's cache.
 const STEP: u64 = 128 << 10;
 
 /// Compresses `bytes`, then decodes the result and compares it with them.
@@ -20,9 +20,11 @@ pub fn encode_checked(
     bytes: &[u8],
     control: &Control,
 ) -> Result<Vec<u8>> {
-    let (size, mut expected, mut same) = (bytes.len() as u64, bytes, true);
+    let size = bytes.len() as u64;
+    let mut expected = bytes;
+    let mut same = true;
     let mut block = Vec::new();
-    let mut output = Checked::new(decoder, size, &mut block, |decoded: &[u8]| {
+    let mut output = DecodingWriter::new(decoder, size, &mut block, |decoded: &[u8]| {
         same &= expected.split_off(..decoded.len()) == Some(decoded);
     })?;
     encoder.encode(&mut &*bytes, size, &mut output, control)?;
@@ -43,13 +45,13 @@ pub fn encode_stream_checked(
     output: &mut dyn Write,
     control: &Control,
 ) -> Result<Digest> {
-    let mut input =
-        BufReader::with_capacity(1 << 20, Watched { input: input.take(size), seen: Hasher::new(), control });
+    let input = HashingReader { input: input.take(size), hasher: Hasher::new(), control };
+    let mut input = BufReader::with_capacity(1 << 20, input);
     let mut decoded = Hasher::new();
-    let mut output = Checked::new(decoder, size, output, |bytes: &[u8]| decoded.update(bytes))?;
+    let mut output = DecodingWriter::new(decoder, size, output, |bytes: &[u8]| decoded.update(bytes))?;
     encoder.encode(&mut input as &mut dyn BufRead, size, &mut output, control)?;
     output.finish()?;
-    let digest = input.get_ref().seen.finish();
+    let digest = input.get_ref().hasher.finish();
     if decoded.finish() == digest { Ok(digest) } else { Err(differs("the content is not the same")) }
 }
 
@@ -57,32 +59,38 @@ fn differs(how: impl std::fmt::Display) -> Error {
     Error::encoder(format!("what the encoder wrote does not decode to its input: {how}"))
 }
 
-struct Watched<'a, R> {
+/// Hashes what is read through it, and reports that as progress.
+struct HashingReader<'a, R> {
     input: R,
-    seen: Hasher,
+    hasher: Hasher,
     control: &'a Control,
 }
 
-impl<R: Read> Read for Watched<'_, R> {
+impl<R: Read> Read for HashingReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.input.read(buffer)?;
-        self.seen.update(&buffer[..read]);
+        self.hasher.update(&buffer[..read]);
         self.control.advance(read as u64)?;
         Ok(read)
     }
 }
 
-/// Passes a stream on to `output`, and shows `see` what it decodes to.
-struct Checked<'a, F> {
-    exact: Exact<&'a mut dyn Decoder>,
+/// Passes a compressed stream on to `output`, and calls `on_decoded` with what the stream decodes to.
+struct DecodingWriter<'a, F> {
+    exact: ExactDecoder<&'a mut dyn Decoder>,
     buffer: Vec<u8>,
     output: &'a mut dyn Write,
-    see: F,
+    on_decoded: F,
 }
 
-impl<'a, F: FnMut(&[u8])> Checked<'a, F> {
-    fn new(decoder: &'a mut dyn Decoder, size: u64, output: &'a mut dyn Write, see: F) -> Result<Self> {
-        Ok(Self { exact: Exact::new(decoder, size)?, buffer: vec![0; size.min(STEP) as usize], output, see })
+impl<'a, F: FnMut(&[u8])> DecodingWriter<'a, F> {
+    fn new(decoder: &'a mut dyn Decoder, size: u64, output: &'a mut dyn Write, on_decoded: F) -> Result<Self> {
+        Ok(Self {
+            exact: ExactDecoder::new(decoder, size)?,
+            buffer: vec![0; size.min(STEP) as usize],
+            output,
+            on_decoded,
+        })
     }
 
     fn decode(&mut self, mut stream: &[u8]) -> Result<()> {
@@ -91,7 +99,7 @@ impl<'a, F: FnMut(&[u8])> Checked<'a, F> {
             if stream.is_empty() && step.produced == 0 {
                 return Ok(());
             }
-            (self.see)(&self.buffer[..step.produced]);
+            (self.on_decoded)(&self.buffer[..step.produced]);
             stream = &stream[step.consumed..];
         }
     }
@@ -102,7 +110,7 @@ impl<'a, F: FnMut(&[u8])> Checked<'a, F> {
     }
 }
 
-impl<F: FnMut(&[u8])> Write for Checked<'_, F> {
+impl<F: FnMut(&[u8])> Write for DecodingWriter<'_, F> {
     fn write(&mut self, stream: &[u8]) -> io::Result<usize> {
         self.decode(stream)?;
         self.output.write_all(stream)?;

@@ -29,7 +29,9 @@ pub enum ErrorKind {
     Cancelled,
 }
 
-/// Why encoding or decoding failed. It survives a trip through [`io::Error`].
+/// Why encoding or decoding failed.
+///
+/// Converting it to an [`io::Error`] and back gives the same error, so it can pass through a reader or writer.
 #[derive(Debug)]
 pub struct Error {
     kind: ErrorKind,
@@ -52,9 +54,19 @@ impl Error {
         Self::new(ErrorKind::Encoder, message)
     }
 
-    /// Its kind.
+    /// What kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// The system's kind of error, if reading or writing failed.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        (self.kind == ErrorKind::Io).then(|| self.inner.kind())
+    }
+
+    /// The operating system's error code, if a call to it failed.
+    pub fn os_code(&self) -> Option<i32> {
+        pwarc_core::os_code(&self.inner)
     }
 }
 
@@ -64,7 +76,11 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        (self.kind == ErrorKind::Io).then_some(&self.inner)
+    }
+}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {

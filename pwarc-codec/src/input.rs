@@ -9,12 +9,12 @@ use crate::Result;
 /// An input up to this size is compressed in one call, and a larger one in pieces on several threads.
 pub(crate) const SPLIT_ABOVE: u64 = 8 << 20;
 
-/// What `input` has buffered, which is nothing only at its end. A read that a signal interrupts is tried again.
+/// Like [`BufRead::fill_buf`], but a read that a signal interrupts is tried again.
 pub(crate) fn fill(input: &mut (impl BufRead + ?Sized)) -> io::Result<&[u8]> {
     loop {
         match input.fill_buf() {
             Ok([]) => return Ok(&[]),
-            // This reads nothing more. The first borrow cannot leave the loop.
+            // The borrow checker does not let the first result leave the loop. This second call reads nothing more.
             Ok(_) => return input.fill_buf(),
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => return Err(error),
@@ -22,7 +22,7 @@ pub(crate) fn fill(input: &mut (impl BufRead + ?Sized)) -> io::Result<&[u8]> {
     }
 }
 
-/// Calls `encode` with the next `size` bytes as one slice, which is `input`'s own if it holds them all.
+/// Calls `encode` with the next `size` bytes as one slice. They are copied only if `input`'s buffer lacks some.
 pub(crate) fn with_whole<T>(input: &mut dyn BufRead, size: u64, encode: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
     let size = size as usize;
     if let Some(whole) = fill(input)?.get(..size) {

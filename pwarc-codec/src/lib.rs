@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
 
 #[cfg(feature = "brotli")]
 mod brotli;
@@ -35,7 +36,7 @@ pub use encode::{encode_checked, encode_stream_checked};
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "jsonl")]
 pub use jsonl::Jsonl;
-pub use pwarc_core::{Control, Digest};
+pub use pwarc_core::{CancelFlag, Cancelled, Control, Digest, Progress};
 pub use registry::{DEFAULT_CODEC, Registry};
 #[cfg(feature = "stored")]
 pub use stored::Stored;

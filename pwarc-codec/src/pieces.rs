@@ -22,12 +22,14 @@ pub(crate) struct Piece {
 
 impl Pieces {
     /// Cuts `size` bytes of `input` into pieces, and writes what `compress` makes of each, in order.
+    /// One call of `compress` may need `memory_per_piece` bytes.
     pub fn encode(
         &self,
         input: &mut dyn BufRead,
         size: u64,
         output: &mut dyn Write,
         control: &Control,
+        memory_per_piece: u64,
         compress: impl Fn(&Piece) -> Result<Vec<u8>> + Sync,
     ) -> Result<()> {
         let mut history = Vec::new();
@@ -37,12 +39,11 @@ impl Pieces {
             let tail = bytes[bytes.len().saturating_sub(self.history_len)..].to_vec();
             Ok(Piece { history: std::mem::replace(&mut history, tail), bytes })
         });
-        Pipeline::new(control).budget_per_thread(2 * self.len).run(
-            pieces,
-            |piece| piece.bytes.len() as u64,
-            || (),
-            |(), piece| compress(&piece),
-            |stream| Ok(output.write_all(&stream)?),
-        )
+        Pipeline::new(control)
+            .memory_per_worker(memory_per_piece)
+            .budget_per_thread(2 * self.len)
+            .try_jobs(pieces)
+            .weight(|piece| piece.bytes.len() as u64)
+            .run(|piece| compress(&piece), |stream| Ok(output.write_all(&stream)?))
     }
 }

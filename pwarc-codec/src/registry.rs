@@ -9,7 +9,7 @@ use crate::{Codec, Error, ErrorKind, Result};
 /// The codec of an entry that names none.
 pub const DEFAULT_CODEC: &str = "brotli";
 
-/// Codecs by name. The default one has those that this build's features include.
+/// Codecs by name. The default registry has the built-in codecs whose features are on.
 #[derive(Clone)]
 pub struct Registry(BTreeMap<String, Arc<dyn Codec>>);
 
@@ -37,7 +37,7 @@ impl Registry {
         })
     }
 
-    /// Its codecs, by name.
+    /// The codecs, in the order of their names.
     pub fn iter(&self) -> impl Iterator<Item = &dyn Codec> {
         self.0.values().map(|codec| &**codec)
     }

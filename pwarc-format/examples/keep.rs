@@ -16,7 +16,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let package = Package::open(&path)?;
 
-    // A file's id is its name as it was given.
+    // Each file's id is its name as it was given on the command line.
     let mut changed = BTreeSet::new();
     for file in arguments {
         let (digest, _size) = Digest::of_reader(File::open(&file)?)?;

@@ -7,47 +7,48 @@ use std::time::SystemTime;
 use pwarc_core::json::{Json, Object, Text};
 use pwarc_core::{Digest, Span, time};
 
-use crate::{Error, Limits, Result};
-
-/// The field that holds the id an entry had before it was made unique.
-pub(crate) const ORIGINAL_ID: &str = "originalId";
-/// The field that holds a path that is not Unicode, percent-encoded.
-pub(crate) const PATH_BYTES: &str = "pathBytes";
+use crate::fields::{ID, ORIGINAL_ID, UNVERIFIED, digest, number, text};
+use crate::{Limits, Result};
 
 /// What the manifest says of one file.
 #[derive(Clone)]
 pub struct Entry {
-    /// Its object as the manifest spells it, and then its id and path unless they were borrowed from that.
+    /// The entry's record as the manifest spells it. If the id or the path has escapes there, its plain text follows.
+    /// One allocation for all three keeps packages with many entries small in memory.
     text: Box<str>,
-    json_len: u32,
+    record_len: u32,
+    /// The place of the id in `text`.
     id: Range<u32>,
+    /// The place of the path in `text`.
     path: Range<u32>,
     sha256: Digest,
     mtime_ms: f64,
-    /// Its place in the contents of all blocks, joined.
+    /// The entry's place in the joined contents of all blocks.
     pub(crate) content: Span,
+    /// The numbers of the blocks that hold it.
     pub(crate) blocks: Range<usize>,
 }
 
 impl Entry {
-    /// Reads the fields that both versions share. `start` is where its content begins.
-    pub(crate) fn from_fields(json: &str, fields: &Object<'_>, start: u64, limits: &Limits) -> Result<Self> {
-        let mut added = String::new();
-        // A record is at most 4 MiB, so its positions fit.
-        let mut place = |name| {
-            let part = text(fields, name)?.to_str_lossy();
-            let inside = part.as_bytes().first().and_then(|first| json.as_bytes().element_offset(first));
-            let start = inside.unwrap_or_else(|| {
-                added.push_str(&part);
-                json.len() + added.len() - part.len()
-            });
-            Ok::<_, Error>(start as u32..(start + part.len()) as u32)
+    /// Reads the fields that both versions share. `record` is the text of `fields`, and `start` is where the content
+    /// begins in the joined contents.
+    pub(crate) fn from_fields(record: &str, fields: &Object<'_>, start: u64, limits: &Limits) -> Result<Self> {
+        let mut appended = String::new();
+        let mut place_of = |name| -> Result<Range<u32>> {
+            let value = text(fields, name)?.to_str_lossy();
+            let in_record = value.as_bytes().first().and_then(|first| record.as_bytes().element_offset(first));
+            let start = in_record.unwrap_or(record.len() + appended.len());
+            if in_record.is_none() {
+                appended.push_str(&value);
+            }
+            // A record is at most 4 MiB long, so these positions fit.
+            Ok(start as u32..(start + value.len()) as u32)
         };
         Ok(Self {
-            id: place("sessionId")?,
-            path: place("path")?,
-            json_len: json.len() as u32,
-            text: [json, &added].concat().into(),
+            id: place_of(ID)?,
+            path: place_of("path")?,
+            record_len: record.len() as u32,
+            text: [record, &appended].concat().into(),
             sha256: digest(fields)?,
             mtime_ms: fields.get("mtimeMs").and_then(Json::as_f64).unwrap_or(0.0),
             content: Span::new(start, limits.entry.check(number(fields, "size")?)?)?,
@@ -59,12 +60,12 @@ impl Entry {
         &self.text[range.start as usize..range.end as usize]
     }
 
-    /// The key for finding it, `sessionId`.
+    /// The id by which the entry is found. The manifest calls it `sessionId`.
     pub fn id(&self) -> &str {
         self.part(&self.id)
     }
 
-    /// The id that it came with: [`id`](Self::id), unless another entry had that first.
+    /// The id that the entry was added with. It differs from [`id`](Self::id) if another entry had that id first.
     pub fn original_id(&self) -> String {
         self.field(ORIGINAL_ID).as_ref().and_then(Json::as_text).map_or_else(|| self.id().to_owned(), Text::to_string)
     }
@@ -94,14 +95,21 @@ impl Entry {
         time::from_millis(self.mtime_ms).filter(|_| self.mtime_ms != 0.0)
     }
 
-    /// Its whole object in the manifest, as JSON text.
+    /// Whether salvage found this entry without its record. Its id and path are then made up, and its hash is that of
+    /// what was found. Brotli has no checksum of its own, so damage inside the entry may have gone unnoticed.
+    pub fn is_unverified(&self) -> bool {
+        self.field(UNVERIFIED) == Some(Json::Bool(true))
+    }
+
+    /// The entry's whole object in the manifest, as JSON text.
     pub fn json(&self) -> &str {
-        self.part(&(0..self.json_len))
+        self.part(&(0..self.record_len))
     }
 
     /// Any field of that object, known to this library or not.
     pub fn field(&self, name: &str) -> Option<Json<'_>> {
-        // Most entries lack a rare field, which is quicker seen than parsed. Only `\u` can respell a plain name.
+        // A text search is quicker than parsing, and rules out most entries for a rare field. A name of letters and
+        // digits can be spelled in another way only with `\u` escapes.
         let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric());
         if is_plain && !self.json().contains(name) && !self.json().contains("\\u") {
             return None;
@@ -110,14 +118,14 @@ impl Entry {
     }
 
     pub(crate) fn fields(&self) -> Object<'_> {
-        // The text was parsed, or written from an object, when the entry was made.
+        // Parsing cannot fail: the text was parsed, or written from an object, when the entry was made.
         Json::parse(self.json()).ok().and_then(Json::into_object).unwrap_or_default()
     }
 }
 
 impl PartialEq for Entry {
     fn eq(&self, other: &Self) -> bool {
-        (self.content, &self.blocks, self.json()) == (other.content, &other.blocks, other.json())
+        self.content == other.content && self.blocks == other.blocks && self.json() == other.json()
     }
 }
 
@@ -125,23 +133,4 @@ impl fmt::Debug for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Entry({})", self.json())
     }
-}
-
-fn wrong(fields: &Object<'_>, name: &str, expected: &str) -> Error {
-    Error::manifest(match fields.get(name) {
-        Some(found) => format!("`{name}` is {:.70}, expected {expected}", found.to_string()),
-        None => format!("`{name}` is missing"),
-    })
-}
-
-pub(crate) fn text<'a>(fields: &'a Object<'a>, name: &str) -> Result<&'a Text<'a>> {
-    fields.get(name).and_then(Json::as_text).ok_or_else(|| wrong(fields, name, "a string"))
-}
-
-pub(crate) fn number(fields: &Object<'_>, name: &str) -> Result<u64> {
-    fields.get(name).and_then(Json::as_u64).ok_or_else(|| wrong(fields, name, "a whole number from 0 to 2^64 - 1"))
-}
-
-pub(crate) fn digest(fields: &Object<'_>) -> Result<Digest> {
-    text(fields, "sha256")?.to_str_lossy().parse().map_err(|_| wrong(fields, "sha256", "64 lower-case hex digits"))
 }

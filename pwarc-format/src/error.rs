@@ -1,6 +1,5 @@
 //! The crate's error.
 
-use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use pwarc_core::{BoundsError, Cancelled};
@@ -20,7 +19,8 @@ pub enum ErrorKind {
     UnknownVersion,
     /// The registry lacks a codec. Entries with other codecs stay readable.
     UnknownCodec,
-    /// An entry's block does not give its size and hash.
+    /// An entry's block does not decode to the recorded size and hash, or the source reports the block's bytes as
+    /// [`InvalidData`](io::ErrorKind::InvalidData), as one that decrypts them may.
     Damaged,
     /// Something is larger than the [`Limits`](crate::Limits) allow.
     Limit,
@@ -36,41 +36,44 @@ pub enum ErrorKind {
     Usage,
     /// An encoder failed, or its output did not decode to its input.
     Encoder,
-    /// Reading or writing failed.
+    /// Reading or writing failed. This says nothing about whether the package is sound.
     Io,
     /// The caller stopped the work.
     Cancelled,
 }
 
-/// What went wrong, with the file and the entry where they are known. It survives a trip through [`io::Error`].
+/// What went wrong, with the package and the entry where they are known.
+///
+/// Converting it to an [`io::Error`] and back gives the same error, so it can pass through a reader or writer.
 #[derive(Debug)]
 pub struct Error(Box<Details>);
 
 #[derive(Debug)]
 struct Details {
     kind: ErrorKind,
-    cause: io::Error,
-    path: Option<PathBuf>,
+    reason: io::Error,
+    package: Option<String>,
     entry: Option<String>,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self::caused(kind, io::Error::new(io::ErrorKind::InvalidData, message.to_string()))
+        Self::caused_by(kind, io::Error::new(io::ErrorKind::InvalidData, message.to_string()))
     }
 
-    fn caused(kind: ErrorKind, cause: io::Error) -> Self {
-        Self(Box::new(Details { kind, cause, path: None, entry: None }))
+    pub(crate) fn caused_by(kind: ErrorKind, reason: io::Error) -> Self {
+        Self(Box::new(Details { kind, reason, package: None, entry: None }))
     }
 
     pub(crate) fn manifest(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Manifest, message)
     }
 
-    /// Names the package, unless this is a failed file call, which names its own path.
-    pub(crate) fn in_file(mut self, path: Option<&Path>) -> Self {
-        if self.0.path.is_none() && !matches!(self.kind(), ErrorKind::Io | ErrorKind::Cancelled | ErrorKind::Exists) {
-            self.0.path = path.map(Path::to_owned);
+    /// Adds the package's name. A failed file call is left as it is, because it names its own path.
+    pub(crate) fn in_package(mut self, name: Option<&str>) -> Self {
+        let wants_name = !matches!(self.kind(), ErrorKind::Io | ErrorKind::Cancelled | ErrorKind::Exists);
+        if wants_name && self.0.package.is_none() {
+            self.0.package = name.map(str::to_owned);
         }
         self
     }
@@ -82,35 +85,58 @@ impl Error {
         self
     }
 
-    /// Its kind.
+    /// Whether the bytes of the package are the cause. If not, the same call may succeed later.
+    pub(crate) fn is_in_the_data(&self) -> bool {
+        use ErrorKind::{Damaged, Limit, Manifest, NotAPackage, UnknownCodec, UnknownVersion};
+        matches!(self.kind(), NotAPackage | Manifest | UnknownVersion | UnknownCodec | Damaged | Limit)
+    }
+
+    /// What kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }
 
-    /// The id of the entry that it is about.
+    /// The system's kind of error, if reading or writing failed.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        (self.kind() == ErrorKind::Io).then(|| self.0.reason.kind())
+    }
+
+    /// The operating system's error code, if a call to it failed.
+    pub fn os_code(&self) -> Option<i32> {
+        pwarc_core::os_code(&self.0.reason)
+    }
+
+    /// The id of the entry that the error is about.
     pub fn entry(&self) -> Option<&str> {
         self.0.entry.as_deref()
     }
 
-    /// The cause alone, without the file and the entry. For a failed file call it has the system's kind.
+    /// The cause alone, without the package and the entry.
     pub fn reason(&self) -> &io::Error {
-        &self.0.cause
+        &self.0.reason
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(path) = &self.0.path {
-            write!(f, "{}: ", path.display())?;
+        if let Some(package) = &self.0.package {
+            write!(f, "{package}: ")?;
         }
         if let Some(entry) = &self.0.entry {
             write!(f, "entry {entry:?}: ")?;
         }
-        self.0.cause.fmt(f)
+        self.0.reason.fmt(f)
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self.kind() {
+            ErrorKind::Io | ErrorKind::Exists => Some(&self.0.reason),
+            _ => Some(self.0.reason.get_ref()?.downcast_ref::<pwarc_codec::Error>()?),
+        }
+    }
+}
 
 impl From<pwarc_codec::Error> for Error {
     fn from(error: pwarc_codec::Error) -> Self {
@@ -122,23 +148,26 @@ impl From<pwarc_codec::Error> for Error {
             Codec::Encoder => ErrorKind::Encoder,
             _ => ErrorKind::Damaged,
         };
-        Self::new(kind, error)
+        Self::caused_by(kind, error.into())
     }
 }
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        let error = match error.downcast::<Self>().map_err(io::Error::downcast::<pwarc_codec::Error>) {
-            Ok(ours) => return ours,
-            Err(Ok(codec)) => return codec.into(),
-            Err(Err(error)) => error,
+        let error = match error.downcast::<Self>() {
+            Ok(own) => return own,
+            Err(other) => other,
+        };
+        let error = match error.downcast::<pwarc_codec::Error>() {
+            Ok(from_codec) => return from_codec.into(),
+            Err(other) => other,
         };
         let kind = match error.kind() {
             _ if Cancelled::caused(&error) => ErrorKind::Cancelled,
             io::ErrorKind::AlreadyExists => ErrorKind::Exists,
             _ => ErrorKind::Io,
         };
-        Self::caused(kind, error)
+        Self::caused_by(kind, error)
     }
 }
 
@@ -150,15 +179,16 @@ impl From<Cancelled> for Error {
 
 impl From<BoundsError> for Error {
     fn from(error: BoundsError) -> Self {
-        Self::new(
-            if matches!(error, BoundsError::Limit { .. }) { ErrorKind::Limit } else { ErrorKind::Manifest },
-            error,
-        )
+        let is_limit = matches!(error, BoundsError::Limit { .. });
+        Self::new(if is_limit { ErrorKind::Limit } else { ErrorKind::Manifest }, error)
     }
 }
 
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
-        if error.kind() == ErrorKind::Cancelled { error.0.cause } else { Self::new(error.0.cause.kind(), error) }
+        match error.kind() {
+            ErrorKind::Cancelled => error.0.reason,
+            _ => Self::new(error.0.reason.kind(), error),
+        }
     }
 }

@@ -1,19 +1,26 @@
-//! The bytes around the blocks: head, footer, and the compressed indexes of version 2.
+//! The bytes around the blocks: the head, the footer, and the compressed indexes of version 2.
 
-use std::io::{self, BufReader};
+use std::io;
 
 use pwarc_codec::{Brotli, Codec, decode_to_vec};
 use pwarc_core::json::Object;
-use pwarc_core::{ByteReader, Digest, ReadAt, Span, SpanReader};
+use pwarc_core::{ByteReader, Digest, ReadAt, Span};
 
-use crate::entry::{digest, number};
+use crate::fields::{digest, number};
 use crate::{Error, ErrorKind, Limits, Result};
 
+/// The first bytes of a package.
 pub(crate) const HEAD: &[u8] = b"PWARC1\n";
-const TAIL: &[u8] = b"WARC";
+/// The last bytes of a package.
+const SIGNATURE: &[u8] = b"WARC";
+/// The footer is the manifest's length in four bytes, and then the signature.
 const FOOTER_LEN: u64 = 8;
-/// Stands before each index of version 2, so that salvage can find it.
+/// These bytes stand before each index of version 2, so that salvage can find it.
 pub(crate) const INDEX_MARK: &[u8] = b"\nPWARC-INDEX\n";
+
+/// How much of a package's end the first read takes. It holds the manifest of about 400 entries in version 1, and the
+/// index of about 2,000 in version 2.
+const TAIL_LEN: u64 = 128 << 10;
 
 /// Whether `source` ends or starts like a package, sound or not.
 ///
@@ -21,39 +28,21 @@ pub(crate) const INDEX_MARK: &[u8] = b"\nPWARC-INDEX\n";
 /// If it cannot be read.
 pub fn is_package(source: &(impl ReadAt + ?Sized)) -> io::Result<bool> {
     let whole = Span::first(source.size()?);
-    let holds =
-        |span: Option<Span>, bytes| span.map_or(Ok(false), |span| source.read_span(span).map(|read| read == bytes));
-    Ok(holds(whole.split_last(TAIL.len() as u64).ok().map(|parts| parts.1), TAIL)?
-        || holds(whole.split_first(HEAD.len() as u64).ok().map(|parts| parts.0), HEAD)?)
+    if let Ok((_, end)) = whole.split_last(SIGNATURE.len() as u64)
+        && source.read_span(end)? == SIGNATURE
+    {
+        return Ok(true);
+    }
+    match whole.split_first(HEAD.len() as u64) {
+        Ok((start, _)) => Ok(source.read_span(start)? == HEAD),
+        Err(_) => Ok(false),
+    }
 }
 
-/// The manifest's bytes, and the span between the head and the manifest.
-pub(crate) fn read_manifest(source: &impl ReadAt, limits: &Limits) -> Result<(Vec<u8>, Span)> {
-    let whole = Span::first(source.size()?);
-    let parts = whole.split_first(HEAD.len() as u64).and_then(|(_, rest)| rest.split_last(FOOTER_LEN)).ok();
-    let footer = parts.map(|(_, footer)| source.read_span(footer)).transpose()?.unwrap_or_default();
-    let Some((body, _)) = parts.filter(|_| footer.ends_with(TAIL)) else {
-        return Err(if is_package(source)? {
-            Error::manifest("the footer is missing: the package is cut short, or has bytes after its end")
-        } else {
-            let why = if whole.is_empty() { "it is empty" } else { "it has neither the head nor the footer of one" };
-            Error::new(ErrorKind::NotAPackage, format!("not a .pwarc package: {why}"))
-        });
-    };
-    let len = u64::from(ByteReader::new(&footer).u32()?);
-    let Some((blocks, manifest)) = body.split_last(len).ok().filter(|_| len > 0) else {
-        let room = body.len();
-        return Err(Error::manifest(format!(
-            "the footer gives a manifest length of {len}, in a file with room for {room}"
-        )));
-    };
-    limits.manifest.check(len)?;
-    Ok((source.read_span(manifest)?, blocks))
-}
-
+/// The footer that follows `manifest`.
 pub(crate) fn footer(manifest: &str, limits: &Limits) -> Result<Vec<u8>> {
     let len = limits.manifest.check(manifest.len() as u64)? as u32;
-    Ok([&len.to_le_bytes(), TAIL].concat())
+    Ok([&len.to_le_bytes(), SIGNATURE].concat())
 }
 
 /// The `index` object of a version 2 manifest.
@@ -65,24 +54,70 @@ pub(crate) fn describe_index(stored: Span, index: &str) -> Object<'static> {
         .with("sha256", Digest::of(index.as_bytes()).to_string())
 }
 
-/// The index that `description` points to within `body`, checked, and the span before it.
-pub(crate) fn read_index(
-    source: &impl ReadAt,
-    description: &Object<'_>,
-    body: Span,
-    limits: &Limits,
-) -> Result<(Vec<u8>, Span)> {
-    let stored = Span::new(number(description, "offset")?, number(description, "storedSize")?)?.within(body)?;
-    let size = limits.manifest.check(number(description, "size")?)?;
-    let block = BufReader::with_capacity(stored.len().min(1 << 20) as usize, SpanReader::new(source, stored));
-    let index = decode_to_vec(&mut *Brotli.decoder()?, block, size).map_err(|error| match Error::from(error) {
-        error if error.kind() == ErrorKind::Damaged => {
-            Error::manifest(format!("the manifest's index is damaged: {error}"))
-        }
-        error => error,
-    })?;
-    if Digest::of(&index) != digest(description)? {
-        return Err(Error::manifest("the manifest's index does not match its checksum"));
+/// A manifest or an index, and the part of the package in which everything that it points to must lie.
+pub(crate) struct Listing {
+    pub json: Vec<u8>,
+    pub body: Span,
+}
+
+/// The end of a package, fetched in one read. For most packages, opening them needs nothing else.
+pub(crate) struct Tail<'a, S> {
+    source: &'a S,
+    span: Span,
+    bytes: Vec<u8>,
+}
+
+impl<'a, S: ReadAt> Tail<'a, S> {
+    pub fn fetch(source: &'a S) -> Result<Self> {
+        let whole = Span::first(source.size()?);
+        let (_, span) = whole.split_last(whole.len().min(TAIL_LEN))?;
+        Ok(Self { source, span, bytes: source.read_span(span)? })
     }
-    Ok((index, body.split_first(stored.relative_to(body)?.start())?.0))
+
+    /// The bytes of `span`, from the tail if it holds them all.
+    fn read(&self, span: Span) -> Result<Vec<u8>> {
+        match span.relative_to(self.span) {
+            Ok(inside) => Ok(inside.of(&self.bytes)?.to_vec()),
+            Err(_) => Ok(self.source.read_span(span)?),
+        }
+    }
+
+    pub fn manifest(&self, limits: &Limits) -> Result<Listing> {
+        let size = self.span.end();
+        if size < HEAD.len() as u64 + FOOTER_LEN || !self.bytes.ends_with(SIGNATURE) {
+            return Err(if is_package(self.source)? {
+                Error::manifest("the footer is missing: the package is cut short, or has bytes after its end")
+            } else {
+                let why = if size == 0 { "it is empty" } else { "it has neither the head nor the footer of one" };
+                Error::new(ErrorKind::NotAPackage, format!("not a .pwarc package: {why}"))
+            });
+        }
+        let (_, after_head) = Span::first(size).split_first(HEAD.len() as u64)?;
+        let (inside, footer) = after_head.split_last(FOOTER_LEN)?;
+        let len = u64::from(ByteReader::new(&self.read(footer)?).u32()?);
+        if len == 0 || len > inside.len() {
+            let room = inside.len();
+            let message = format!("the footer gives a manifest length of {len}, in a file with room for {room}");
+            return Err(Error::manifest(message));
+        }
+        let (body, manifest) = inside.split_last(limits.manifest.check(len)?)?;
+        Ok(Listing { json: self.read(manifest)?, body })
+    }
+
+    /// The index that `description` points to within `body`, checked against its size and hash.
+    pub fn index(&self, description: &Object<'_>, body: Span, limits: &Limits) -> Result<Listing> {
+        let stored = Span::new(number(description, "offset")?, number(description, "storedSize")?)?.within(body)?;
+        let size = limits.manifest.check(number(description, "size")?)?;
+        // No encoder doubles its input, so a longer stream is refused before memory is spent on it.
+        if stored.len() > 2 * size + 1024 {
+            return Err(Error::manifest("the manifest's index is damaged: its stream is far longer than its content"));
+        }
+        let json = decode_to_vec(&mut *Brotli.decoder()?, &self.read(stored)?[..], size)
+            .map_err(|error| Error::manifest(format!("the manifest's index is damaged: {error}")))?;
+        if Digest::of(&json) != digest(description)? {
+            return Err(Error::manifest("the manifest's index does not match its checksum"));
+        }
+        let (before_index, _) = body.split_first(stored.start() - body.start())?;
+        Ok(Listing { json, body: before_index })
+    }
 }

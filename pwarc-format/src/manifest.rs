@@ -1,67 +1,45 @@
-//! The manifest of both versions, as one model: blocks whose contents, joined, hold the entries.
+//! One model for the manifests of both versions.
+//!
+//! A package is a list of blocks. Their decoded contents, one after the other, are the "joined contents", and an entry
+//! is a range of those. In version 1 each entry has exactly one block, with the same number as the entry.
 
 use std::sync::Arc;
 
 use pwarc_codec::DEFAULT_CODEC;
-use pwarc_core::json::{Json, JsonError, Object};
+use pwarc_core::json::{Json, Object};
 use pwarc_core::{BoundsError, ReadAt, Span};
 
-use crate::entry::{number, text};
-use crate::options::{RECORD, SHARED_BLOCK};
-use crate::{Entry, Error, ErrorKind, Limits, Result, frame};
+use crate::fields::{ID, number, parse_record, parse_top_level, records, text};
+use crate::frame::{Listing, Tail};
+use crate::options::SHARED_BLOCK;
+use crate::{Entry, Error, ErrorKind, Limits, Result};
 
 /// One compressed stream.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Block {
     /// Its place in the file.
     pub stored: Span,
-    /// Its place in the contents of all blocks, joined.
+    /// Its place in the joined contents.
     pub content: Span,
     pub codec: Arc<str>,
     /// The level that a rewrite should use again.
     pub level: Option<i32>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Manifest {
-    /// Version 2.
-    pub shared: bool,
-    /// The top-level fields in their order, with `null` for those that are made anew when it is written.
-    pub top: Object<'static>,
-    /// In the order of their contents.
-    pub blocks: Vec<Block>,
-    pub entries: Vec<Entry>,
-}
-
 impl Block {
-    /// It shares the name of its codec with the `previous` block where it can.
-    fn from_fields(
-        fields: &Object<'_>,
-        len_field: &str,
-        content: Span,
-        body: Span,
-        previous: Option<&Self>,
-    ) -> Result<Self> {
-        let stored = Span::new(number(fields, "offset")?, number(fields, len_field)?)?.within(body);
-        let stored = stored.map_err(|error| Error::manifest(format!("the block's {error}, where blocks are")))?;
-        let codec = match fields.get("codec") {
-            None | Some(Json::Null) => DEFAULT_CODEC.into(),
-            Some(_) => text(fields, "codec")?.to_str_lossy(),
-        };
-        let codec =
-            previous.filter(|block| *block.codec == *codec).map_or_else(|| codec.into(), |block| block.codec.clone());
-        Ok(Self { stored, content, codec, level: None })
-    }
-
-    /// An element of a version 2 `blocks`.
-    pub fn parse(item: &str, body: Span) -> Result<Self> {
-        let fields = object(item)?;
+    /// Parses an element of a version 2 index's `blocks`.
+    pub fn parse(record: &str, body: Span) -> Result<Self> {
+        let fields = parse_record(record)?;
         let content = Span::new(number(&fields, "start")?, SHARED_BLOCK.check(number(&fields, "size")?)?)?;
-        let level = fields.get("level").and_then(Json::as_i64).and_then(|level| level.try_into().ok());
-        Ok(Self { level, ..Self::from_fields(&fields, "storedSize", content, body, None)? })
+        Ok(Self {
+            stored: stored_span(&fields, "storedSize", body)?,
+            content,
+            codec: codec_name(&fields, None)?,
+            level: fields.get("level").and_then(Json::as_i64).and_then(|level| level.try_into().ok()),
+        })
     }
 
-    fn json(&self) -> String {
+    fn to_json(&self) -> String {
         let mut fields = Object::new()
             .with("offset", self.stored.start())
             .with("storedSize", self.stored.len())
@@ -75,82 +53,120 @@ impl Block {
     }
 }
 
+/// A block's place in the file. The two versions have different names for its length.
+fn stored_span(fields: &Object<'_>, len_field: &str, body: Span) -> Result<Span> {
+    let stored = Span::new(number(fields, "offset")?, number(fields, len_field)?)?;
+    stored.within(body).map_err(|error| Error::manifest(format!("the block's {error}, where blocks are")))
+}
+
+/// The name of a block's codec. If the `previous` block has the same, they share one allocation.
+fn codec_name(fields: &Object<'_>, previous: Option<&Block>) -> Result<Arc<str>> {
+    let name = match fields.get("codec") {
+        None | Some(Json::Null) => DEFAULT_CODEC.into(),
+        Some(_) => text(fields, "codec")?.to_str_lossy(),
+    };
+    Ok(match previous {
+        Some(previous) if *previous.codec == *name => previous.codec.clone(),
+        _ => name.into(),
+    })
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Manifest {
+    /// Whether entries share blocks, which is version 2.
+    pub shared: bool,
+    /// The top-level fields in their order. `version` and `files` only hold a place, and get their values in `to_json`.
+    pub top_level: Object<'static>,
+    /// The blocks, in the order of their contents.
+    pub blocks: Vec<Block>,
+    pub entries: Vec<Entry>,
+}
+
 impl Manifest {
-    pub fn empty(shared: bool, top: Object<'static>) -> Self {
-        Self { shared, top, blocks: Vec::new(), entries: Vec::new() }
+    pub fn empty(shared: bool) -> Self {
+        let top_level = Object::new().with("version", Json::Null);
+        Self { shared, top_level, blocks: Vec::new(), entries: Vec::new() }
     }
 
     /// Reads and checks the manifest of `source`.
     pub fn read(source: &impl ReadAt, limits: &Limits) -> Result<Self> {
-        let (bytes, body) = frame::read_manifest(source, limits)?;
-        let top = parse_top(&bytes)?;
-        match top.get("version").map(|version| (version.as_u64(), version)) {
-            Some((Some(1), _)) => Self::from_top(top, false, body, limits),
-            Some((Some(2), _)) => {
-                let description = top.get("index").ok_or_else(|| Error::manifest("`index` is missing"))?.to_string();
-                let (index, body) = frame::read_index(source, &object(&description)?, body, limits)?;
-                Self::from_top(parse_top(&index)?, true, body, limits)
+        let tail = Tail::fetch(source)?;
+        let Listing { json, body } = tail.manifest(limits)?;
+        let top_level = parse_top_level(&json)?;
+        let version = top_level.get("version").ok_or_else(|| Error::manifest("the manifest has no `version`"))?;
+        match version.as_u64() {
+            Some(1) => Self::empty(false).fill(top_level, body, limits),
+            Some(2) => {
+                let description = top_level.get("index").ok_or_else(|| Error::manifest("`index` is missing"))?;
+                let index = tail.index(&parse_record(&description.to_string())?, body, limits)?;
+                Self::empty(true).fill(parse_top_level(&index.json)?, index.body, limits)
             }
-            Some((_, other)) => Err(Error::new(
-                ErrorKind::UnknownVersion,
-                format!("unknown package version {:.20}; versions 1 and 2 can be read", other.to_string()),
-            )),
-            None => Err(Error::manifest("the manifest has no `version`")),
+            _ => {
+                let version = version.to_string();
+                let message = format!("unknown package version {version:.20}; versions 1 and 2 can be read");
+                Err(Error::new(ErrorKind::UnknownVersion, message))
+            }
         }
     }
 
-    fn from_top(mut top: Object<'_>, shared: bool, body: Span, limits: &Limits) -> Result<Self> {
-        let mut manifest = Self::empty(shared, Object::new());
-        if shared {
-            for item in items(&top, "blocks")? {
-                let block = Block::parse(item, body)?;
-                if block.content.start() != manifest.content_len() || block.content.is_empty() {
-                    return Err(Error::manifest(format!(
-                        "block {} is empty or out of sequence",
-                        manifest.blocks.len()
-                    )));
+    fn fill(mut self, mut top_level: Object<'_>, body: Span, limits: &Limits) -> Result<Self> {
+        if self.shared {
+            for record in records(&top_level, "blocks")? {
+                let block = Block::parse(record, body)?;
+                if block.content.start() != self.content_len() || block.content.is_empty() {
+                    return Err(Error::manifest(format!("block {} is empty or out of sequence", self.blocks.len())));
                 }
-                manifest.blocks.push(block);
+                self.blocks.push(block);
             }
-            top.remove("blocks");
+            top_level.remove("blocks");
         }
-        for item in items(&top, "files")? {
-            manifest.parse_entry(item, body, limits)?;
+        for record in records(&top_level, "files")? {
+            self.parse_entry(record, body, limits)?;
         }
-        manifest.check_overlaps()?;
-        top.set("files", Json::Null);
-        manifest.top = object(&Json::from(top).to_string())?.into_owned();
-        Ok(manifest)
+        self.check_overlaps()?;
+        top_level.set("files", Json::Null);
+        // The other fields have only been passed over so far. Parsing them applies the limits on size and nesting.
+        self.top_level = parse_record(&Json::from(top_level).to_string())?.into_owned();
+        Ok(self)
     }
 
-    /// The length of the contents of all blocks.
+    /// The length of the joined contents.
     pub fn content_len(&self) -> u64 {
         self.blocks.last().map_or(0, |block| block.content.end())
     }
 
+    /// The blocks that hold `entry`. There may be none if it belongs to another package.
+    pub fn blocks_of(&self, entry: &Entry) -> &[Block] {
+        self.blocks.get(entry.blocks.clone()).unwrap_or_default()
+    }
+
     /// Adds an element of `files`.
-    pub fn parse_entry(&mut self, item: &str, body: Span, limits: &Limits) -> Result<()> {
-        let fields = object(item)?;
-        self.push_entry(item, &fields, body, limits).map_err(|error| match text(&fields, "sessionId") {
+    pub fn parse_entry(&mut self, record: &str, body: Span, limits: &Limits) -> Result<()> {
+        let fields = parse_record(record)?;
+        self.push_entry(record, &fields, body, limits).map_err(|error| match text(&fields, ID) {
             Ok(id) => error.in_entry(&id.to_str_lossy()),
             Err(_) => error,
         })
     }
 
-    /// Adds an entry, and in version 1 its block. `json` is the text of `fields`.
-    pub fn push_entry(&mut self, json: &str, fields: &Object<'_>, body: Span, limits: &Limits) -> Result<()> {
+    /// Adds an entry, and in version 1 its block. `record` is the text of `fields`.
+    pub fn push_entry(&mut self, record: &str, fields: &Object<'_>, body: Span, limits: &Limits) -> Result<()> {
         let start = if self.shared { number(fields, "offset")? } else { self.content_len() };
-        let mut entry = Entry::from_fields(json, fields, start, limits)?;
+        let mut entry = Entry::from_fields(record, fields, start, limits)?;
+        let content = entry.content;
         if !self.shared {
-            self.blocks.push(Block::from_fields(fields, "brotliSize", entry.content, body, self.blocks.last())?);
-            entry.blocks = self.blocks.len() - 1..self.blocks.len();
-        } else if !entry.content.is_empty() {
-            let first = self.blocks.partition_point(|block| block.content.end() <= entry.content.start());
-            entry.blocks = first..self.blocks.partition_point(|block| block.content.start() < entry.content.end());
-            let held =
-                self.blocks[entry.blocks.clone()].iter().filter_map(|block| block.content.intersect(entry.content));
-            if held.map(Span::len).sum::<u64>() != entry.size() {
-                return Err(BoundsError::Outside { span: entry.content, outer: Span::first(self.content_len()) }.into());
+            let stored = stored_span(fields, "brotliSize", body)?;
+            let codec = codec_name(fields, self.blocks.last())?;
+            entry.blocks = self.blocks.len()..self.blocks.len() + 1;
+            self.blocks.push(Block { stored, content, codec, level: None });
+        } else if !content.is_empty() {
+            let first = self.blocks.partition_point(|block| block.content.end() <= content.start());
+            let end = self.blocks.partition_point(|block| block.content.start() < content.end());
+            entry.blocks = first..end;
+            // The blocks that salvage finds can have gaps between them, so every byte is accounted for.
+            let parts = self.blocks_of(&entry).iter().filter_map(|block| block.content.intersect(content));
+            if parts.map(Span::len).sum::<u64>() != content.len() {
+                return Err(BoundsError::Outside { span: content, outer: Span::first(self.content_len()) }.into());
             }
         }
         self.entries.push(entry);
@@ -158,26 +174,33 @@ impl Manifest {
     }
 
     fn check_overlaps(&self) -> Result<()> {
-        let blocks = Span::find_overlap(self.blocks.iter().map(|block| block.stored));
-        if let Some((a, b)) = blocks.filter(|_| self.shared) {
-            return Err(Error::manifest(format!("blocks {a} and {b} overlap")));
-        }
-        // In version 1 an entry has the number of its block.
-        match blocks.or_else(|| Span::find_overlap(self.entries.iter().map(|entry| entry.content))) {
-            Some((a, b)) => {
-                Err(Error::manifest(format!("it overlaps entry {:?}", self.entries[a].id()))
-                    .in_entry(self.entries[b].id()))
+        let entries_overlap = |first: usize, second: usize| {
+            let message = format!("it overlaps entry {:?}", self.entries[first].id());
+            Err(Error::manifest(message).in_entry(self.entries[second].id()))
+        };
+        match Span::find_overlap(self.blocks.iter().map(|block| block.stored)) {
+            Some((first, second)) if self.shared => {
+                Err(Error::manifest(format!("blocks {first} and {second} overlap")))
             }
-            None => Ok(()),
+            Some((first, second)) => entries_overlap(first, second),
+            None => match Span::find_overlap(self.entries.iter().map(|entry| entry.content)) {
+                Some((first, second)) => entries_overlap(first, second),
+                None => Ok(()),
+            },
         }
     }
 
-    /// The version 1 manifest, or a version 2 index, of the blocks and entries from these positions on.
+    /// The text of the version 1 manifest or of a version 2 index, without the blocks and entries before the given ones.
     pub fn to_json(&self, first_block: usize, first_entry: usize) -> String {
-        let top = self.top.clone().with("version", if self.shared { 2 } else { 1 }).with("files", Json::Null);
+        let version = if self.shared { 2 } else { 1 };
+        let top_level = self.top_level.clone().with("version", version).with("files", Json::Null);
         let entries = &self.entries[first_entry..];
-        let mut json = String::with_capacity(entries.iter().map(|entry| entry.json().len() + 1).sum::<usize>() + 4096);
-        for (key, value) in top.iter().filter(|(key, _)| !(self.shared && *key == "blocks")) {
+        let entries_len: usize = entries.iter().map(|entry| entry.json().len() + 1).sum();
+        let mut json = String::with_capacity(entries_len + 4096);
+        for (key, value) in top_level.iter() {
+            if self.shared && key == "blocks" {
+                continue;
+            }
             json.push(if json.is_empty() { '{' } else { ',' });
             if key != "files" {
                 json.extend(["\"", key.spelling(), "\":"]);
@@ -185,47 +208,22 @@ impl Manifest {
                 continue;
             }
             if self.shared {
-                push_list(&mut json, "blocks", self.blocks[first_block..].iter().map(Block::json));
+                push_array(&mut json, "blocks", self.blocks[first_block..].iter().map(Block::to_json));
                 json.push(',');
             }
-            push_list(&mut json, "files", entries.iter().map(Entry::json));
+            push_array(&mut json, "files", entries.iter().map(Entry::json));
         }
         json + "}"
     }
 }
 
-fn push_list(json: &mut String, name: &str, items: impl Iterator<Item: AsRef<str>>) {
+fn push_array(json: &mut String, name: &str, records: impl Iterator<Item: AsRef<str>>) {
     json.extend(["\"", name, "\":["]);
-    for (at, item) in items.enumerate() {
-        json.extend([if at == 0 { "" } else { "," }, item.as_ref()]);
+    for (index, record) in records.enumerate() {
+        if index > 0 {
+            json.push(',');
+        }
+        json.push_str(record.as_ref());
     }
     json.push(']');
-}
-
-fn not_json(error: JsonError) -> Error {
-    Error::manifest(format!("the manifest is not valid: {error}"))
-}
-
-/// A manifest or index, with its arrays and objects left as text.
-pub(crate) fn parse_top(bytes: &[u8]) -> Result<Object<'_>> {
-    let shallow = Json::parse_shallow(bytes, 1).map_err(not_json);
-    if !matches!(shallow, Ok(Json::Object(_))) {
-        // It is refused either way, and a full parse of its start can tell that it is nested too deeply.
-        let start = Json::parse(&bytes[..bytes.len().min(64 << 10)]).err().filter(JsonError::is_too_deep);
-        start.map_or(Ok(()), |error| Err(not_json(error)))?;
-    }
-    let json = shallow?;
-    json.into_object().ok_or_else(|| Error::manifest("the manifest is not a JSON object"))
-}
-
-/// The texts of the elements of the array `name`.
-pub(crate) fn items<'a>(top: &'a Object<'_>, name: &str) -> Result<impl Iterator<Item = &'a str> + use<'a>> {
-    let items = if let Some(Json::Raw(raw)) = top.get(name) { raw.elements() } else { None };
-    items.ok_or_else(|| Error::manifest(format!("the manifest's `{name}` is not an array")))
-}
-
-pub(crate) fn object(item: &str) -> Result<Object<'_>> {
-    RECORD.check(item.len() as u64)?;
-    let json = Json::parse(item).map_err(not_json)?;
-    json.into_object().ok_or_else(|| Error::manifest(format!("the manifest has {item:.40} in place of an object")))
 }

@@ -1,9 +1,13 @@
-//! What a caller can choose.
+//! The codecs, limits and control of readers and writers.
 
-use pwarc_codec::{DEFAULT_CODEC, Registry};
+use pwarc_codec::Registry;
 use pwarc_core::{Control, Limit};
 
-use crate::Package;
+/// The most content that a block of version 2 may hold. It bounds the memory of a rewrite.
+pub(crate) const SHARED_BLOCK: Limit = Limit::new("the size of a shared block", 256 << 20);
+
+/// The longest text of one entry or block in the manifest. Once parsed, it takes many times as much memory.
+pub(crate) const RECORD: Limit = Limit::new("the size of one object in the manifest", 4 << 20);
 
 /// The codecs, limits and control of a reader or writer. The default suits almost everyone.
 #[derive(Debug, Clone, Default)]
@@ -26,7 +30,7 @@ impl Options {
         Self { limits, ..self }
     }
 
-    /// Takes threads, progress and cancellation from `control`.
+    /// Takes threads, memory budget, progress and cancellation from `control`.
     #[must_use]
     pub fn control(self, control: &Control) -> Self {
         Self { control: control.clone(), ..self }
@@ -40,83 +44,31 @@ pub struct Limits {
     pub(crate) entry: Limit,
 }
 
-/// No block of version 2 holds more, which bounds the memory of a rewrite.
-pub(crate) const SHARED_BLOCK: Limit = Limit::new("the size of a shared block", 256 << 20);
-
-/// A parsed object takes many times the memory of its text.
-pub(crate) const RECORD: Limit = Limit::new("the size of one object in the manifest", 4 << 20);
-
 impl Limits {
-    /// The manifest's size. The default, 256 MiB, holds over half a million entries.
+    /// Sets the largest size of the manifest. The default, 256 MiB, holds over half a million entries.
     #[must_use]
     pub fn manifest_bytes(self, max: u64) -> Self {
-        Self { manifest: Limit::new("the manifest's size", max.min(u32::MAX.into())), ..self }
+        Self { manifest: manifest_limit(max), ..self }
     }
 
-    /// One entry's size before compression. The default is 1 TiB.
+    /// Sets the largest size of one entry before compression. The default is 1 TiB.
     #[must_use]
     pub fn entry_bytes(self, max: u64) -> Self {
-        Self { entry: Limit::new("the entry's size", max), ..self }
+        Self { entry: entry_limit(max), ..self }
     }
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { manifest: SHARED_BLOCK, entry: SHARED_BLOCK }.manifest_bytes(256 << 20).entry_bytes(1 << 40)
+        Self { manifest: manifest_limit(256 << 20), entry: entry_limit(1 << 40) }
     }
 }
 
-/// How a writer compresses. The default is what pi-web reads: version 1, with brotli.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Compression {
-    pub(crate) codec: String,
-    pub(crate) level: Option<i32>,
-    pub(crate) shared_block: Option<u64>,
+fn manifest_limit(max: u64) -> Limit {
+    // The footer has four bytes for this size.
+    Limit::new("the manifest's size", max.min(u32::MAX.into()))
 }
 
-impl Default for Compression {
-    fn default() -> Self {
-        Self { codec: DEFAULT_CODEC.to_owned(), level: None, shared_block: None }
-    }
-}
-
-impl Compression {
-    /// Version 2, smaller and quicker than the default.
-    pub fn dense() -> Self {
-        Self::default().codec("jsonl").level(8).shared_blocks(12 << 20)
-    }
-
-    /// Version 2, as small as it gets, and slow to write.
-    pub fn best() -> Self {
-        Self::default().codec("jsonl").level(19).shared_blocks(64 << 20)
-    }
-
-    /// The version of `package`, for a writer that copies from it. Copied blocks keep their codec and level; what is
-    /// added gets brotli unless [`codec`](Self::codec) says otherwise.
-    pub fn like<S>(package: &Package<S>) -> Self {
-        Self { shared_block: Self::dense().shared_block.filter(|_| package.manifest.shared), ..Self::default() }
-    }
-
-    /// Uses the codec `name`; at its default level, if that changes the codec.
-    #[must_use]
-    pub fn codec(self, name: &str) -> Self {
-        Self { level: self.level.filter(|_| self.codec == name), codec: name.to_owned(), ..self }
-    }
-
-    /// Uses this level of the codec.
-    #[must_use]
-    pub fn level(self, level: i32) -> Self {
-        Self { level: Some(level), ..self }
-    }
-
-    /// Writes version 2, with blocks that hold up to `bytes` of content, at most 256 MiB.
-    #[must_use]
-    pub fn shared_blocks(self, bytes: u64) -> Self {
-        Self { shared_block: Some(bytes.clamp(1, SHARED_BLOCK.max())), ..self }
-    }
-
-    /// The manifest version that it writes.
-    pub fn version(&self) -> u32 {
-        if self.shared_block.is_some() { 2 } else { 1 }
-    }
+fn entry_limit(max: u64) -> Limit {
+    Limit::new("the entry's size", max)
 }

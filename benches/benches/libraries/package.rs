@@ -66,11 +66,14 @@ fn in_memory(criterion: &mut Criterion, name: &str, files: &Files, compression: 
 }
 
 fn on_disk(criterion: &mut Criterion, name: &str, files: &Files) {
-    let (folder, compression, options) = (tempfile::tempdir().unwrap(), Compression::default(), options());
+    let folder = tempfile::tempdir().unwrap();
+    let compression = Compression::default();
+    let options = options();
     let create = |path: &Path| {
         pwarc_format::create(path, Existing::Replace, &compression, &options, |writer| writer.add(entries(files)))
     };
-    let (path, copy) = (folder.path().join("package"), folder.path().join("copy"));
+    let path = folder.path().join("package");
+    let copy = folder.path().join("copy");
     create(&path).unwrap();
     let package = Package::open(&path).unwrap();
     let mut group = crate::group(criterion, name, size(files));

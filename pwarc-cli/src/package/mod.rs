@@ -6,7 +6,7 @@ mod write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use pwarc_format::{Compression, Entry, ErrorKind, FastBrotli, Options, Package, Registry};
+use pwarc_format::{Compression, ErrorKind, FastBrotli, Options, Package, Registry};
 
 pub use self::read::FORMAT;
 use crate::context::{Context, Exit};
@@ -55,7 +55,7 @@ pub enum Command {
     Remove {
         /// The package
         file: PathBuf,
-        /// The entries' ids, unambiguous starts of them, or their paths
+        /// The entries' ids or paths; of a UUID, the first 8 characters are enough
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
         /// Say what would be removed, and change nothing
@@ -92,12 +92,13 @@ impl Preset {
     }
 }
 
+/// The options that choose how a package is compressed.
 #[derive(clap::Args)]
 pub struct Method {
     /// brotli, zstd, jsonl, deflate or stored; pi-web reads only brotli [default: brotli, or jsonl with a preset]
     #[arg(long, value_name = "NAME")]
     codec: Option<String>,
-    /// The codec's effort: brotli 0 to 11, zstd -7 to 22, jsonl 1 to 22, deflate 0 to 9
+    /// Higher is smaller and slower: brotli 0 to 11, zstd -7 to 22, jsonl 1 to 22, deflate 0 to 9
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     level: Option<i32>,
     #[command(flatten)]
@@ -106,9 +107,14 @@ pub struct Method {
 
 impl Method {
     fn compression(&self) -> Compression {
-        let preset = self.preset.compression();
-        let chosen = self.codec.iter().fold(preset, |chosen, codec| chosen.codec(&codec.to_ascii_lowercase()));
-        self.level.into_iter().fold(chosen, Compression::level)
+        let mut compression = self.preset.compression();
+        if let Some(codec) = &self.codec {
+            compression = compression.codec(&codec.to_ascii_lowercase());
+        }
+        if let Some(level) = self.level {
+            compression = compression.level(level);
+        }
+        compression
     }
 }
 
@@ -134,11 +140,7 @@ fn open(path: &Path, context: &Context) -> Result<Package> {
     Ok(Package::open_with(path, &options(context))?)
 }
 
-fn resolve<'a>(package: &'a Package, ids: &[String]) -> Result<Vec<&'a Entry>> {
-    Ok(ids.iter().map(|id| package.resolve(id)).collect::<Result<_, _>>()?)
-}
-
-/// What an error of a package means for the exit status, and the next step.
+/// If `error` comes from a package: the exit status that it calls for, and a hint at what to do next.
 pub fn explain(error: &anyhow::Error) -> Option<(Exit, Option<&'static str>)> {
     Some(match error.downcast_ref::<pwarc_format::Error>()?.kind() {
         ErrorKind::Manifest | ErrorKind::Damaged => {

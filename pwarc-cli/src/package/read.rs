@@ -48,7 +48,7 @@ fn verify(file: File, context: &Context) -> Result<Findings> {
     Ok(Findings {
         entries: package.entries().len(),
         bytes: package.entries().iter().map(Entry::size).sum(),
-        problems: package.verify()?.into_iter().map(problem).collect(),
+        problems: package.verify()?.damage.into_iter().map(problem).collect(),
         warnings: unverified
             .map(|entry| format!("entry {:?} was salvaged without its original hash", entry.id()))
             .collect(),
@@ -64,10 +64,15 @@ pub fn cat(package: &Package, id: &str) -> Result<Exit> {
 
 pub fn unpack(package: &Package, ids: &[String], folder: &Path, context: &Context) -> Result<Exit> {
     ensure!(folder != "-", "`unpack` writes to a folder; `pwarc cat` writes an entry to standard output");
-    let entries = if ids.is_empty() { package.entries().iter().collect() } else { super::resolve(package, ids)? };
+    let entries: Vec<_> = match ids {
+        [] => package.entries().iter().collect(),
+        _ => ids.iter().map(|id| package.resolve(id)).collect::<Result<_, _>>()?,
+    };
     let outcomes = package.unpack(entries, folder)?;
     let count = |wanted| outcomes.iter().filter(|outcome| outcome.result.as_ref().ok() == wanted).count();
-    let (written, there, failed) = (count(Some(&Unpacked::Written)), count(Some(&Unpacked::AlreadyThere)), count(None));
+    let written = count(Some(&Unpacked::Written));
+    let already_there = count(Some(&Unpacked::AlreadyThere));
+    let failed = count(None);
     if context.json {
         let rows = outcomes.iter().map(|outcome| {
             json!({
@@ -83,9 +88,14 @@ pub fn unpack(package: &Package, ids: &[String], folder: &Path, context: &Contex
             ui::note(format_args!("not unpacked: {error}"));
         }
         let place = if let [only] = &outcomes[..] { folder.join(&only.path) } else { folder.to_owned() };
-        let rest = [(there, "already there"), (failed, "failed")].into_iter().filter(|(count, _)| *count > 0);
-        let rest: String = rest.map(|(count, what)| format!(", {count} {what}")).collect();
-        ui::note(format_args!("unpacked {} to {}{rest}", ui::count(written, "file", "files"), place.display()));
+        let mut summary = format!("unpacked {} to {}", ui::count(written, "file", "files"), place.display());
+        if already_there > 0 {
+            summary += &format!(", {already_there} already there");
+        }
+        if failed > 0 {
+            summary += &format!(", {failed} failed");
+        }
+        ui::note(summary);
     }
     Ok(Exit::answer(failed == 0))
 }

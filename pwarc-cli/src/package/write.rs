@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context as _, Result, ensure};
 use pwarc_core::fs::File;
-use pwarc_format::{Compression, NewEntry, Package, Summary, Writer};
+use pwarc_format::{Compression, NewEntry, Package, PackageFile, Summary, Writer};
 use pwarc_store::pack;
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ use crate::context::{Context, Exit};
 use crate::output::{Output, Target};
 use crate::ui;
 
-/// What goes into a package, whatever that is written to.
+/// What goes into a package: new files, another package's entries compressed anew, or its blocks as they are.
 enum Contents<'a> {
     New(Vec<NewEntry<'a>>),
     Recoded(&'a Package),
@@ -23,7 +23,7 @@ enum Contents<'a> {
 
 impl Contents<'_> {
     fn write(self, output: &Output, compression: &Compression, context: &Context) -> Result<Summary> {
-        // The convention of reproducible builds.
+        // Reproducible builds set this variable to fix the time that tools record.
         let epoch = std::env::var("SOURCE_DATE_EPOCH").ok().filter(|seconds| !seconds.is_empty());
         let epoch = epoch
             .map(|seconds| seconds.parse::<u32>())
@@ -79,8 +79,10 @@ fn report(summary: &Summary, output: &Output, mut more: Value, context: &Context
         more["ratio"] = json!(ratio);
         return Ok(ui::json(&more)?);
     }
-    let (entries, done) = (ui::count(summary.entries.len(), "entry", "entries"), output.done());
-    let (before, after) = (ui::bytes(summary.content_size), ui::bytes(summary.package_size));
+    let entries = ui::count(summary.entries.len(), "entry", "entries");
+    let done = output.done();
+    let before = ui::bytes(summary.content_size);
+    let after = ui::bytes(summary.package_size);
     ui::note(format_args!("{done}: {entries}, {before} packed into {after}, ratio {ratio:.2}"));
     Ok(())
 }
@@ -106,7 +108,7 @@ pub fn repack(path: &Path, output: &Output, compression: &Compression, context: 
 }
 
 pub fn remove(package: &Package, ids: &[String], dry_run: bool, context: &Context) -> Result<Exit> {
-    let mut entries = super::resolve(package, ids)?;
+    let mut entries = ids.iter().map(|id| package.resolve_for_removal(id)).collect::<Result<Vec<_>, _>>()?;
     entries.sort_by_key(|entry| package.entries().element_offset(entry));
     entries.dedup();
     if !dry_run {
@@ -117,13 +119,9 @@ pub fn remove(package: &Package, ids: &[String], dry_run: bool, context: &Contex
         let removed: Vec<_> = entries.iter().map(|entry| entry.id()).collect();
         ui::json(&json!({"removed": removed, "entries": left, "dryRun": dry_run}))?;
     } else {
+        let verb = if dry_run { "would remove" } else { "removed" };
         for entry in entries {
-            ui::note(format_args!(
-                "{} {} ({})",
-                if dry_run { "would remove" } else { "removed" },
-                entry.id(),
-                entry.path()
-            ));
+            ui::note(format_args!("{verb} {} ({})", entry.id(), entry.path()));
         }
         ui::note(format_args!("{} left", ui::count(left, "entry", "entries")));
     }
@@ -131,7 +129,7 @@ pub fn remove(package: &Package, ids: &[String], dry_run: bool, context: &Contex
 }
 
 pub fn salvage(path: &Path, output: &Output, context: &Context) -> Result<Exit> {
-    let file = File::open(path, &context.control)?;
+    let file = PackageFile::new(File::open(path, &context.control)?, &context.control)?;
     ensure!(
         !output.is(path),
         "salvage does not replace the damaged package, which may hold more than can be saved now"
@@ -157,7 +155,8 @@ pub fn salvage(path: &Path, output: &Output, context: &Context) -> Result<Exit> 
         .iter()
         .map(|error| json!({"sessionId": error.entry(), "error": error.reason().to_string()}))
         .collect();
-    let more = json!({"lost": lost, "unverified": unverified, "manifestError": salvaged.manifest_error.map(|error| error.to_string())});
+    let manifest_error = salvaged.manifest_error.map(|error| error.to_string());
+    let more = json!({"lost": lost, "unverified": unverified, "manifestError": manifest_error});
     if entries.is_empty() {
         ui::note("no whole entry was found, so nothing was written");
         if context.json {

@@ -1,3 +1,5 @@
+//! The commands for `.pwarc` packages.
+
 use std::fs;
 use std::io::Read;
 use std::path::Path;
@@ -53,15 +55,15 @@ fn every_codec_and_preset_round_trips_a_folder() {
         &["--best"],
     ] {
         let folder = packed(options);
-        let at = folder.path();
-        assert_eq!(ids(at, "p.pwarc"), ["alpha", "alpha~2", "beta", "empty", "notes"]);
-        assert_eq!(pwarc(at, &["cat", "p.pwarc", "be"]).exits(0).stdout, tree()["b/two.jsonl"]);
-        pwarc(at, &["verify", "p.pwarc"]).exits(0).says("ok, 5 entries");
-        pwarc(at, &["repack", "p.pwarc", "-o", "dense.pwarc", "--dense"]).exits(0);
-        pwarc(at, &["repack", "dense.pwarc", "-o", "dense.pwarc", "--force"]).exits(0);
+        let root = folder.path();
+        assert_eq!(ids(root, "p.pwarc"), ["alpha", "alpha~2", "beta", "empty", "notes"]);
+        assert_eq!(pwarc(root, &["cat", "p.pwarc", "be"]).exits(0).stdout, tree()["b/two.jsonl"]);
+        pwarc(root, &["verify", "p.pwarc"]).exits(0).says("ok, 5 entries");
+        pwarc(root, &["repack", "p.pwarc", "-o", "dense.pwarc", "--dense"]).exits(0);
+        pwarc(root, &["repack", "dense.pwarc", "-o", "dense.pwarc", "--force"]).exits(0);
         for (package, out) in [("p.pwarc", "out"), ("dense.pwarc", "again")] {
-            pwarc(at, &["unpack", package, "-o", out]).exits(0);
-            assert_eq!(read_tree(&at.join(out)), tree());
+            pwarc(root, &["unpack", package, "-o", out]).exits(0);
+            assert_eq!(read_tree(&root.join(out)), tree());
         }
     }
 }
@@ -69,58 +71,60 @@ fn every_codec_and_preset_round_trips_a_folder() {
 #[test]
 fn times_come_back_and_files_are_never_replaced() {
     let folder = packed(&[]);
-    let (at, time) = (folder.path(), UNIX_EPOCH + Duration::from_micros(1_700_000_000_123_500));
-    fs::File::options().write(true).open(at.join("in/notes.bin")).unwrap().set_modified(time).unwrap();
-    pwarc(at, &["pack", "in", "-o", "p.pwarc"]).exits(2).says("already exists").says("--force");
-    pwarc(at, &["pack", "in", "-o", "p.pwarc", "--force"]).exits(0);
-    write_tree(&at.join("out"), &[("b/two.jsonl".into(), b"mine".to_vec())].into());
-    pwarc(at, &["unpack", "p.pwarc", "-o", "out"]).exits(1).says("other content").says("unpacked 4 files");
-    assert_eq!(fs::read(at.join("out/b/two.jsonl")).unwrap(), b"mine");
-    assert_eq!(fs::metadata(at.join("out/notes.bin")).unwrap().modified().unwrap(), time);
-    pwarc(at, &["unpack", "p.pwarc", "notes", "-o", "out"]).exits(0).says("1 already there");
+    let root = folder.path();
+    let time = UNIX_EPOCH + Duration::from_micros(1_700_000_000_123_500);
+    fs::File::options().write(true).open(root.join("in/notes.bin")).unwrap().set_modified(time).unwrap();
+    pwarc(root, &["pack", "in", "-o", "p.pwarc"]).exits(2).says("already exists").says("--force");
+    pwarc(root, &["pack", "in", "-o", "p.pwarc", "--force"]).exits(0);
+    write_tree(&root.join("out"), &[("b/two.jsonl".into(), b"mine".to_vec())].into());
+    pwarc(root, &["unpack", "p.pwarc", "-o", "out"]).exits(1).says("other content").says("unpacked 4 files");
+    assert_eq!(fs::read(root.join("out/b/two.jsonl")).unwrap(), b"mine");
+    assert_eq!(fs::metadata(root.join("out/notes.bin")).unwrap().modified().unwrap(), time);
+    pwarc(root, &["unpack", "p.pwarc", "notes", "-o", "out"]).exits(0).says("1 already there");
 }
 
 #[test]
 fn the_output_is_never_packed_into_itself_nor_written_over_an_input() {
     let folder = packed(&[]);
-    let at = folder.path();
-    pwarc(at, &["pack", "in", "-o", "in/self.pwarc"]).exits(0);
-    pwarc(at, &["pack", "in", "in/a", "-o", "in/self.pwarc", "--force"])
+    let root = folder.path();
+    pwarc(root, &["pack", "in", "-o", "in/self.pwarc"]).exits(0);
+    pwarc(root, &["pack", "in", "in/a", "-o", "in/self.pwarc", "--force"])
         .exits(0)
         .says("the package being written")
         .says("5 entries");
-    pwarc(at, &["pack", "in", "-o", "in/notes.bin", "--force"]).exits(2).says("both an input and the output");
-    pwarc(at, &["pack", "in", "-o", "new/"]).exits(2).says("names a folder");
+    pwarc(root, &["pack", "in", "-o", "in/notes.bin", "--force"]).exits(2).says("both an input and the output");
+    pwarc(root, &["pack", "in", "-o", "new/"]).exits(2).says("names a folder");
 }
 
 #[test]
-fn removal_takes_one_twin_and_a_dry_run_nothing() {
+fn removal_takes_exactly_the_named_entry_and_a_dry_run_nothing() {
     let folder = packed(&[]);
-    let at = folder.path();
-    pwarc(at, &["remove", "p.pwarc", "al"]).exits(2).says("matches 2 entries");
-    pwarc(at, &["remove", "p.pwarc", "beta", "gamma"]).exits(1).says("no entry \"gamma\"");
-    pwarc(at, &["remove", "p.pwarc", "beta", "--dry-run"]).exits(0).says("would remove beta");
-    pwarc(at, &["remove", "p.pwarc", "alpha"]).exits(0);
-    assert_eq!(ids(at, "p.pwarc"), ["alpha~2", "beta", "empty", "notes"]);
-    assert_eq!(pwarc(at, &["cat", "p.pwarc", "alpha~2"]).stdout, tree()["a/one/copy.jsonl"]);
+    let root = folder.path();
+    pwarc(root, &["remove", "p.pwarc", "al"]).exits(2).says("matches 2 entries");
+    pwarc(root, &["remove", "p.pwarc", "beta", "gamma"]).exits(1).says("no entry \"gamma\"");
+    pwarc(root, &["remove", "p.pwarc", "beta", "--dry-run"]).exits(0).says("would remove beta");
+    pwarc(root, &["remove", "p.pwarc", "alpha"]).exits(0);
+    pwarc(root, &["remove", "p.pwarc", "alpha"]).exits(1).says("only the start of");
+    assert_eq!(ids(root, "p.pwarc"), ["alpha~2", "beta", "empty", "notes"]);
+    assert_eq!(pwarc(root, &["cat", "p.pwarc", "alpha~2"]).stdout, tree()["a/one/copy.jsonl"]);
 }
 
 #[test]
 fn damage_is_reported_withheld_and_salvaged() {
     let folder = packed(&["--codec", "stored"]);
-    let at = folder.path();
-    let mut bytes = fs::read(at.join("p.pwarc")).unwrap();
+    let root = folder.path();
+    let mut bytes = fs::read(root.join("p.pwarc")).unwrap();
     let third = bytes.windows(5).position(|window| window == b"third").unwrap();
     bytes[third] ^= 1;
-    fs::write(at.join("bad.pwarc"), bytes).unwrap();
-    let verdicts = pwarc(at, &["verify", "p.pwarc", "bad.pwarc", "--json"]).exits(1).json();
+    fs::write(root.join("bad.pwarc"), bytes).unwrap();
+    let verdicts = pwarc(root, &["verify", "p.pwarc", "bad.pwarc", "--json"]).exits(1).json();
     assert_eq!((&verdicts[0]["ok"], &verdicts[1]["problems"][0]["entry"]), (&true.into(), &"beta".into()));
-    assert!(pwarc(at, &["cat", "bad.pwarc", "beta"]).exits(1).says("SHA-256").stdout.is_empty());
-    pwarc(at, &["salvage", "bad.pwarc", "-o", "bad.pwarc", "--force"]).exits(2);
-    pwarc(at, &["salvage", "bad.pwarc", "-o", "saved.pwarc"]).exits(1).says("lost: entry \"beta\"");
-    assert_eq!(ids(at, "saved.pwarc"), ["alpha", "alpha~2", "empty", "notes"]);
-    pwarc(at, &["verify", "in/b/empty"]).exits(1).says("is empty");
-    pwarc(at, &["verify", "missing"]).exits(2).says("missing");
+    assert!(pwarc(root, &["cat", "bad.pwarc", "beta"]).exits(1).says("SHA-256").stdout.is_empty());
+    pwarc(root, &["salvage", "bad.pwarc", "-o", "bad.pwarc", "--force"]).exits(2);
+    pwarc(root, &["salvage", "bad.pwarc", "-o", "saved.pwarc"]).exits(1).says("lost: entry \"beta\"");
+    assert_eq!(ids(root, "saved.pwarc"), ["alpha", "alpha~2", "empty", "notes"]);
+    pwarc(root, &["verify", "in/b/empty"]).exits(1).says("is empty");
+    pwarc(root, &["verify", "missing"]).exits(2).says("missing");
 }
 
 #[test]
@@ -172,41 +176,41 @@ fn completions_and_manual_pages_come_from_the_binary() {
 fn odd_names_survive_and_what_is_skipped_is_said() {
     use std::os::unix::ffi::OsStrExt;
     let folder = scratch();
-    let at = folder.path();
+    let root = folder.path();
     let names = [&b"esc\x1b[2J"[..], b"back\\slash", if cfg!(target_os = "linux") { b"caf\xe9" } else { b"cafe" }]
         .map(std::ffi::OsStr::from_bytes);
-    fs::create_dir(at.join("in")).unwrap();
-    names.iter().for_each(|name| fs::write(at.join("in").join(name), name.as_bytes()).unwrap());
-    std::os::unix::fs::symlink("elsewhere", at.join("in/link")).unwrap();
-    pwarc(at, &["pack", "in", "-o", "p.pwarc"]).exits(0).says("link: a symbolic link");
-    assert!(!pwarc(at, &["list", "p.pwarc"]).exits(0).stdout.contains(&0x1B));
-    pwarc(at, &["unpack", "p.pwarc", "-o", "out"]).exits(0);
-    names.iter().for_each(|name| assert_eq!(fs::read(at.join("out").join(name)).unwrap(), name.as_bytes()));
+    fs::create_dir(root.join("in")).unwrap();
+    names.iter().for_each(|name| fs::write(root.join("in").join(name), name.as_bytes()).unwrap());
+    std::os::unix::fs::symlink("elsewhere", root.join("in/link")).unwrap();
+    pwarc(root, &["pack", "in", "-o", "p.pwarc"]).exits(0).says("link: a symbolic link");
+    assert!(!pwarc(root, &["list", "p.pwarc"]).exits(0).stdout.contains(&0x1B));
+    pwarc(root, &["unpack", "p.pwarc", "-o", "out"]).exits(0);
+    names.iter().for_each(|name| assert_eq!(fs::read(root.join("out").join(name)).unwrap(), name.as_bytes()));
 }
 
 #[cfg(unix)]
 #[test]
 fn a_signal_leaves_the_previous_package_whole() {
     let folder = packed(&[]);
-    let at = folder.path();
-    let previous = fs::read(at.join("p.pwarc")).unwrap();
-    let temporaries = || read_tree(at).into_keys().filter(|name| name.starts_with(".pwarc-")).count();
+    let root = folder.path();
+    let previous = fs::read(root.join("p.pwarc")).unwrap();
+    let temporaries = || read_tree(root).into_keys().filter(|name| name.starts_with(".pwarc-")).count();
     let mut rng = Rng::new(1);
-    write_tree(&at.join("slow"), &(0..400).map(|number| (number.to_string(), rng.bytes(50_000))).collect());
+    write_tree(&root.join("slow"), &(0..400).map(|number| (number.to_string(), rng.bytes(50_000))).collect());
     for (signal, code, left) in [("-INT", Some(130), 0), ("-KILL", None, 1)] {
         let args = ["pack", "slow", "-o", "p.pwarc", "--force", "--level", "11"];
-        let mut pack = command(at, &args).stderr(Stdio::null()).spawn().unwrap();
+        let mut pack = command(root, &args).stderr(Stdio::null()).spawn().unwrap();
         let started = |entry: fs::DirEntry| {
             entry.file_name().to_string_lossy().starts_with(".pwarc-") && entry.metadata().unwrap().len() > 0
         };
-        while !fs::read_dir(at).unwrap().flatten().any(started) {
+        while !fs::read_dir(root).unwrap().flatten().any(started) {
             assert!(pack.try_wait().unwrap().is_none(), "it ended before it could be interrupted");
             std::thread::sleep(Duration::from_millis(2));
         }
         std::process::Command::new("kill").args([signal, &pack.id().to_string()]).status().unwrap();
         assert_eq!((pack.wait().unwrap().code(), temporaries()), (code, left));
-        assert_eq!(fs::read(at.join("p.pwarc")).unwrap(), previous);
+        assert_eq!(fs::read(root.join("p.pwarc")).unwrap(), previous);
     }
-    pwarc(at, &["pack", "in", "-o", "p.pwarc", "--force"]).exits(0);
+    pwarc(root, &["pack", "in", "-o", "p.pwarc", "--force"]).exits(0);
     assert_eq!(temporaries(), 0);
 }

@@ -7,8 +7,8 @@ use brotli::{Allocator, BrotliDecompressStream, BrotliResult, BrotliState, Slice
 
 use crate::{Decoder, Error, Result, Step};
 
-/// Only the window is ever this large.
-const WORTH_KEEPING: usize = 32 << 10;
+/// Of all the decoder's byte buffers, only the window is ever this large.
+const SMALLEST_WINDOW: usize = 32 << 10;
 
 type State = BrotliState<WindowPool, StandardAlloc, StandardAlloc>;
 
@@ -20,10 +20,11 @@ pub(super) struct BrotliDecoder {
 
 impl Decoder for BrotliDecoder {
     fn reset(&mut self, size: u64) -> Result<()> {
+        // Dropping the old state first returns its window to the pool.
         self.state = None;
-        // "Strict" refuses the large-window extension, which caps the window at 16 MiB.
+        // A strict decoder refuses the large-window extension, so no window is over 16 MiB.
         let mut state = State::new_strict(self.pool.clone(), StandardAlloc::default(), StandardAlloc::default());
-        // Saves growing the window step by step. The stream's own window caps it.
+        // This saves growing the window step by step. The decoder takes no more than the stream's header allows.
         state.set_initial_ring_buffer_size(size.try_into().unwrap_or(u32::MAX));
         self.state = Some(Box::new(state));
         Ok(())
@@ -31,8 +32,11 @@ impl Decoder for BrotliDecoder {
 
     fn step(&mut self, input: &[u8], output: &mut [u8]) -> Result<Step> {
         let state = self.state.as_mut().ok_or_else(|| Error::corrupt("the decoder was not reset"))?;
-        let (mut consumed, mut produced) = (0, 0);
-        let (mut available, mut room) = (input.len().min(1 << 30), output.len());
+        let mut consumed = 0;
+        let mut produced = 0;
+        // The decoder counts its input in 32 bits.
+        let mut available = input.len().min(1 << 30);
+        let mut room = output.len();
         match BrotliDecompressStream(
             &mut available,
             &mut consumed,
@@ -51,7 +55,8 @@ impl Decoder for BrotliDecoder {
     }
 }
 
-/// Hands the last window back to the next stream: fresh pages would cost more than decoding into them.
+/// An allocator that gives the last stream's window to the next stream. Touching fresh pages of memory would take longer
+/// than decoding into them.
 #[derive(Clone, Default)]
 struct WindowPool(Arc<Mutex<Vec<u8>>>);
 
@@ -79,8 +84,9 @@ impl Allocator<u8> for WindowPool {
 
     fn alloc_cell(&mut self, len: usize) -> Cell {
         let mut spare = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let fits = (WORTH_KEEPING..=spare.len()).contains(&len);
-        Cell { bytes: if fits { std::mem::take(&mut spare) } else { vec![0; len] }, len }
+        let fits = (SMALLEST_WINDOW..=spare.len()).contains(&len);
+        let bytes = if fits { std::mem::take(&mut *spare) } else { vec![0; len] };
+        Cell { bytes, len }
     }
 
     fn free_cell(&mut self, cell: Cell) {

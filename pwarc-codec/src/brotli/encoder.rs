@@ -5,7 +5,7 @@ use std::io::{BufRead, Write};
 use brotli::enc::BrotliEncoderParams;
 use pwarc_core::Control;
 
-use super::settings::{PIECE_LEN, SPLIT_ABOVE, quality, window_bits};
+use super::settings::{PIECE_LEN, SPLIT_ABOVE, encoder_memory, quality, window_bits};
 use crate::input::with_whole;
 use crate::pieces::{Piece, Pieces};
 use crate::{Encoder, Result};
@@ -43,7 +43,7 @@ impl Encoder for BrotliEncoder {
             };
             compress(&piece.bytes, params)
         };
-        PIECES.encode(input, size, output, control, compress_piece)?;
+        PIECES.encode(input, size, output, control, encoder_memory(self.level, PIECE_LEN), compress_piece)?;
         Ok(output.write_all(&LAST_BLOCK)?)
     }
 }

@@ -6,13 +6,14 @@ use mbrotli::compressor::parallel::{ParallelCompressor, ParallelConfig, SegmentS
 use mbrotli::{Compressor, EncoderConfig, Quality, Window};
 use pwarc_core::Control;
 
-use super::settings::{PIECE_LEN, SPLIT_ABOVE, quality, window_bits};
+use super::settings::{PIECE_LEN, SPLIT_ABOVE, encoder_memory, quality, window_bits};
 use crate::input::{copy_exact, with_whole};
 use crate::{Encoder, Error, Result};
 
 pub(super) struct FastEncoder {
     level: u8,
     compressor: Compressor,
+    /// The last stream, kept for its memory.
     stream: Vec<u8>,
 }
 
@@ -24,12 +25,19 @@ fn config(level: u8, size: u64) -> Result<EncoderConfig> {
 
 impl FastEncoder {
     pub(super) fn new(level: u8) -> Result<Self> {
-        Ok(Self { level, compressor: Compressor::new(config(level, 0)?).map_err(Error::encoder)?, stream: Vec::new() })
+        let compressor = Compressor::new(config(level, 0)?).map_err(Error::encoder)?;
+        Ok(Self { level, compressor, stream: Vec::new() })
     }
 
-    fn encode_split(&self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, threads: usize) -> Result<()> {
+    fn encode_in_pieces(
+        &self,
+        input: &mut dyn BufRead,
+        size: u64,
+        output: &mut dyn Write,
+        threads: usize,
+    ) -> Result<()> {
         let threads = threads.min(size.div_ceil(PIECE_LEN) as usize);
-        // One more piece than threads, so that none waits while the next is read.
+        // One piece more than there are threads is in flight, so that no thread waits while the next is read.
         let in_flight = TaskCount::try_from(threads + 1).map_err(Error::encoder)?;
         let pieces = ParallelConfig::from(SegmentSize::try_from(PIECE_LEN as usize).map_err(Error::encoder)?);
         let mut compressor = ParallelCompressor::new(*self.compressor.config(), pieces).map_err(Error::encoder)?;
@@ -51,7 +59,8 @@ impl Encoder for FastEncoder {
             self.compressor.reconfigure(config).map_err(Error::encoder)?;
         }
         if size > SPLIT_ABOVE {
-            return self.encode_split(input, size, output, control.threads());
+            let threads = control.workers(encoder_memory(self.level, PIECE_LEN) + 2 * PIECE_LEN);
+            return self.encode_in_pieces(input, size, output, threads);
         }
         self.stream.clear();
         with_whole(input, size, |whole| {

@@ -30,6 +30,14 @@ impl Codec for Brotli {
         Ok(Box::new(decoder::BrotliDecoder::default()))
     }
 
+    fn encoder_memory(&self, level: i32, size: u64) -> u64 {
+        settings::encoder_memory(level as u8, size)
+    }
+
+    fn decoder_memory(&self, size: u64) -> u64 {
+        (1 << 20) + size.min(16 << 20).next_power_of_two()
+    }
+
     fn recognition(&self) -> Recognition {
         // These low four bits announce a window of 4 or 8 MiB, which is what pi-web and this crate write.
         Recognition::Trial { is_usual_first_byte: |byte| matches!(byte & 0x0F, 0x0B | 0x0D) }
@@ -67,6 +75,14 @@ impl Codec for FastBrotli {
 
     fn decoder(&self) -> Result<Box<dyn Decoder>> {
         Brotli.decoder()
+    }
+
+    fn encoder_memory(&self, level: i32, size: u64) -> u64 {
+        Brotli.encoder_memory(level, size)
+    }
+
+    fn decoder_memory(&self, size: u64) -> u64 {
+        Brotli.decoder_memory(size)
     }
 
     fn recognition(&self) -> Recognition {

@@ -17,3 +17,13 @@ pub(super) fn window_bits(size: u64) -> u8 {
 pub(super) fn quality(level: u8, size: u64) -> u8 {
     if level == 5 && size < 1 << 20 { 6 } else { level }
 }
+
+/// About the most memory that an encoder needs on one thread: its hash tables, and buffers that follow the input's size.
+pub(super) fn encoder_memory(level: u8, size: u64) -> u64 {
+    let held = size.min(SPLIT_ABOVE);
+    match level {
+        ..=6 => (4 << 20) + 6 * held,
+        7..=9 => (40 << 20) + 6 * held,
+        _ => (8 << 20) + 24 * held,
+    }
+}

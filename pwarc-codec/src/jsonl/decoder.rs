@@ -1,7 +1,6 @@
 //! Gathers each frame, then decompresses and joins one segment at a time, as its bytes are asked for.
 
 use std::collections::VecDeque;
-use std::io;
 use std::ops::Range;
 
 use pwarc_core::ByteReader;
@@ -9,12 +8,13 @@ use zstd::zstd_safe::{self, DCtx, DParameter, InBuffer, OutBuffer, ResetDirectiv
 
 use super::format::{FRAME_SIZE, PerStream, SEGMENTS, Stream, frame_limit, streams_limit, take_varint, window_log};
 use super::join::join;
+use crate::zstd::new_decompression_context;
 use crate::{Decoder, Error, ErrorKind, Result, Step};
 
-/// The bytes before a frame's body, which give its length.
+/// A frame starts with the length of its body, in this many bytes.
 const HEAD: usize = size_of::<u32>();
 
-/// A buffer grows by at most this much before the bytes to fill it are seen.
+/// A buffer grows by at most this much at a time, so that a false length cannot cause a large allocation.
 const GROWTH: usize = 1 << 20;
 
 pub(super) struct JsonlDecoder {
@@ -22,18 +22,23 @@ pub(super) struct JsonlDecoder {
     unclaimed: u64,
     /// How many of the next bytes the caller will not look at.
     unwanted: u64,
-    /// The frame that is being gathered or, while it has `segments`, decoded.
+    /// The bytes of the current frame. They are gathered from the input first, and then decoded.
     frame: Vec<u8>,
+    /// The frame's segments that have not been decoded yet.
     segments: VecDeque<Segment>,
-    inflaters: Vec<Inflater>,
-    /// The current segment: its part of each stream, its content unless it is unwanted, and the part not yet produced.
+    stream_decoders: Vec<StreamDecoder>,
+    /// The current segment's part of each stream.
     streams: PerStream<Vec<u8>>,
+    /// The current segment's content. It stays empty if the caller wants none of it.
     content: Vec<u8>,
+    /// The part of the current segment that has not been produced yet.
     pending: Range<usize>,
 }
 
 struct Segment {
+    /// The length of its content.
     size: usize,
+    /// How many bytes it takes from each stream.
     lens: PerStream<usize>,
 }
 
@@ -44,7 +49,7 @@ impl JsonlDecoder {
             unwanted: 0,
             frame: Vec::new(),
             segments: VecDeque::new(),
-            inflaters: Stream::ALL.into_iter().map(Inflater::new).collect::<Result<_>>()?,
+            stream_decoders: Stream::ALL.into_iter().map(StreamDecoder::new).collect::<Result<_>>()?,
             streams: Default::default(),
             content: Vec::new(),
             pending: 0..0,
@@ -54,8 +59,8 @@ impl JsonlDecoder {
     /// Takes what the frame still lacks from `input`. Returns whether it is whole.
     fn gather(&mut self, input: &mut &[u8]) -> Result<bool> {
         let mut fill = |frame: &mut Vec<u8>, len: usize| {
-            let taken;
-            (taken, *input) = input.split_at(len.saturating_sub(frame.len()).min(input.len()));
+            let (taken, rest) = input.split_at(len.saturating_sub(frame.len()).min(input.len()));
+            *input = rest;
             frame.extend_from_slice(taken);
             frame.len() >= len
         };
@@ -70,15 +75,18 @@ impl JsonlDecoder {
     /// Reads the table of the gathered frame, and finds its streams.
     fn open_frame(&mut self) -> Result<()> {
         let mut body = ByteReader::at(&self.frame, HEAD as u64)?;
-        let (mut frame_size, mut totals) = (0, PerStream::<u64>::default());
+        let mut frame_size = 0;
+        let mut totals = PerStream::<u64>::default();
         while let size @ 1.. = take_varint(&mut body)? {
             SEGMENTS.check(self.segments.len() as u64 + 1)?;
             frame_size = FRAME_SIZE.add(frame_size, size)?;
-            let (mut lens, mut sum) = (PerStream::<usize>::default(), 0);
+            let mut lens = PerStream::<usize>::default();
+            let mut sum = 0;
             for (len, total) in lens.iter_mut().zip(&mut totals) {
                 let declared = take_varint(&mut body)?;
                 sum = streams_limit(size).add(sum, declared)?;
-                (*len, *total) = (declared as usize, *total + declared);
+                *len = declared as usize;
+                *total += declared;
             }
             self.segments.push_back(Segment { size: size as usize, lens });
         }
@@ -88,26 +96,29 @@ impl JsonlDecoder {
         frame_limit(frame_size).check((self.frame.len() - HEAD) as u64)?;
         let too_much = || Error::new(ErrorKind::WrongSize, "the jsonl frames hold more than the declared size");
         self.unclaimed = self.unclaimed.checked_sub(frame_size).ok_or_else(too_much)?;
-        for (inflater, total) in self.inflaters.iter_mut().zip(totals) {
+        for (stream_decoder, total) in self.stream_decoders.iter_mut().zip(totals) {
             let len = take_varint(&mut body)?;
             let start = body.position() as usize;
-            inflater.reset(start..start + body.take(len)?.len(), total)?;
+            stream_decoder.reset(start..start + body.take(len)?.len(), total)?;
         }
         if body.rest().is_empty() { Ok(()) } else { Err(Error::corrupt("bytes follow the streams of a jsonl frame")) }
     }
 
+    /// Decompresses the next segment's part of each stream, and joins them unless the caller wants none of it.
     fn decode(&mut self, segment: &Segment) -> Result<()> {
-        // Otherwise each stream would keep the memory of its own largest part, and together far more than a segment's.
+        // Oversized buffers are freed. If each stream kept the memory of its own largest part, they would together hold
+        // far more than any one segment needs.
         for (stream, len) in self.streams.iter_mut().zip(segment.lens) {
             if stream.capacity() > 2 * len.max(GROWTH) {
                 *stream = Vec::new();
             }
         }
-        for ((inflater, stream), len) in self.inflaters.iter_mut().zip(&mut self.streams).zip(segment.lens) {
-            inflater.read(&self.frame, len, stream)?;
+        for ((stream_decoder, stream), len) in self.stream_decoders.iter_mut().zip(&mut self.streams).zip(segment.lens)
+        {
+            stream_decoder.read(&self.frame, len, stream)?;
         }
         if self.segments.is_empty() {
-            self.inflaters.iter_mut().try_for_each(|inflater| inflater.finish(&self.frame))?;
+            self.stream_decoders.iter_mut().try_for_each(|stream_decoder| stream_decoder.finish(&self.frame))?;
             self.frame.clear();
         }
         self.content.clear();
@@ -121,7 +132,9 @@ impl JsonlDecoder {
 
 impl Decoder for JsonlDecoder {
     fn reset(&mut self, size: u64) -> Result<()> {
-        (self.unclaimed, self.unwanted, self.pending) = (size, 0, 0..0);
+        self.unclaimed = size;
+        self.unwanted = 0;
+        self.pending = 0..0;
         self.frame.clear();
         self.segments.clear();
         Ok(())
@@ -139,6 +152,7 @@ impl Decoder for JsonlDecoder {
                 continue;
             }
             let whole = self.gather(&mut rest)?;
+            // A frame with an empty body ends the stream.
             if !whole || self.frame.len() == HEAD {
                 return Ok(Step { consumed: input.len() - rest.len(), produced: 0, ended: whole });
             }
@@ -155,7 +169,7 @@ impl Decoder for JsonlDecoder {
 }
 
 /// Decompresses one stream of a frame, piece by piece.
-struct Inflater {
+struct StreamDecoder {
     stream: Stream,
     context: DCtx<'static>,
     /// Where in the frame the compressed bytes not yet read are.
@@ -163,15 +177,16 @@ struct Inflater {
     ended: bool,
 }
 
-impl Inflater {
+impl StreamDecoder {
     fn new(stream: Stream) -> Result<Self> {
-        let context = DCtx::try_create().ok_or(io::Error::from(io::ErrorKind::OutOfMemory))?;
+        let context = new_decompression_context()?;
         Ok(Self { stream, context, input: 0..0, ended: true })
     }
 
     /// Starts on compressed bytes that are declared to hold `len` bytes.
     fn reset(&mut self, input: Range<usize>, len: u64) -> Result<()> {
-        (self.input, self.ended) = (input, len == 0);
+        self.input = input;
+        self.ended = len == 0;
         self.context.reset(ResetDirective::SessionOnly).map_err(|code| self.invalid(code))?;
         self.context.set_parameter(DParameter::WindowLogMax(window_log(len))).map_err(|code| self.invalid(code))?;
         Ok(())
@@ -179,7 +194,8 @@ impl Inflater {
 
     /// Fills as much of `output` as the stream can, and says how much that is.
     fn fill(&mut self, frame: &[u8], output: &mut [u8]) -> Result<usize> {
-        let (mut input, mut output) = (InBuffer::around(&frame[self.input.clone()]), OutBuffer::around(output));
+        let mut input = InBuffer::around(&frame[self.input.clone()]);
+        let mut output = OutBuffer::around(output);
         while !self.ended && output.pos() < output.capacity() {
             let before = (input.pos(), output.pos());
             self.ended =
@@ -205,6 +221,7 @@ impl Inflater {
         Ok(())
     }
 
+    /// Checks that the stream has been read to its very end.
     fn finish(&mut self, frame: &[u8]) -> Result<()> {
         if self.fill(frame, &mut [0])? > 0 || !self.input.is_empty() {
             return Err(self.stream.corrupt("is longer than declared"));

@@ -1,6 +1,6 @@
 //! Cuts the input into frames and segments, and compresses the streams of each frame.
 
-use std::io::{self, BufRead, Write};
+use std::io::{BufRead, Write};
 
 use pwarc_core::{Control, Pipeline, Span};
 use zstd::zstd_safe::{self, CCtx, CParameter, ResetDirective};
@@ -8,15 +8,15 @@ use zstd::zstd_safe::{self, CCtx, CParameter, ResetDirective};
 use super::format::{FRAME_SIZE, PerStream, Stream, put_varint, window_log};
 use super::split::split;
 use crate::input::with_whole;
-use crate::zstd::failed;
+use crate::zstd::{failed, new_compression_context};
 use crate::{Encoder, Result};
 
-/// A segment ends with the line that takes it past this size. One fits in the processor's cache, and a reader that
-/// wants only a part of the content joins little more than that part.
+/// A segment ends with the line that takes it past this size. Such a segment fits in the processor's cache, and a
+/// reader that wants only a part of the content has to join little more than that part.
 const SEGMENT_SIZE: usize = 256 << 10;
 
 /// From this level up a stream takes seconds, so zstd gets it in pieces, between which the work can be cancelled.
-const SLOW_LEVEL: i32 = 13;
+pub(super) const SLOW_LEVEL: i32 = 13;
 
 pub(super) struct JsonlEncoder {
     /// One for the text, which is most of the work, and one for all the other streams.
@@ -29,42 +29,50 @@ impl JsonlEncoder {
         Ok(Self { compressors: [Compressor::new(level)?, Compressor::new(level)?], streams: Default::default() })
     }
 
-    /// The body of the frame for `content`.
-    fn frame(&mut self, content: &[u8], control: &Control) -> Result<Vec<u8>> {
+    /// Writes `content` as one frame.
+    fn write_frame(&mut self, content: &[u8], output: &mut dyn Write, control: &Control) -> Result<()> {
+        let mut parts = vec![self.split_into_streams(content, control)?];
+        for compressed in self.compress_streams(control)? {
+            let mut len = Vec::new();
+            put_varint(&mut len, compressed.len() as u64);
+            parts.extend([len, compressed]);
+        }
+        let body_len: usize = parts.iter().map(Vec::len).sum();
+        output.write_all(&(body_len as u32).to_le_bytes())?;
+        Ok(parts.iter().try_for_each(|part| output.write_all(part))?)
+    }
+
+    /// Fills the streams from `content`, and gives the table of the frame's segments.
+    fn split_into_streams(&mut self, content: &[u8], control: &Control) -> Result<Vec<u8>> {
         self.streams.iter_mut().for_each(Vec::clear);
         self.streams[Stream::Text as usize].reserve(content.len());
-        let mut body = Vec::new();
+        let mut table = Vec::new();
         let mut rest = content;
         while !rest.is_empty() {
             control.check()?;
             let line_end = rest.get(SEGMENT_SIZE..).and_then(|tail| memchr::memchr(b'\n', tail));
-            let segment;
-            (segment, rest) = rest.split_at(line_end.map_or(rest.len(), |at| SEGMENT_SIZE + at + 1));
-            let before = self.streams.each_ref().map(Vec::len);
+            let (segment, later) = rest.split_at(line_end.map_or(rest.len(), |index| SEGMENT_SIZE + index + 1));
+            rest = later;
+            let lens_before = self.streams.each_ref().map(Vec::len);
             split(segment, &mut self.streams);
-            put_varint(&mut body, segment.len() as u64);
-            for (stream, before) in self.streams.iter().zip(before) {
-                put_varint(&mut body, (stream.len() - before) as u64);
+            put_varint(&mut table, segment.len() as u64);
+            for (stream, len_before) in self.streams.iter().zip(lens_before) {
+                put_varint(&mut table, (stream.len() - len_before) as u64);
             }
         }
-        put_varint(&mut body, 0);
-        for compressed in self.compress(control)? {
-            put_varint(&mut body, compressed.len() as u64);
-            body.extend_from_slice(&compressed);
-        }
-        Ok(body)
+        put_varint(&mut table, 0);
+        Ok(table)
     }
 
-    fn compress(&mut self, control: &Control) -> Result<PerStream<Vec<u8>>> {
+    /// Compresses the text on one thread and the other streams on a second, if there is enough text to be worth that.
+    fn compress_streams(&mut self, control: &Control) -> Result<PerStream<Vec<u8>>> {
         let mut compressed = PerStream::<Vec<u8>>::default();
         let (text, others): (Vec<_>, Vec<_>) =
             Stream::ALL.into_iter().zip(&mut compressed).partition(|(stream, _)| *stream == Stream::Text);
-        let control = if self.streams[Stream::Text as usize].len() < SEGMENT_SIZE {
-            &control.clone().with_threads(1)
-        } else {
-            control
-        };
-        Pipeline::new(control).map(
+        let is_small = self.streams[Stream::Text as usize].len() < SEGMENT_SIZE;
+        let control = &control.clone().with_threads(if is_small { 1 } else { control.threads() });
+        // The memory of both compressors is part of the encoder's own, so the second thread needs no budget.
+        Pipeline::new(control).budget_per_thread(1).map(
             self.compressors.iter_mut().zip([text, others]),
             |(compressor, jobs)| {
                 jobs.into_iter().try_for_each(|(stream, output)| {
@@ -80,14 +88,13 @@ impl JsonlEncoder {
 impl Encoder for JsonlEncoder {
     fn encode(&mut self, input: &mut dyn BufRead, size: u64, output: &mut dyn Write, control: &Control) -> Result<()> {
         for frame in Span::first(size).chunks(FRAME_SIZE.max()) {
-            let body = with_whole(input, frame.len(), |content| self.frame(content, control))?;
-            output.write_all(&(body.len() as u32).to_le_bytes())?;
-            output.write_all(&body)?;
+            with_whole(input, frame.len(), |content| self.write_frame(content, output, control))?;
         }
         Ok(output.write_all(&0u32.to_le_bytes())?)
     }
 }
 
+/// A zstd context that compresses one stream after another.
 struct Compressor {
     level: i32,
     context: CCtx<'static>,
@@ -95,7 +102,7 @@ struct Compressor {
 
 impl Compressor {
     fn new(level: i32) -> Result<Self> {
-        Ok(Self { level, context: CCtx::try_create().ok_or(io::Error::from(io::ErrorKind::OutOfMemory))? })
+        Ok(Self { level, context: new_compression_context()? })
     }
 
     fn compress(&mut self, stream: Stream, bytes: &[u8], output: &mut Vec<u8>, control: &Control) -> Result<()> {
@@ -129,9 +136,9 @@ impl Compressor {
 /// The shortest match that zstd should look for, where 0 leaves that to the level.
 fn shortest_match(stream: Stream) -> u32 {
     match stream {
-        // A parent's id of eight hex digits.
+        // An id of eight hex digits packs into four bytes, and a message repeats the id of its parent.
         Stream::Ids => 4,
-        // Fewer digits repeat by chance, and cost more as a match than as they are.
+        // Shorter runs of digits repeat by chance, and a match for one takes more space than the digits do.
         Stream::Numbers => 6,
         _ => 0,
     }

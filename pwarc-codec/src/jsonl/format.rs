@@ -10,12 +10,12 @@ pub(super) const FRAME_SIZE: Limit = Limit::new("the content of a jsonl frame", 
 /// The most segments that one frame holds.
 pub(super) const SEGMENTS: Limit = Limit::new("the number of segments in a jsonl frame", 4096);
 
-/// The bytes that a frame with `size` bytes of content may take.
+/// The longest body that a frame with `size` bytes of content may have.
 pub(super) fn frame_limit(size: u64) -> Limit {
     Limit::new("the length of a jsonl frame", 5 * size + 1024)
 }
 
-/// The streams that a segment of `size` bytes may take, all together.
+/// The most bytes that a segment of `size` bytes may take from all streams together.
 pub(super) fn streams_limit(size: u64) -> Limit {
     Limit::new("the length of a jsonl segment's streams", 4 * size + 16)
 }
@@ -25,7 +25,7 @@ pub(super) fn window_log(len: u64) -> u32 {
     len.next_power_of_two().ilog2().clamp(10, 26)
 }
 
-/// Times are milliseconds since 1970, below this: the year 2286, and the first number of 14 digits.
+/// Times are milliseconds since 1970, and stay below this. It is the first number of 14 digits, in the year 2286.
 pub(super) const TIME_END: u64 = 10_000_000_000_000;
 
 /// The streams of a frame, in their order.
@@ -48,10 +48,10 @@ impl Stream {
     pub(super) const ALL: [Self; 8] =
         [Self::Skeleton, Self::Text, Self::Margins, Self::Counts, Self::Numbers, Self::Times, Self::Ids, Self::Blobs];
 
-    /// The error for a stream that `is` not as it has to be.
+    /// The error for this stream. `fault` completes the sentence, as in "is cut short".
     #[cold]
-    pub(super) fn corrupt(self, is: impl std::fmt::Display) -> Error {
-        Error::corrupt(format!("the jsonl stream {self:?} {is}"))
+    pub(super) fn corrupt(self, fault: impl std::fmt::Display) -> Error {
+        Error::corrupt(format!("the jsonl stream {self:?} {fault}"))
     }
 }
 
@@ -109,13 +109,13 @@ pub(super) fn take_varint(input: &mut ByteReader<'_>) -> Result<u64> {
     Err(Error::corrupt("a jsonl varint is longer than 8 bytes"))
 }
 
-/// Appends the step from `*last` to `value`, which becomes the last.
+/// Appends the difference from `*last` to `value`, with the sign in the lowest bit, and sets `*last` to `value`.
 pub(super) fn put_step(output: &mut Vec<u8>, last: &mut u64, value: u64) {
     put_varint(output, if value >= *last { 2 * (value - *last) } else { 2 * (*last - value) - 1 });
     *last = value;
 }
 
-/// The value one step from `last`, or `None` if that is negative.
+/// Reads a difference that [`put_step`] wrote, and adds it to `last`. `None` if the result is negative.
 pub(super) fn take_step(input: &mut ByteReader<'_>, last: u64) -> Result<Option<u64>> {
     let step = take_varint(input)?;
     Ok(if step % 2 == 0 { last.checked_add(step / 2) } else { last.checked_sub(step.div_ceil(2)) })

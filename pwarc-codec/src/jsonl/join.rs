@@ -1,4 +1,4 @@
-//! Joins the streams of one segment. Nothing in them is trusted.
+//! Joins the streams of one segment back into its content. Nothing in the streams is trusted.
 
 use pwarc_core::ByteReader;
 use pwarc_core::time::format_iso;
@@ -27,8 +27,11 @@ pub(super) fn join(streams: &PerStream<Vec<u8>>, size: usize, output: &mut Vec<u
 struct Joiner<'a> {
     streams: PerStream<ByteReader<'a>>,
     output: &'a mut Vec<u8>,
+    /// The declared length of the content.
     size: usize,
+    /// The last time that was written, from which the next is a step.
     time: u64,
+    /// The last numbered margin that was written.
     margin: Numbered<'a>,
 }
 
@@ -37,20 +40,21 @@ impl<'a> Joiner<'a> {
         &mut self.streams[stream as usize]
     }
 
-    /// How many bytes the output may still take once it has `more`. Whatever can be long asks this first, so that the
-    /// output passes its size by a few bytes at most.
+    /// How many bytes the output has room for after `more` are added. Every write that can be long checks this first,
+    /// so the output never exceeds its declared size by more than a few bytes.
     #[inline(always)]
     fn room_after(&self, more: u64) -> Result<usize> {
         let room = (self.size as u64).checked_sub(self.output.len() as u64 + more);
         room.map(|room| room as usize).ok_or_else(|| too_long(self.size))
     }
 
-    /// Copies from `stream` up to the first of `stops`, which it takes and returns.
+    /// Copies from `stream` up to the first of `stops`. That byte is taken from the stream and returned, not copied.
     #[inline(always)]
     fn copy_until<const N: usize>(&mut self, stream: Stream, stops: Stops<N>) -> Result<Option<u8>> {
-        let (bytes, room) = (self.stream(stream).rest(), self.room_after(0)?);
-        let seen = &bytes[..bytes.len().min(room + 1)];
-        let copied = seen.len() - stops.copy_run(seen, self.output).len();
+        let bytes = self.stream(stream).rest();
+        let room = self.room_after(0)?;
+        let searched = &bytes[..bytes.len().min(room + 1)];
+        let copied = searched.len() - stops.copy_run(searched, self.output).len();
         if copied > room {
             return Err(too_long(self.size));
         }
@@ -60,6 +64,7 @@ impl<'a> Joiner<'a> {
         Ok(byte)
     }
 
+    /// Writes the whole segment, by following the operations of its skeleton.
     fn skeleton(&mut self) -> Result<()> {
         use skeleton_op as op;
         while let Some(op) = self.copy_until(Stream::Skeleton, Stops { below: op::LITERAL, or: [] })? {
@@ -97,13 +102,15 @@ impl<'a> Joiner<'a> {
         Ok(())
     }
 
+    /// Writes the inside of one string, with its escapes restored.
     fn text(&mut self) -> Result<()> {
         use text_op as op;
-        let (mut nested, mut margins) = (false, false);
+        let mut nested = false;
+        let mut margins = false;
         loop {
             let byte = self.copy_until(Stream::Text, SPECIAL)?;
             let byte = byte.ok_or_else(|| Stream::Text.corrupt("ends too early"))?;
-            let letter = LETTERS[usize::from(byte)];
+            let letter = ESCAPE_LETTERS[usize::from(byte)];
             if letter != 0 {
                 match (nested, byte) {
                     (false, _) => self.output.extend_from_slice(&[b'\\', letter]),
@@ -171,11 +178,14 @@ fn too_long(size: usize) -> Error {
     Error::corrupt(format!("a jsonl segment holds more than the declared {size} bytes"))
 }
 
-/// What follows the backslash in the escape of each byte that has one.
-static LETTERS: [u8; 256] = {
+/// For each byte, the letter that follows the backslash in its JSON escape, or 0 if it is not written that way.
+static ESCAPE_LETTERS: [u8; 256] = {
     let mut letters = [0; 256];
-    (letters[b'\n' as usize], letters[b'\t' as usize], letters[b'\r' as usize]) = (b'n', b't', b'r');
-    (letters[b'"' as usize], letters[b'\\' as usize]) = (b'"', b'\\');
+    letters[b'\n' as usize] = b'n';
+    letters[b'\t' as usize] = b't';
+    letters[b'\r' as usize] = b'r';
+    letters[b'"' as usize] = b'"';
+    letters[b'\\' as usize] = b'\\';
     letters
 };
 
@@ -206,7 +216,8 @@ mod tests {
             ],
         ];
         for case in cases {
-            let (mut streams, mut output) = (PerStream::<Vec<u8>>::default(), Vec::new());
+            let mut streams = PerStream::<Vec<u8>>::default();
+            let mut output = Vec::new();
             case.iter().for_each(|&(stream, bytes)| streams[stream as usize] = bytes.into());
             let error = join(&streams, 1000, &mut output).unwrap_err();
             assert!(output.len() < 1100, "{} bytes were written before: {error}", output.len());

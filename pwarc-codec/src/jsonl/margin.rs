@@ -17,8 +17,11 @@ const NUMBER_END: u64 = 10_000_000;
 
 /// What the margins stream says of one line.
 pub(super) enum Margin {
+    /// It has no margin, and neither have the following lines.
     Off,
+    /// Its margin is this one byte, such as the `+` of a diff.
     Sign(u8),
+    /// Its margin holds a line number.
     Numbered,
 }
 
@@ -51,13 +54,13 @@ impl<'a> Numbered<'a> {
             _ => return None,
         };
         let (after, rest) = rest.split_at(separator);
-        (digits.len() <= NUMBER_END.ilog10() as usize)
-            .then(|| (Self { before, number: parse_decimal(digits), after }, rest))
+        let is_in_range = digits.len() <= NUMBER_END.ilog10() as usize;
+        is_in_range.then(|| (Self { before, number: parse_decimal(digits), after }, rest))
     }
 
-    /// Writes what leads from this margin to `next`, and becomes it.
+    /// Writes how `next` differs from this margin, and then makes `next` the current one.
     pub(super) fn put_next(&mut self, next: Self, margins: &mut Vec<u8>, counts: &mut Vec<u8>) {
-        if (self.before, self.after) != (next.before, next.after) {
+        if self.before != next.before || self.after != next.after {
             margins.push(margin_op::TEMPLATE);
             for part in [next.before, next.after] {
                 margins.extend_from_slice(part);
@@ -73,7 +76,7 @@ impl<'a> Numbered<'a> {
         *self = next;
     }
 
-    /// Reads one line's record. If that is a numbered margin, this becomes it.
+    /// Reads what the streams say of the next line. A numbered margin becomes the current one.
     #[inline]
     pub(super) fn take_next(&mut self, margins: &mut ByteReader<'a>, counts: &mut ByteReader<'_>) -> Result<Margin> {
         let number = loop {

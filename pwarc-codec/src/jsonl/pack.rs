@@ -1,8 +1,9 @@
-//! Digits as the values that they spell, and back.
+//! Packing hex, base64 and decimal digits into the bits or numbers that they spell, and unpacking them again.
 
-/// The digits of one base, for packing them into bits.
+/// The digits of a base in which each digit stands for `BITS` bits.
 pub(super) struct Alphabet<const BITS: usize> {
     digits: &'static [u8],
+    /// The value of each byte as a digit, or `NO_DIGIT`.
     values: [u8; 256],
 }
 
@@ -17,12 +18,13 @@ pub(super) const UUID_GROUPS: [usize; 5] = [8, 4, 4, 4, 12];
 
 const NO_DIGIT: u8 = 0xFF;
 
-/// Eight digits of `BITS` bits fill `BITS` bytes.
+/// Digits are packed in groups of eight, because eight digits of `BITS` bits fill exactly `BITS` bytes.
 const GROUP: usize = 8;
 
 impl<const BITS: usize> Alphabet<BITS> {
     const fn new(digits: &'static [u8]) -> Self {
-        let (mut values, mut value) = ([NO_DIGIT; 256], 0);
+        let mut values = [NO_DIGIT; 256];
+        let mut value = 0;
         while value < digits.len() {
             values[digits[value] as usize] = value as u8;
             value += 1;
@@ -46,32 +48,32 @@ impl<const BITS: usize> Alphabet<BITS> {
 
     /// Appends the bits of `digits`, highest first, and zero bits to fill the last byte.
     pub(super) fn pack(&self, digits: &[u8], output: &mut Vec<u8>) {
-        let bytes = |group: &[u8]| {
+        let pack_group = |group: &[u8]| {
             let bits = group.iter().fold(0, |bits, &digit| bits << BITS | u64::from(self.values[usize::from(digit)]));
             (bits << (64 - BITS * group.len())).to_be_bytes()
         };
         let (groups, rest) = digits.as_chunks::<GROUP>();
         for group in groups {
-            output.extend_from_slice(&bytes(group)[..BITS]);
+            output.extend_from_slice(&pack_group(group)[..BITS]);
         }
         if !rest.is_empty() {
-            output.extend_from_slice(&bytes(rest)[..self.packed_len(rest.len() as u64) as usize]);
+            output.extend_from_slice(&pack_group(rest)[..self.packed_len(rest.len() as u64) as usize]);
         }
     }
 
     /// Appends the first `count` digits of `packed`.
     pub(super) fn unpack(&self, packed: &[u8], count: usize, output: &mut Vec<u8>) {
         let alphabet = &self.digits[..1 << BITS];
-        let digits = |group: &[u8]| -> [u8; GROUP] {
+        let unpack_group = |group: &[u8]| -> [u8; GROUP] {
             let bits = group.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte)) << (8 * (BITS - group.len()));
             std::array::from_fn(|at| alphabet[(bits >> (BITS * (GROUP - 1 - at))) as usize % (1 << BITS)])
         };
         let end = output.len() + count;
         let (groups, rest) = packed.as_chunks::<BITS>();
         for group in groups {
-            output.extend_from_slice(&digits(group));
+            output.extend_from_slice(&unpack_group(group));
         }
-        output.extend_from_slice(&digits(rest));
+        output.extend_from_slice(&unpack_group(rest));
         output.truncate(end);
     }
 }
@@ -88,7 +90,8 @@ pub(super) fn put_decimal(output: &mut Vec<u8>, mut value: u64) {
         output.push(b'0' + (value % 10) as u8);
         value /= 10;
         if value == 0 {
-            return output[start..].reverse();
+            break;
         }
     }
+    output[start..].reverse();
 }

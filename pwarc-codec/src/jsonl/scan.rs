@@ -1,10 +1,11 @@
 //! Finding the next byte of interest, sixteen bytes at a time.
 //!
-//! Runs between such bytes are too short to pay for a call to `memchr`, so these inline, and use plain arithmetic.
+//! The runs between such bytes are too short for a call to `memchr` to pay off. These functions are inlined instead, and
+//! test eight bytes at once with ordinary integer arithmetic.
 
 const CHUNK: usize = 16;
 
-/// The bytes below `below`, and those in `or`. All are ASCII.
+/// A set of bytes at which a search stops: all that are less than `below`, and those in `or`. All must be ASCII.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Stops<const N: usize> {
     pub below: u8,
@@ -14,7 +15,7 @@ pub(super) struct Stops<const N: usize> {
 /// The bytes that cannot stand for themselves in a JSON string.
 pub(super) const SPECIAL: Stops<2> = Stops { below: 0x20, or: *b"\"\\" };
 
-/// Those, and the space.
+/// The bytes of [`SPECIAL`], and the space.
 pub(super) const SPECIAL_OR_SPACE: Stops<2> = Stops { below: b' ' + 1, ..SPECIAL };
 
 impl<const N: usize> Stops<N> {
@@ -23,7 +24,8 @@ impl<const N: usize> Stops<N> {
         byte < self.below || self.or.contains(&byte)
     }
 
-    /// The top bit of the first stop in `word` is the lowest bit set. A borrow may set others above it.
+    /// Sets the top bit of the first byte in `word` that is a stop, and of no earlier byte. Later bytes may be marked
+    /// wrongly. A subtraction sets a byte's top bit if the byte is too small, and XOR turns an equal byte into zero.
     #[inline(always)]
     fn marks(self, word: u64) -> u64 {
         let each = |byte: u8| u64::from_le_bytes([byte; 8]);
@@ -32,6 +34,7 @@ impl<const N: usize> Stops<N> {
         borrows & !word & each(0x80)
     }
 
+    /// The position of the first stop in `chunk`.
     #[inline(always)]
     fn first_in(self, chunk: &[u8; CHUNK]) -> Option<usize> {
         let words = u128::from_le_bytes(*chunk);
@@ -52,10 +55,11 @@ impl<const N: usize> Stops<N> {
         bytes.len() - rest.len() + leading(rest, |&byte| !self.has(byte))
     }
 
-    /// Appends the bytes before the first stop, and returns the others.
+    /// Appends the bytes before the first stop to `output`, and returns the rest, from that stop on.
     #[inline(always)]
     pub(super) fn copy_run<'a>(self, mut rest: &'a [u8], output: &mut Vec<u8>) -> &'a [u8] {
         while let Some((chunk, after)) = rest.split_first_chunk() {
+            // Copying a whole chunk and cutting it back is quicker than copying a varying number of bytes.
             let before = output.len();
             output.extend_from_slice(chunk);
             if let Some(len) = self.first_in(chunk) {

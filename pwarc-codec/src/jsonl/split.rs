@@ -10,7 +10,8 @@ use super::pack::{BASE64, HEX, UUID_GROUPS, parse_decimal};
 use super::scan::{SPECIAL_OR_SPACE, leading};
 use super::split_text::{looks_random, split_text};
 
-/// A string without spaces up to this length is likely a name or a path, which repeats along with its key.
+/// A string without spaces up to this length stays in the skeleton. It is likely a name or a path, which repeats
+/// together with its key.
 const MAX_NAME: usize = 64;
 
 /// The longest string that is taken for an id.
@@ -23,16 +24,18 @@ pub(super) fn split(segment: &[u8], streams: &mut PerStream<Vec<u8>>) {
     while at < segment.len() {
         at = if matches!(segment[at], b'{' | b'[') { splitter.line(at) } else { splitter.raw(at) };
     }
-    splitter.copy_to(at);
+    splitter.copy_to_skeleton(at);
 }
 
-/// Its methods take the position of something in the source, and return the position after it.
+/// Walks through a segment. Each method takes the position at which something starts, and returns the one after it.
 struct Splitter<'a> {
     source: &'a [u8],
-    /// The source before this position is in the streams. What is passed over after it goes to the skeleton.
+    /// Everything before this position is in the streams. Later bytes that no operation replaces go to the skeleton.
     copied: usize,
     streams: &'a mut PerStream<Vec<u8>>,
+    /// The last time that was found, from which the next is a step.
     time: u64,
+    /// The last numbered margin that was found.
     margin: Numbered<'a>,
 }
 
@@ -41,14 +44,14 @@ impl Splitter<'_> {
         &mut self.streams[stream as usize]
     }
 
-    fn copy_to(&mut self, end: usize) {
+    fn copy_to_skeleton(&mut self, end: usize) {
         self.streams[Stream::Skeleton as usize].extend_from_slice(&self.source[self.copied..end]);
     }
 
     /// Puts `op` in the skeleton in place of the `len` bytes at `start`.
     #[inline]
     fn replace(&mut self, start: usize, len: usize, op: &[u8]) -> usize {
-        self.copy_to(start);
+        self.copy_to_skeleton(start);
         self.stream(Stream::Skeleton).extend_from_slice(op);
         self.copied = start + len;
         self.copied
@@ -67,7 +70,7 @@ impl Splitter<'_> {
         at
     }
 
-    /// Takes everything up to the next line that may be JSON.
+    /// Moves everything up to the next line that may be JSON to the text stream, unchanged.
     fn raw(&mut self, start: usize) -> usize {
         let rest = &self.source[start..];
         let raw = &rest[..memchr::memmem::find(rest, b"\n{").map_or(rest.len(), |at| at + 1)];
@@ -95,14 +98,14 @@ impl Splitter<'_> {
         put_step(&mut self.streams[Stream::Times as usize], &mut self.time, millis);
     }
 
-    /// `start` is just after the opening quote.
+    /// Handles the string whose opening quote is just before `start`. Keys and short names stay in the skeleton.
     #[inline]
     fn string(&mut self, start: usize) -> usize {
         let rest = &self.source[start..];
         let len = SPECIAL_OR_SPACE.run_len(&rest[..rest.len().min(MAX_ID)]);
         match rest[len..] {
             [b'"', b':', ..] => start + len + 2,
-            [b'"', ..] if self.token(start, &rest[..len]) || len <= MAX_NAME => start + len + 1,
+            [b'"', ..] if self.time_or_id(start, &rest[..len]) || len <= MAX_NAME => start + len + 1,
             _ => {
                 let len = rest.len() - split_text(rest, self.streams, &mut self.margin).len();
                 self.replace(start, len, &[op::TEXT]) + usize::from(rest.get(len) == Some(&b'"'))
@@ -110,8 +113,8 @@ impl Splitter<'_> {
         }
     }
 
-    /// Takes the random parts out of a `string` that is a time or an id. Returns whether it is one.
-    fn token(&mut self, start: usize, string: &[u8]) -> bool {
+    /// Moves a `string` that is a time or an id to the stream for those. Returns whether any of it was moved.
+    fn time_or_id(&mut self, start: usize, string: &[u8]) -> bool {
         if string.len() < 8 {
             return false;
         }
@@ -131,11 +134,11 @@ impl Splitter<'_> {
 
     /// Takes the random parts out of a string like `call_Zd53yfTQ54VpXWz44atk|fc_0722ce880fee032d`.
     fn compound_id(&mut self, mut at: usize, string: &[u8]) {
-        let is_joint = |byte: u8| (byte == b'_') | (byte == b'-') | (byte == b'|');
-        if !string.iter().all(|&byte| byte.is_ascii_alphanumeric() | is_joint(byte)) {
+        let is_separator = |byte: u8| (byte == b'_') | (byte == b'-') | (byte == b'|');
+        if !string.iter().all(|&byte| byte.is_ascii_alphanumeric() | is_separator(byte)) {
             return;
         }
-        for part in string.split(|&byte| is_joint(byte)) {
+        for part in string.split(|&byte| is_separator(byte)) {
             if part.len() >= 16 && HEX.has_all(part) {
                 self.hex(at, part);
             } else if part.len() >= 20 && looks_random(part) {
@@ -152,7 +155,7 @@ impl Splitter<'_> {
     }
 }
 
-/// The time that the decoder would write as exactly `string`.
+/// The time in `string`, if the decoder would write that time in exactly the same way.
 fn iso_time(string: &[u8]) -> Option<u64> {
     const SHAPE: &[u8; 24] = b"0000-00-00T00:00:00.000Z";
     let fits = |(byte, shape): (&u8, &u8)| if *shape == b'0' { byte.is_ascii_digit() } else { byte == shape };
@@ -162,10 +165,11 @@ fn iso_time(string: &[u8]) -> Option<u64> {
     u64::try_from(parse_iso(str::from_utf8(string).ok()?)?).ok().filter(|&millis| millis < TIME_END)
 }
 
-/// The digits of a UUID in lower case.
+/// The 32 hex digits of `string`, if it is a UUID in lower case.
 fn uuid_digits(string: &[u8]) -> Option<[u8; 32]> {
     let string: &[u8; 36] = string.try_into().ok()?;
-    let (mut digits, mut filled) = ([0; 32], 0);
+    let mut digits = [0; 32];
+    let mut filled = 0;
     for (dashes, len) in UUID_GROUPS.into_iter().enumerate() {
         digits[filled..][..len].copy_from_slice(&string[filled + dashes..][..len]);
         filled += len;

@@ -2,14 +2,14 @@
 
 use super::format::{PerStream, Stream, margin_op, put_varint, text_op as op};
 use super::margin::Numbered;
-use super::pack::{BASE64, BASE64_URL};
+use super::pack::{Alphabet, BASE64, BASE64_URL};
 use super::scan::SPECIAL;
 
 /// The shortest run of base64 that is worth taking out.
 const MIN_BLOB: usize = 64;
 
-/// How far text has to stay escaped twice to be taken for a string of JSON inside the string. Source code has shorter
-/// literals, which should look the same wherever the code is quoted.
+/// Text that stays escaped twice for this many bytes is taken for JSON inside the string. Shorter stretches are mostly
+/// string literals in source code, which compress better if they look the same wherever that code is quoted.
 const MIN_NESTED: usize = 128;
 
 /// Splits `rest` up to its first unescaped quote or control byte, and returns what is left.
@@ -18,7 +18,8 @@ pub(super) fn split_text<'a>(rest: &'a [u8], streams: &mut PerStream<Vec<u8>>, l
     let mut rest = splitter.margin(rest);
     loop {
         let text = splitter.stream(Stream::Text);
-        let (run, run_start) = (rest, text.len());
+        let run = rest;
+        let run_start = text.len();
         rest = SPECIAL.copy_run(rest, text);
         let run = &run[..run.len() - rest.len()];
         if run.len() >= MIN_BLOB {
@@ -32,8 +33,8 @@ pub(super) fn split_text<'a>(rest: &'a [u8], streams: &mut PerStream<Vec<u8>>, l
         if splitter.nested || unescaped.0 == b'\\' {
             unescaped = splitter.follow_depth(rest, run_start).unwrap_or(unescaped);
         }
-        let byte;
-        (byte, rest) = unescaped;
+        let (byte, after_escape) = unescaped;
+        rest = after_escape;
         splitter.stream(Stream::Text).push(byte);
         if byte == b'\n' {
             rest = splitter.margin(rest);
@@ -48,12 +49,13 @@ pub(super) fn looks_random(digits: &[u8]) -> bool {
 
 struct TextSplitter<'a, 's> {
     streams: &'s mut PerStream<Vec<u8>>,
+    /// The last numbered margin, which may be from an earlier string.
     last: &'s mut Numbered<'a>,
-    /// The text is escaped twice.
+    /// Whether the text is escaped twice here.
     nested: bool,
-    /// The decoder reads a margin for each line.
+    /// Whether the decoder will read a margin for each line.
     margins: bool,
-    /// The line before belongs to a diff.
+    /// Whether the previous line belongs to a diff.
     diff: bool,
 }
 
@@ -62,7 +64,8 @@ impl<'a> TextSplitter<'a, '_> {
         &mut self.streams[stream as usize]
     }
 
-    /// Changes the depth if the escape that starts `rest` calls for it, and undoes that escape if it is a nested one.
+    /// Turns `nested` on or off if the escape at the start of `rest` calls for that. While it is on, this undoes both
+    /// layers of the escape, and returns the byte and what follows it.
     fn follow_depth(&mut self, rest: &'a [u8], run_start: usize) -> Option<(u8, &'a [u8])> {
         let unescaped = unescape_twice(rest);
         if self.nested && unescaped.is_none() {
@@ -70,13 +73,15 @@ impl<'a> TextSplitter<'a, '_> {
             self.stream(Stream::Text).push(op::DEPTH);
         } else if !self.nested && matches!(unescaped, Some((b'\n' | b'"', _))) && stays_nested(rest) {
             self.nested = true;
-            // Before the first line, where it breaks no match.
+            // The operation goes before the text that led up to this escape. In the middle of that text it would keep
+            // zstd from matching the text with other copies of it.
             self.stream(Stream::Text).insert(run_start, op::DEPTH);
         }
         unescaped.filter(|_| self.nested)
     }
 
-    /// Takes the margin off `line`, if it has one.
+    /// Moves the margin of `line`, if it has one, to the margins stream. Returns the rest of the line.
+    /// A numbered margin counts only if the line before or after has one too.
     #[inline]
     fn margin(&mut self, line: &'a [u8]) -> &'a [u8] {
         let escape: &[u8] = if self.nested { br"\\" } else { br"\" };
@@ -110,11 +115,12 @@ impl<'a> TextSplitter<'a, '_> {
         }
     }
 
+    /// What follows the next escaped line feed in this string.
     fn next_line(&self, mut rest: &'a [u8]) -> Option<&'a [u8]> {
         loop {
             rest = Some(&rest[SPECIAL.run_len(rest)..]).filter(|rest| rest.starts_with(br"\"))?;
-            let byte;
-            (byte, rest) = if self.nested { unescape_twice(rest)? } else { unescape(rest) };
+            let (byte, after_escape) = if self.nested { unescape_twice(rest)? } else { unescape(rest) };
+            rest = after_escape;
             if byte == b'\n' {
                 return Some(rest);
             }
@@ -124,10 +130,12 @@ impl<'a> TextSplitter<'a, '_> {
     /// Moves base64 from the end of `run`, which has just been copied to the text, to the blobs.
     fn blob(&mut self, run: &[u8]) {
         let unpadded = run.strip_suffix(b"==").or(run.strip_suffix(b"=")).unwrap_or(run);
-        let [standard, url] = [&BASE64, &BASE64_URL]
-            .map(|alphabet| unpadded.iter().rev().take_while(|&&byte| alphabet.has(byte)).count());
-        let (len, alphabet, op) =
-            if standard >= url { (standard, &BASE64, op::BASE64) } else { (url, &BASE64_URL, op::BASE64_URL) };
+        let trailing_digits =
+            |alphabet: &Alphabet<6>| unpadded.iter().rev().take_while(|&&byte| alphabet.has(byte)).count();
+        let standard_len = trailing_digits(&BASE64);
+        let len = standard_len.max(trailing_digits(&BASE64_URL));
+        let alphabet = if len == standard_len { &BASE64 } else { &BASE64_URL };
+        let op = if len == standard_len { op::BASE64 } else { op::BASE64_URL };
         let (digits, padding) = run[unpadded.len() - len..].split_at(len);
         if len < MIN_BLOB || !looks_random(&digits[..MIN_BLOB]) {
             return;
@@ -141,13 +149,17 @@ impl<'a> TextSplitter<'a, '_> {
     }
 }
 
-/// The byte of the text stream for a backslash and `letter`, or `BACKSLASH` if the letter has to follow it.
+/// The byte that stands for a backslash and `letter` in the text stream. For other escapes than the five common ones
+/// this is `BACKSLASH`, and the letter is copied after it.
 #[inline(always)]
 fn escaped_by(letter: u8) -> u8 {
     static BYTES: [u8; 256] = {
         let mut bytes = [op::BACKSLASH; 256];
-        (bytes[b'n' as usize], bytes[b't' as usize], bytes[b'r' as usize]) = (b'\n', b'\t', b'\r');
-        (bytes[b'"' as usize], bytes[b'\\' as usize]) = (b'"', b'\\');
+        bytes[b'n' as usize] = b'\n';
+        bytes[b't' as usize] = b'\t';
+        bytes[b'r' as usize] = b'\r';
+        bytes[b'"' as usize] = b'"';
+        bytes[b'\\' as usize] = b'\\';
         bytes
     };
     BYTES[usize::from(letter)]
@@ -172,6 +184,7 @@ fn unescape_twice(rest: &[u8]) -> Option<(u8, &[u8])> {
     })
 }
 
+/// Whether every escape in the next `MIN_NESTED` bytes has two layers.
 fn stays_nested(mut rest: &[u8]) -> bool {
     let start = rest.len();
     while let Some((_, after)) = unescape_twice(rest) {

@@ -1,3 +1,5 @@
+//! What every codec has in common.
+
 use std::io::{self, BufRead, BufReader, Read, Write};
 
 use proptest::prelude::*;
@@ -42,16 +44,17 @@ fn each_refusal_has_its_kind() {
 }
 
 /// Fails once, and then has nothing to give.
-struct Hiccup(Option<io::ErrorKind>);
+struct FailsOnce(Option<io::ErrorKind>);
 
-impl Read for Hiccup {
+impl Read for FailsOnce {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
         self.0.take().map_or(Ok(0), |kind| Err(kind.into()))
     }
 }
 
-fn with_hiccup(bytes: &[u8], at: usize, kind: io::ErrorKind) -> impl BufRead {
-    BufReader::new(bytes[..at].chain(Hiccup(Some(kind))).chain(&bytes[at..]))
+/// A reader of `bytes` that fails once, after `at` of them.
+fn failing_once_at(bytes: &[u8], at: usize, kind: io::ErrorKind) -> impl BufRead {
+    BufReader::new(bytes[..at].chain(FailsOnce(Some(kind))).chain(&bytes[at..]))
 }
 
 #[test]
@@ -59,7 +62,7 @@ fn reading_on_after_a_failed_input_gives_no_wrong_content() {
     for codec in Registry::default().iter() {
         let block = encode(codec, codec.levels().default, &[7; 1000]);
         for (at, skip) in [(block.len(), 0), (1, 1000)] {
-            let input = with_hiccup(&block, at, io::ErrorKind::TimedOut);
+            let input = failing_once_at(&block, at, io::ErrorKind::TimedOut);
             let mut reader = DecodeReader::new(codec.decoder().unwrap(), input, 1000).unwrap();
             assert!(reader.skip(skip).is_err() || reader.read(&mut [0; 1000]).is_err());
             assert!(reader.read(&mut [0; 1000]).is_err(), "{}", codec.name());
@@ -70,9 +73,10 @@ fn reading_on_after_a_failed_input_gives_no_wrong_content() {
 #[test]
 fn an_interrupted_read_is_tried_again() {
     for (codec, at) in Registry::default().iter().flat_map(|codec| [(codec, 0), (codec, 500)]) {
-        let (mut input, mut block) = (with_hiccup(&[7; 1000], at, io::ErrorKind::Interrupted), Vec::new());
+        let mut input = failing_once_at(&[7; 1000], at, io::ErrorKind::Interrupted);
+        let mut block = Vec::new();
         codec.encoder(codec.levels().default).unwrap().encode(&mut input, 1000, &mut block, &Control::new()).unwrap();
-        let input = with_hiccup(&block, 1, io::ErrorKind::Interrupted);
+        let input = failing_once_at(&block, 1, io::ErrorKind::Interrupted);
         assert_eq!(decode_to_vec(&mut *codec.decoder().unwrap(), input, 1000).unwrap(), [7; 1000]);
     }
 }
@@ -85,17 +89,18 @@ fn oversized_windows_are_refused() {
 }
 
 #[test]
-fn a_lying_encoder_is_caught() {
-    struct Liar;
-    impl Encoder for Liar {
+fn an_encoder_that_writes_other_content_is_caught() {
+    struct Faulty;
+    impl Encoder for Faulty {
         fn encode(&mut self, input: &mut dyn BufRead, _: u64, output: &mut dyn Write, _: &Control) -> Result<()> {
             input.read_exact(&mut [0; 4])?;
             Ok(output.write_all(b"fake")?)
         }
     }
-    let (decoder, control) = (&mut *pwarc_codec::Stored.decoder().unwrap(), &Control::new());
-    assert_eq!(encode_checked(&mut Liar, decoder, b"real", control).unwrap_err().kind(), ErrorKind::Encoder);
-    let streamed = encode_stream_checked(&mut Liar, decoder, &mut &b"real"[..], 4, &mut Vec::new(), control);
+    let decoder = &mut *pwarc_codec::Stored.decoder().unwrap();
+    let control = &Control::new();
+    assert_eq!(encode_checked(&mut Faulty, decoder, b"real", control).unwrap_err().kind(), ErrorKind::Encoder);
+    let streamed = encode_stream_checked(&mut Faulty, decoder, &mut &b"real"[..], 4, &mut Vec::new(), control);
     assert_eq!(streamed.unwrap_err().kind(), ErrorKind::Encoder);
 }
 
@@ -104,7 +109,8 @@ fn a_split_input_is_one_stream_at_the_quick_levels() {
     let bytes: Vec<u8> = (0..(16u32 << 20) + 1).map(|at| (at / 7 % 251) as u8).collect();
     for codec in Registry::default().iter() {
         for level in codec.levels().min.max(0)..=codec.levels().max.min(2) {
-            assert!(!encode(codec, level, &bytes).is_empty());
+            let block = encode(codec, level, &bytes);
+            assert!(decode_to_vec(&mut *codec.decoder().unwrap(), &block[..], bytes.len() as u64).unwrap() == bytes);
         }
     }
 }
@@ -122,9 +128,13 @@ proptest! {
         for codec in Registry::default().iter() {
             let levels = codec.levels();
             let level = levels.min + level.index((levels.max - levels.min + 1) as usize) as i32;
-            let (mut encoder, mut decoder, mut block) = (codec.encoder(level)?, codec.decoder()?, Vec::new());
+            let mut encoder = codec.encoder(level)?;
+            let mut decoder = codec.decoder()?;
+            let mut block = Vec::new();
             let size = bytes.len() as u64;
-            let digest = encode_stream_checked(&mut *encoder, &mut *decoder, &mut &bytes[..], size, &mut block, &Control::new())?;
+            let control = Control::new();
+            let digest =
+                encode_stream_checked(&mut *encoder, &mut *decoder, &mut &bytes[..], size, &mut block, &control)?;
             prop_assert_eq!(digest, Digest::of(&bytes));
             prop_assert_eq!(&block, &encode(codec, level, &bytes));
             prop_assert_eq!(&decode_to_vec(&mut *decoder, BufReader::with_capacity(chunk, &block[..]), size)?, &bytes);

@@ -1,43 +1,55 @@
-//! Decoders that stand somewhere in a block. They are kept between reads, so that entries read in order decode their
-//! shared block once, and so that a decoder's memory is used again.
+//! A cursor is a decoder that has reached some position in a block.
+//!
+//! Cursors are kept between reads. Entries that are read in order then decode their shared block only once, and a
+//! decoder's memory serves one block after another.
 
 use std::collections::HashMap;
-use std::io::{BufReader, Read};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::io::{self, Read};
+use std::sync::Mutex;
 
 use pwarc_codec::{DecodeReader, Decoder};
-use pwarc_core::{ReadAt, Span, SpanReader};
+use pwarc_core::{ReadAt, Span};
 
+use super::fetch::{LONGEST_READ, StoredBytes, lock};
+use super::foreign_entry;
+use crate::manifest::Block;
 use crate::{Error, ErrorKind, Package, Result};
 
-/// A block of up to this size is fetched in one read.
-const READ_SIZE: u64 = 16 << 20;
+type BlockReader<S> = DecodeReader<Box<dyn Decoder>, StoredBytes<S>>;
 
-type BlockReader<S> = DecodeReader<Box<dyn Decoder>, BufReader<SpanReader<Arc<S>>>>;
-
-pub(crate) struct Cursor<S> {
+pub(super) struct Cursor<S> {
+    /// The number of its block.
     block: usize,
-    /// The block's content that is still to come.
+    /// The part of the block's content that is still to come, as a range of the joined contents.
     pub rest: Span,
     reader: BlockReader<S>,
 }
 
-pub(crate) struct Cursors<S> {
-    /// Oldest first.
+impl<S> Cursor<S> {
+    /// Whether decoding on from here leads to `position` in `block`.
+    fn leads_to(&self, block: usize, position: u64) -> bool {
+        self.block == block && !self.rest.is_empty() && self.rest.start() <= position
+    }
+}
+
+/// A position that damage earlier in its block keeps decoders from reaching.
+struct DeadEnd {
+    position: u64,
+    reason: String,
+}
+
+/// The cursors of a package that nobody is using now.
+pub(super) struct Cursors<S> {
+    /// The oldest comes first.
     idle: Mutex<Vec<Cursor<S>>>,
-    /// For a damaged block: the position that cannot be reached, and why. Without this, each later entry of the block
-    /// would decode it up to the damage again.
-    dead_ends: Mutex<HashMap<usize, (u64, String)>>,
+    /// By block number. Without these, every later entry of a damaged block would decode it up to the damage again.
+    dead_ends: Mutex<HashMap<usize, DeadEnd>>,
 }
 
 impl<S> Default for Cursors<S> {
     fn default() -> Self {
         Self { idle: Mutex::default(), dead_ends: Mutex::default() }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<S> Cursors<S> {
@@ -47,67 +59,100 @@ impl<S> Cursors<S> {
 }
 
 impl<S: ReadAt> Cursors<S> {
-    /// Fills `buffer` from `cursor`. It is no longer than the rest of the block.
+    /// Fills `buffer`, which must be no longer than the rest of the cursor's block.
     pub fn fill(&self, cursor: &mut Cursor<S>, buffer: &mut [u8]) -> Result<()> {
         self.advance(cursor, buffer.len() as u64, |reader| reader.read_exact(buffer))
     }
 
-    /// Moves `cursor` on by the `len` bytes that `take` reads or skips.
+    /// Moves `cursor` on by the `len` bytes that `step` reads or skips.
     fn advance(
         &self,
         cursor: &mut Cursor<S>,
         len: u64,
-        take: impl FnOnce(&mut BlockReader<S>) -> std::io::Result<()>,
+        step: impl FnOnce(&mut BlockReader<S>) -> io::Result<()>,
     ) -> Result<()> {
         cursor.rest = cursor.rest.split_first(len)?.1;
-        take(&mut cursor.reader).map_err(Error::from).inspect_err(|error| {
+        step(&mut cursor.reader).map_err(Error::from).inspect_err(|error| {
             if error.kind() == ErrorKind::Damaged && !cursor.rest.is_empty() {
-                lock(&self.dead_ends).insert(cursor.block, (cursor.rest.start(), error.to_string()));
+                let dead_end = DeadEnd { position: cursor.rest.start(), reason: error.to_string() };
+                lock(&self.dead_ends).insert(cursor.block, dead_end);
             }
         })
     }
 }
 
 impl<S: ReadAt> Package<S> {
-    /// A cursor in block `index`, standing at `position` of the joined contents.
-    pub(crate) fn cursor(&self, index: usize, position: u64) -> Result<Cursor<S>> {
-        let blocks = &self.manifest.blocks;
-        let block = blocks.get(index).filter(|block| (block.content.start()..=block.content.end()).contains(&position));
-        let block = block.ok_or_else(super::foreign)?;
-        if let Some((_, why)) = lock(&self.cursors.dead_ends).get(&index).filter(|(end, _)| *end <= position) {
-            return Err(Error::new(ErrorKind::Damaged, why));
+    /// A cursor in block `number` that stands at `position` of the joined contents.
+    pub(super) fn cursor(&self, number: usize, position: u64) -> Result<Cursor<S>> {
+        let holds_position = |block: &&Block| (block.content.start()..=block.content.end()).contains(&position);
+        let block = self.manifest.blocks.get(number).filter(holds_position).ok_or_else(foreign_entry)?;
+        if let Some(dead_end) = lock(&self.cursors.dead_ends).get(&number)
+            && dead_end.position <= position
+        {
+            return Err(Error::new(ErrorKind::Damaged, &dead_end.reason));
         }
-        let resumes =
-            |cursor: &Cursor<S>| cursor.block == index && !cursor.rest.is_empty() && cursor.rest.start() <= position;
-        let same_codec = |cursor: &Cursor<S>| blocks[cursor.block].codec == block.codec;
-        let taken = {
-            let mut idle = lock(&self.cursors.idle);
-            let resumable = idle.iter().enumerate().filter(|(_, cursor)| resumes(cursor));
-            let choice = (resumable.max_by_key(|(_, cursor)| cursor.rest.start()).map(|(at, _)| at))
-                .or_else(|| idle.iter().position(|cursor| cursor.rest.is_empty() && same_codec(cursor)))
-                // Other threads may be about to resume theirs; beyond that many, the oldest is stale.
-                .or((idle.len() >= self.options.control.threads()).then_some(0));
-            choice.map(|at| idle.remove(at))
-        };
-        let mut cursor = match taken {
-            Some(cursor) if resumes(&cursor) => cursor,
-            spare => {
-                let decoder = match spare.filter(same_codec) {
-                    Some(cursor) => cursor.reader.into_decoder(),
-                    None => self.options.registry.get(&block.codec)?.decoder()?,
-                };
-                let stored = SpanReader::new(self.source.clone(), block.stored);
-                let input = BufReader::with_capacity(block.stored.len().min(READ_SIZE) as usize, stored);
-                let mut reader = DecodeReader::new(decoder, input, block.content.len())?;
-                if block.content.is_empty() {
-                    // No caller will ask for a byte, and the stream still has to be checked.
-                    reader.read_to_end(&mut Vec::new())?;
-                }
-                Cursor { block: index, rest: block.content, reader }
+        let mut cursor = match self.take_idle_cursor(number, position) {
+            Some(cursor) if cursor.leads_to(number, position) => cursor,
+            Some(cursor) if self.manifest.blocks[cursor.block].codec == block.codec => {
+                self.start_block(number, cursor.reader.into_decoder())?
             }
+            _ => self.start_block(number, self.options.registry.get(&block.codec)?.decoder()?)?,
         };
-        let len = position - cursor.rest.start();
-        self.cursors.advance(&mut cursor, len, |reader| Ok(reader.skip(len)?))?;
+        let distance = position - cursor.rest.start();
+        self.cursors.advance(&mut cursor, distance, |reader| Ok(reader.skip(distance)?))?;
         Ok(cursor)
+    }
+
+    /// The idle cursor that is of most use for reaching `position` in block `number`, if any can be spared.
+    fn take_idle_cursor(&self, number: usize, position: u64) -> Option<Cursor<S>> {
+        let blocks = &self.manifest.blocks;
+        let most_idle = self.readers();
+        let mut idle = lock(&self.cursors.idle);
+        let nearest = (0..idle.len())
+            .filter(|&index| idle[index].leads_to(number, position))
+            .max_by_key(|&index| idle[index].rest.start());
+        let is_spare =
+            |cursor: &Cursor<S>| cursor.rest.is_empty() && blocks[cursor.block].codec == blocks[number].codec;
+        // A cursor in the middle of another block may be wanted again, so it is given up only when there are more
+        // cursors than threads that read.
+        let oldest = (idle.len() >= most_idle).then_some(0);
+        let chosen = nearest.or_else(|| idle.iter().position(is_spare)).or(oldest)?;
+        Some(idle.remove(chosen))
+    }
+
+    fn start_block(&self, number: usize, decoder: Box<dyn Decoder>) -> Result<Cursor<S>> {
+        let block = &self.manifest.blocks[number];
+        let mut reader = DecodeReader::new(decoder, self.fetcher.block(block.stored), block.content.len())?;
+        if block.content.is_empty() {
+            // No caller will ask for a byte of this block, so its stream is checked here.
+            reader.read_to_end(&mut Vec::new())?;
+        }
+        Ok(Cursor { block: number, rest: block.content, reader })
+    }
+
+    /// About the most memory that one cursor of this package holds.
+    pub(super) fn cursor_memory(&self) -> u64 {
+        let memory_for = |blocks: &[Block]| {
+            let content_len = blocks.iter().map(|block| block.content.len()).max()?;
+            let stored_len = blocks.iter().map(|block| block.stored.len()).max()?;
+            let codec = self.options.registry.get(&blocks[0].codec).ok()?;
+            // The stored bytes count twice, because a decoder may keep a copy of what it is given.
+            Some(codec.decoder_memory(content_len).saturating_add(2 * stored_len.min(2 * LONGEST_READ)))
+        };
+        *self.cursor_memory.get_or_init(|| {
+            let by_codec = self.manifest.blocks.chunk_by(|first, second| first.codec == second.codec);
+            by_codec.filter_map(memory_for).max().unwrap_or(0)
+        })
+    }
+
+    /// How many threads may read entries at once within the memory budget. Each is allowed three cursors: the one in
+    /// use, an idle one, and one for the threads that help with a large entry.
+    pub(super) fn readers(&self) -> usize {
+        self.options.control.workers(self.cursor_memory().saturating_mul(3).saturating_add(LONGEST_READ))
+    }
+
+    /// The memory that idle cursors can come to hold while entries are read in any order.
+    pub(crate) fn idle_memory(&self) -> u64 {
+        self.cursor_memory().saturating_mul(self.readers().min(self.manifest.blocks.len()) as u64)
     }
 }

@@ -6,49 +6,76 @@ use std::ops::Range;
 use pwarc_core::{Digest, Hasher, ReadAt, Span};
 
 use super::cursor::Cursor;
+use super::fetch::FetchPlan;
 use crate::{Entry, Error, ErrorKind, Package, Result};
 
-/// The content of one entry, from [`Package::reader`]. Its errors convert to [`Error`] with their kind.
+/// The content of one entry, from [`Package::reader`]. Its errors convert to [`Error`] and keep their kind.
 pub struct EntryReader<'a, S> {
     package: &'a Package<S>,
     entry: &'a Entry,
-    /// The content and the blocks that are still to come.
+    /// The content that is still to come, as a range of the joined contents.
     rest: Span,
+    /// The numbers of the blocks that have not been started.
     blocks: Range<usize>,
     cursor: Option<Cursor<S>>,
     /// `None` if the caller hashes the content.
     hasher: Option<Hasher>,
-    /// How it ended, once it has.
-    end: Option<std::result::Result<(), ErrorKind>>,
+    state: State,
+    _plan: Option<FetchPlan<'a>>,
+}
+
+enum State {
+    Reading,
+    Finished,
+    Failed(ErrorKind),
 }
 
 impl<'a, S: ReadAt> EntryReader<'a, S> {
     pub(super) fn new(package: &'a Package<S>, entry: &'a Entry, hasher: Option<Hasher>) -> Self {
-        let (rest, blocks) = (entry.content, entry.blocks.clone());
-        Self { package, entry, rest, blocks, cursor: None, hasher, end: None }
+        Self {
+            package,
+            entry,
+            rest: entry.content,
+            blocks: entry.blocks.clone(),
+            cursor: None,
+            hasher,
+            state: State::Reading,
+            _plan: (entry.blocks.len() > 1).then(|| package.plan_reading([entry])),
+        }
     }
 
-    fn next(&mut self, buffer: &mut [u8]) -> Result<usize> {
+    fn read_some(&mut self, buffer: &mut [u8]) -> Result<usize> {
         self.package.options.control.check()?;
-        let mut cursor = self.cursor.take();
-        if cursor.is_none() {
-            cursor = self.blocks.next().map(|block| self.package.cursor(block, self.rest.start())).transpose()?;
+        if self.cursor.is_none()
+            && let Some(block) = self.blocks.next()
+        {
+            self.cursor = Some(self.package.cursor(block, self.rest.start())?);
         }
-        let mut len = 0;
-        if let Some(mut cursor) = cursor {
-            len = self.rest.len().min(cursor.rest.len()).min(buffer.len() as u64) as usize;
-            self.package.cursors.fill(&mut cursor, &mut buffer[..len])?;
-            self.hasher.iter_mut().for_each(|hasher| hasher.update(&buffer[..len]));
-            self.rest = self.rest.split_first(len as u64)?.1;
-            if self.rest.is_empty() || cursor.rest.is_empty() {
-                self.package.cursors.put_back(cursor);
-            } else {
-                self.cursor = Some(cursor);
-            }
-        }
+        let len = match self.cursor.take() {
+            Some(cursor) => self.read_from(cursor, buffer)?,
+            None => 0,
+        };
         if self.rest.is_empty() || len == 0 {
-            self.hasher.iter().try_for_each(|hasher| check_digest(self.entry, hasher.finish()))?;
-            self.end = Some(Ok(()));
+            if let Some(hasher) = &self.hasher {
+                check_digest(self.entry, hasher.finish())?;
+            }
+            self.state = State::Finished;
+        }
+        Ok(len)
+    }
+
+    /// Reads from `cursor`, and keeps it if its block holds more of the entry. A cursor that fails is dropped.
+    fn read_from(&mut self, mut cursor: Cursor<S>, buffer: &mut [u8]) -> Result<usize> {
+        let len = self.rest.len().min(cursor.rest.len()).min(buffer.len() as u64) as usize;
+        self.package.cursors.fill(&mut cursor, &mut buffer[..len])?;
+        if let Some(hasher) = &mut self.hasher {
+            hasher.update(&buffer[..len]);
+        }
+        self.rest = self.rest.split_first(len as u64)?.1;
+        if self.rest.is_empty() || cursor.rest.is_empty() {
+            self.package.cursors.put_back(cursor);
+        } else {
+            self.cursor = Some(cursor);
         }
         Ok(len)
     }
@@ -63,14 +90,14 @@ pub(super) fn check_digest(entry: &Entry, found: Digest) -> Result<()> {
 
 impl<S: ReadAt> Read for EntryReader<'_, S> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let result = match self.end {
-            Some(Err(kind)) => Err(Error::new(kind, "an earlier read of it failed")),
-            None if !buffer.is_empty() => self.next(buffer),
-            _ => Ok(0),
+        let result = match self.state {
+            State::Failed(kind) => Err(Error::new(kind, "an earlier read of it failed")),
+            State::Reading if !buffer.is_empty() => self.read_some(buffer),
+            State::Reading | State::Finished => Ok(0),
         };
         result.map_err(|error| {
-            self.end = Some(Err(error.kind()));
-            error.in_entry(self.entry.id()).in_file(self.package.path.as_deref()).into()
+            self.state = State::Failed(error.kind());
+            self.package.locate(error, self.entry).into()
         })
     }
 }

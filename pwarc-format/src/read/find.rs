@@ -1,104 +1,138 @@
-//! From what a caller has, a name or an entry, to the entries of a package.
+//! Finding the entries of a package by id or path, and checking that entries belong to it.
 
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use pwarc_core::ReadAt;
+use pwarc_core::ids::{self, IdError, Purpose};
 
+use super::foreign_entry;
 use crate::{Entry, Error, ErrorKind, Package, Result};
 
-/// The entries' positions in the order of one key. They are sorted when the first is looked up.
-pub(crate) struct Index {
+/// The positions of the entries in the order of one key. They are sorted at the first lookup.
+pub(super) struct SortedKeys {
     key: fn(&Entry) -> &str,
-    sorted: OnceLock<Vec<usize>>,
+    positions: OnceLock<Vec<usize>>,
 }
 
-impl Index {
-    pub fn by(key: fn(&Entry) -> &str) -> Self {
-        Self { key, sorted: OnceLock::new() }
+impl SortedKeys {
+    pub fn new(key: fn(&Entry) -> &str) -> Self {
+        Self { key, positions: OnceLock::new() }
     }
 
-    /// The entries from the first whose key is not below `name`, for as long as their keys match.
-    fn from<'a>(&self, entries: &'a [Entry], name: &str, matches: impl Fn(&str) -> bool) -> Vec<&'a Entry> {
-        let key = |&at: &usize| (self.key)(&entries[at]);
-        let sorted = self.sorted.get_or_init(|| {
+    /// The entries whose key is `first` or sorts after it, in the order of their keys.
+    fn starting_at<'a>(&self, entries: &'a [Entry], first: &str) -> impl Iterator<Item = &'a Entry> {
+        let positions = self.positions.get_or_init(|| {
             let mut keys: Vec<_> = entries.iter().map(self.key).zip(0..).collect();
             keys.sort_unstable();
-            keys.into_iter().map(|(_, at)| at).collect()
+            keys.into_iter().map(|(_, position)| position).collect()
         });
-        let later = &sorted[sorted.partition_point(|at| key(at) < name)..];
-        later.iter().take_while(|at| matches(key(at))).map(|&at| &entries[at]).collect()
+        let start = positions.partition_point(|&position| (self.key)(&entries[position]) < first);
+        positions[start..].iter().map(|&position| &entries[position])
     }
 
-    fn equal<'a>(&self, entries: &'a [Entry], name: &str) -> Vec<&'a Entry> {
-        self.from(entries, name, |key| key == name)
+    fn equal_to<'a>(&self, entries: &'a [Entry], key: &str) -> Vec<&'a Entry> {
+        self.starting_at(entries, key).take_while(|entry| (self.key)(entry) == key).collect()
     }
 }
 
 impl<S: ReadAt> Package<S> {
-    /// The entry with exactly this id. The first lookup sorts the ids, and each one is then a binary search.
+    /// The entry with exactly this id. The first lookup sorts the ids, and each later one is a binary search.
     ///
     /// # Errors
-    /// If there is none, or another writer gave it to several.
+    /// If there is none, or another writer gave the id to several.
     pub fn find(&self, id: &str) -> Result<&Entry> {
-        self.only(id, &self.by_id.equal(self.entries(), id))
+        self.only_match(id, &self.by_id.equal_to(self.entries(), id))
     }
 
     /// The entry that a user means by `name`: its id, else its path, else the start of its id.
     ///
-    /// A name that lacks only a number is not taken for a start: once `a` or `run-1` has been removed, the same command
-    /// must not take `a~2` or `run-10`.
-    ///
     /// # Errors
     /// If none matches, or several do; the message then lists them.
     pub fn resolve(&self, name: &str) -> Result<&Entry> {
-        for index in [&self.by_id, &self.by_path] {
-            let found = index.equal(self.entries(), name);
-            if !found.is_empty() {
-                return self.only(name, &found);
-            }
-        }
-        let starts = |id: &str| !name.is_empty() && id.starts_with(name);
-        let entry = self.only(name, &self.by_id.from(self.entries(), name, starts))?;
-        if entry.id()[name.len()..].bytes().all(|byte| byte.is_ascii_digit() || byte == b'~') {
-            let message = format!("no entry {name:?}, but there is {:?}", entry.id());
-            return Err(Error::new(ErrorKind::NotFound, message).in_file(self.path.as_deref()));
-        }
-        Ok(entry)
+        self.resolve_for(name, Purpose::Read)
     }
 
-    fn only<'a>(&self, name: &str, found: &[&'a Entry]) -> Result<&'a Entry> {
-        let error = match found {
+    /// Like [`resolve`](Self::resolve), for an entry that will be removed. The start of an id then counts only if it
+    /// is 8 or more characters of a random one, so that removing `run-1` twice does not take `run-10`.
+    ///
+    /// # Errors
+    /// As for [`resolve`](Self::resolve).
+    pub fn resolve_for_removal(&self, name: &str) -> Result<&Entry> {
+        self.resolve_for(name, Purpose::Destroy)
+    }
+
+    fn resolve_for(&self, name: &str, purpose: Purpose) -> Result<&Entry> {
+        for keys in [&self.by_id, &self.by_path] {
+            let matches = keys.equal_to(self.entries(), name);
+            if !matches.is_empty() {
+                return self.only_match(name, &matches);
+            }
+        }
+        let later_entries = self.by_id.starting_at(self.entries(), name);
+        let matches: Vec<_> = later_entries.take_while(|entry| entry.id().starts_with(name)).collect();
+        match ids::select(name, matches.iter().map(|entry| entry.id()), purpose) {
+            Ok(_) | Err(IdError::Ambiguous { .. }) => self.only_match(name, &matches),
+            Err(IdError::NotFound { .. }) => self.only_match(name, &[]),
+            Err(too_short) => Err(Error::new(ErrorKind::NotFound, too_short).in_package(self.name.as_deref())),
+        }
+    }
+
+    fn only_match<'a>(&self, name: &str, matches: &[&'a Entry]) -> Result<&'a Entry> {
+        let error = match matches {
             [entry] => return Ok(entry),
             [] => Error::new(ErrorKind::NotFound, format!("no entry {name:?}")),
             _ => {
-                let shown: Vec<_> =
-                    found.iter().take(5).map(|entry| format!("{} ({})", entry.id(), entry.path())).collect();
-                let message = format!("{name:?} matches {} entries: {}", found.len(), shown.join(", "));
+                let describe = |entry: &&Entry| format!("{} ({})", entry.id(), entry.path());
+                let examples: Vec<_> = matches.iter().take(5).map(describe).collect();
+                let message = format!("{name:?} matches {} entries: {}", matches.len(), examples.join(", "));
                 Error::new(ErrorKind::Ambiguous, message)
             }
         };
-        Err(error.in_file(self.path.as_deref()))
+        Err(error.in_package(self.name.as_deref()))
     }
 
-    /// Where `entry`, or the entry that it is a clone of, stands in the manifest.
-    pub(crate) fn position(&self, entry: &Entry) -> Result<usize> {
-        let position = |entry| self.entries().element_offset(entry);
-        let original = || self.by_id.equal(self.entries(), entry.id()).into_iter().find(|own| *own == entry);
-        position(entry).or_else(|| position(original()?)).ok_or_else(|| super::foreign().in_entry(entry.id()))
+    /// The position in the manifest of `entry`, or of the entry that it is a clone of.
+    fn position(&self, entry: &Entry) -> Result<usize> {
+        let entries = self.entries();
+        let position_of_original = || {
+            let original = self.by_id.equal_to(entries, entry.id()).into_iter().find(|own| *own == entry)?;
+            entries.element_offset(original)
+        };
+        let position = entries.element_offset(entry).or_else(position_of_original);
+        position.ok_or_else(|| foreign_entry().in_entry(entry.id()))
     }
 
-    /// `entries` in their order and without repeats, once they are known to be this package's.
-    pub(crate) fn own_as_given<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Vec<&Entry>> {
-        let positions = entries.into_iter().map(|entry| self.position(entry)).collect::<Result<Vec<_>>>()?;
+    /// This package's own values for `entries`, in the order given and without repeats.
+    pub(crate) fn own_entries_as_given<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Vec<&Entry>> {
         let mut seen = HashSet::new();
-        Ok(positions.into_iter().filter(|at| seen.insert(*at)).map(|at| &self.entries()[at]).collect())
+        let mut own = Vec::new();
+        for entry in entries {
+            let position = self.position(entry)?;
+            if seen.insert(position) {
+                own.push(&self.entries()[position]);
+            }
+        }
+        Ok(own)
     }
 
-    /// Like [`own_as_given`](Self::own_as_given), in the manifest's order.
-    pub(crate) fn own<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Vec<&Entry>> {
-        let mut own = self.own_as_given(entries)?;
+    /// Like [`own_entries_as_given`](Self::own_entries_as_given), in the manifest's order.
+    pub(crate) fn own_entries<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> Result<Vec<&Entry>> {
+        let mut own = self.own_entries_as_given(entries)?;
         own.sort_unstable_by_key(|entry| self.entries().element_offset(entry));
         Ok(own)
+    }
+
+    /// All entries but `unwanted`, in the manifest's order. [Copy](crate::Writer::copy) them to remove the others from
+    /// a package that is not a plain file.
+    ///
+    /// # Errors
+    /// If one of `unwanted` belongs to another package.
+    pub fn entries_except<'a>(&self, unwanted: impl IntoIterator<Item = &'a Entry>) -> Result<Vec<&Entry>> {
+        let mut is_kept = vec![true; self.entries().len()];
+        for entry in unwanted {
+            is_kept[self.position(entry)?] = false;
+        }
+        Ok(self.entries().iter().zip(is_kept).filter_map(|(entry, is_kept)| is_kept.then_some(entry)).collect())
     }
 }

@@ -1,135 +1,137 @@
 //! Opening a package and reading its entries.
 
+mod copy;
 mod cursor;
 mod entry_reader;
+mod fetch;
 mod find;
-mod pour;
+mod verify;
 mod visit;
 
-use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::io::{self, Read, Write};
+use std::sync::{Arc, OnceLock};
 
-use pwarc_core::fs::{File, Stat};
 use pwarc_core::json::Json;
-use pwarc_core::{Hasher, ReadAt};
+use pwarc_core::{Hasher, ReadAt, Span};
 
+#[cfg(feature = "fs")]
+pub(crate) use self::copy::share_of;
 use self::cursor::Cursors;
 pub use self::entry_reader::EntryReader;
-use self::find::Index;
-pub(crate) use self::pour::share;
-pub use self::visit::Damage;
-use crate::manifest::Manifest;
-use crate::{Entry, Error, ErrorKind, Options, Result};
+use self::fetch::{FetchPlan, Fetcher};
+use self::find::SortedKeys;
+pub use self::verify::Verification;
+use crate::manifest::{Block, Manifest};
+use crate::{Entry, Error, ErrorKind, Options, PackageFile, Result};
 
 /// [`Package::write_to`] holds an entry of up to this size in memory, and decodes a larger one twice.
 const HOLD_UP_TO: u64 = 64 << 20;
 
 /// An open package of either version. Any number of threads can read from it at once.
 ///
-/// Its calls take its own entries, or clones of them. One of another package is refused, or fails its hash.
-pub struct Package<S = File> {
-    pub(crate) source: Arc<S>,
-    pub(crate) path: Option<PathBuf>,
-    /// The state of its file before the manifest was read.
-    pub(crate) opened_as: Option<Stat>,
+/// Its methods take its own entries, or clones of them. An entry of another package is refused, or fails its hash.
+pub struct Package<S = PackageFile> {
+    pub(crate) fetcher: Fetcher<S>,
+    /// What error messages call the package.
+    pub(crate) name: Option<String>,
     pub(crate) manifest: Manifest,
     pub(crate) options: Options,
     cursors: Cursors<S>,
-    by_id: Index,
-    by_path: Index,
-}
-
-impl Package {
-    /// Opens the file at `path` with the default options.
-    ///
-    /// # Errors
-    /// As for [`new`](Self::new). A missing file is [`ErrorKind::Io`], and [`Error::reason`] has the system's kind.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with(path, &Options::default())
-    }
-
-    /// Opens the file at `path`.
-    ///
-    /// # Errors
-    /// As for [`new`](Self::new).
-    pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        Self::from_file(File::open(path, &options.control)?, options)
-    }
-
-    /// Reads an open file, whose path the errors will name.
-    ///
-    /// # Errors
-    /// As for [`new`](Self::new).
-    pub fn from_file(file: File, options: &Options) -> Result<Self> {
-        let (path, opened_as) = (Some(file.path().to_owned()), Some(file.stat()?));
-        let package = Self::new(file, options).map_err(|error| error.in_file(path.as_deref()))?;
-        Ok(Self { path, opened_as, ..package })
-    }
+    /// The result of [`cursor_memory`](Self::cursor_memory), once it has been worked out.
+    cursor_memory: OnceLock<u64>,
+    by_id: SortedKeys,
+    by_path: SortedKeys,
 }
 
 impl<S: ReadAt> Package<S> {
-    /// Reads and checks the manifest of `source`. No block is touched.
+    /// Opens bytes, or any other source that can be read at an offset, with the default options.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new).
+    pub fn from_source(source: S) -> Result<Self> {
+        Self::new(source, &Options::default())
+    }
+
+    /// Reads and checks the manifest of `source`. That takes one read, or two if the manifest is over 128 KiB.
     ///
     /// # Errors
     /// If it is no package, is of an unknown version, has a wrong manifest, is over a limit, or cannot be read.
     pub fn new(source: S, options: &Options) -> Result<Self> {
         let manifest = Manifest::read(&source, &options.limits)?;
-        Ok(Self::assemble(Arc::new(source), manifest, options))
+        Ok(Self::with_manifest(source, manifest, options))
     }
 
-    pub(crate) fn assemble(source: Arc<S>, manifest: Manifest, options: &Options) -> Self {
-        let (cursors, by_id, by_path) = (Cursors::default(), Index::by(Entry::id), Index::by(Entry::path));
-        Self { source, path: None, opened_as: None, manifest, options: options.clone(), cursors, by_id, by_path }
+    pub(crate) fn with_manifest(source: S, manifest: Manifest, options: &Options) -> Self {
+        Self {
+            fetcher: Fetcher::new(Arc::new(source)),
+            name: None,
+            manifest,
+            options: options.clone(),
+            cursors: Cursors::default(),
+            cursor_memory: OnceLock::new(),
+            by_id: SortedKeys::new(Entry::id),
+            by_path: SortedKeys::new(Entry::path),
+        }
     }
 
-    /// What it is read from.
+    /// Sets what error messages call the package, such as its URL.
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// The source that the package is read from.
     pub fn source(&self) -> &S {
-        &self.source
+        self.fetcher.source()
     }
 
-    /// 1, or 2 if entries share blocks.
+    /// The format version: 1, or 2 if entries share blocks.
     pub fn version(&self) -> u32 {
         if self.manifest.shared { 2 } else { 1 }
     }
 
-    /// When it was packed, as the manifest spells that.
+    /// The time of packing, as the manifest spells it.
     pub fn created_at(&self) -> Option<String> {
-        self.manifest.top.get("createdAt").and_then(Json::as_str_lossy).map(String::from)
+        self.manifest.top_level.get("createdAt").and_then(Json::as_str_lossy).map(String::from)
     }
 
-    /// Its entries, in the manifest's order.
+    /// The entries, in the manifest's order.
     pub fn entries(&self) -> &[Entry] {
         &self.manifest.entries
     }
 
-    /// The name of the codec that `entry` starts in. An empty entry of version 2 has none.
+    /// The name of the codec of the first block of `entry`. An empty entry of version 2 has no block.
     pub fn codec_of(&self, entry: &Entry) -> Option<&str> {
-        self.manifest.blocks.get(entry.blocks.clone())?.first().map(|block| &*block.codec)
+        self.manifest.blocks_of(entry).first().map(|block| &*block.codec)
     }
 
-    /// The bytes that `entry` takes in the file. Of a shared block it counts its share.
+    /// The number of bytes that `entry` takes in the file. A shared block counts in proportion to the entry's part of it.
     pub fn stored_size(&self, entry: &Entry) -> u64 {
-        let blocks = self.manifest.blocks.get(entry.blocks.clone()).unwrap_or_default().iter();
-        let share = |whole: pwarc_core::Span| {
-            whole.intersect(entry.content).map_or(1.0, |part| part.len() as f64 / whole.len() as f64)
+        let stored_part = |block: &Block| match block.content.intersect(entry.content) {
+            Some(part) => (block.stored.len() as f64 * (part.len() as f64 / block.content.len() as f64)).round() as u64,
+            None => block.stored.len(),
         };
-        blocks.map(|block| (block.stored.len() as f64 * share(block.content)).round() as u64).sum()
+        self.manifest.blocks_of(entry).iter().map(stored_part).sum()
+    }
+
+    /// The ranges of the source that hold `entry`: one for each of its blocks. A caller can fetch them ahead of time.
+    pub fn byte_ranges(&self, entry: &Entry) -> Vec<Span> {
+        self.manifest.blocks_of(entry).iter().map(|block| block.stored).collect()
     }
 
     /// The content of `entry` as a stream, in bounded memory.
     ///
-    /// The hash is checked before the last bytes are given, so what came earlier is sound only if no error follows.
+    /// The hash is checked before the last bytes are given, so the earlier ones are sound only if no error follows.
     pub fn reader<'a>(&'a self, entry: &'a Entry) -> EntryReader<'a, S> {
         EntryReader::new(self, entry, Some(Hasher::new()))
     }
 
-    /// The content of `entry`, checked.
+    /// The content of `entry`, checked against its hash.
     ///
     /// # Errors
     /// If it is damaged, its codec is unknown, or it cannot be read.
     pub fn read(&self, entry: &Entry) -> Result<Vec<u8>> {
-        // The size is only a claim, so past this much the memory follows what really comes out.
+        // The recorded size may be false, so beyond this much the buffer grows only with the bytes that really come.
         let mut bytes = vec![0; entry.size().min(16 << 20) as usize];
         let mut reader = self.reader(entry);
         reader.read_exact(&mut bytes)?;
@@ -145,19 +147,31 @@ impl<S: ReadAt> Package<S> {
         if entry.size() <= HOLD_UP_TO {
             return Ok(output.write_all(&self.read(entry)?)?);
         }
-        self.options.control.begin("reading", entry.size().saturating_mul(2));
-        self.pour(entry, &mut std::io::sink(), &self.options.control)?;
-        self.pour(entry, &mut output, &self.options.control)
+        let control = &self.options.control;
+        control.begin("reading", entry.size().saturating_mul(2));
+        self.copy_to(entry, &mut io::sink(), control)?;
+        self.copy_to(entry, &mut output, control)
+    }
+
+    /// Announces that `entries` are about to be read. While the result lives, neighbouring blocks are fetched together.
+    pub(crate) fn plan_reading<'a>(&self, entries: impl IntoIterator<Item = &'a Entry>) -> FetchPlan<'_> {
+        let blocks = entries.into_iter().flat_map(|entry| self.manifest.blocks_of(entry));
+        self.fetcher.plan(blocks.map(|block| block.stored))
+    }
+
+    /// Says that `error` is about `entry` of this package.
+    fn locate(&self, error: Error, entry: &Entry) -> Error {
+        error.in_entry(entry.id()).in_package(self.name.as_deref())
     }
 }
 
-fn foreign() -> Error {
+fn foreign_entry() -> Error {
     Error::new(ErrorKind::Usage, "it belongs to another package")
 }
 
 impl<S> std::fmt::Debug for Package<S> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let entries = self.manifest.entries.len();
-        f.debug_struct("Package").field("path", &self.path).field("entries", &entries).finish_non_exhaustive()
+        f.debug_struct("Package").field("name", &self.name).field("entries", &entries).finish_non_exhaustive()
     }
 }

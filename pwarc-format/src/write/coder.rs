@@ -1,26 +1,39 @@
-//! A worker's encoder and the decoder that checks it.
+//! A worker's encoder, and the decoder that checks what it writes.
 
 use std::io::{Read, Write};
 use std::sync::Arc;
 
-use pwarc_codec::{Decoder, Encoder, encode_checked, encode_stream_checked};
-use pwarc_core::Digest;
+use pwarc_codec::{Codec, Decoder, Encoder, encode_checked, encode_stream_checked};
+use pwarc_core::{Control, Digest};
 
 use crate::{Options, Result};
 
 /// A codec and a level that it is known to have.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub(super) struct Method {
-    pub codec: Arc<str>,
+    codec: Arc<dyn Codec>,
+    pub codec_name: Arc<str>,
     pub level: i32,
 }
 
 impl Method {
-    pub fn new(codec: &str, level: Option<i32>, options: &Options) -> Result<Self> {
-        let levels = options.registry.get(codec)?.levels();
-        Ok(Self { codec: codec.into(), level: levels.check(level.unwrap_or(levels.default))? })
+    pub fn new(codec_name: &str, level: Option<i32>, options: &Options) -> Result<Self> {
+        let codec = options.registry.get(codec_name)?;
+        let levels = codec.levels();
+        let level = levels.check(level.unwrap_or(levels.default))?;
+        Ok(Self { codec, codec_name: codec_name.into(), level })
+    }
+
+    /// About the most memory that a [`Coder`] needs for a block of `size` bytes. This includes the compressed block and
+    /// the decoder's copy of it, each as large as the content at worst.
+    pub fn memory(&self, size: u64) -> u64 {
+        self.codec.encoder_memory(self.level, size) + self.codec.decoder_memory(size) + 2 * size
     }
 }
+
+/// Compresses blocks and checks them. It keeps the encoder and decoder of the last method for the next block.
+#[derive(Default)]
+pub(super) struct Coder(Option<Contexts>);
 
 struct Contexts {
     method: Method,
@@ -28,38 +41,39 @@ struct Contexts {
     decoder: Box<dyn Decoder>,
 }
 
-/// Keeps the contexts of the last method used.
-#[derive(Default)]
-pub(super) struct Coder(Option<Contexts>);
-
 impl Coder {
-    fn contexts(&mut self, method: &Method, options: &Options) -> Result<&mut Contexts> {
-        let contexts = match self.0.take().filter(|contexts| contexts.method == *method) {
-            Some(contexts) => contexts,
-            None => {
-                let codec = options.registry.get(&method.codec)?;
-                Contexts { method: method.clone(), encoder: codec.encoder(method.level)?, decoder: codec.decoder()? }
-            }
+    fn contexts(&mut self, method: &Method) -> Result<&mut Contexts> {
+        let is_same =
+            |kept: &Contexts| kept.method.codec_name == method.codec_name && kept.method.level == method.level;
+        let contexts = match self.0.take().filter(is_same) {
+            Some(kept) => kept,
+            None => Contexts {
+                method: method.clone(),
+                encoder: method.codec.encoder(method.level)?,
+                decoder: method.codec.decoder()?,
+            },
         };
         Ok(self.0.insert(contexts))
     }
 
-    pub fn encode(&mut self, method: &Method, bytes: &[u8], options: &Options) -> Result<Vec<u8>> {
-        let Contexts { encoder, decoder, .. } = self.contexts(method, options)?;
-        let block = encode_checked(&mut **encoder, &mut **decoder, bytes, &options.control)?;
-        options.control.advance(bytes.len() as u64)?;
+    /// The block for `content`, which is reported as progress.
+    pub fn encode(&mut self, method: &Method, content: &[u8], control: &Control) -> Result<Vec<u8>> {
+        let Contexts { encoder, decoder, .. } = self.contexts(method)?;
+        let block = encode_checked(&mut **encoder, &mut **decoder, content, control)?;
+        control.advance(content.len() as u64)?;
         Ok(block)
     }
 
+    /// Writes the block for `size` bytes of `input` to `output`, and gives the digest of those bytes.
     pub fn encode_stream(
         &mut self,
         method: &Method,
         input: &mut dyn Read,
         size: u64,
         output: &mut dyn Write,
-        options: &Options,
+        control: &Control,
     ) -> Result<Digest> {
-        let Contexts { encoder, decoder, .. } = self.contexts(method, options)?;
-        Ok(encode_stream_checked(&mut **encoder, &mut **decoder, input, size, output, &options.control)?)
+        let Contexts { encoder, decoder, .. } = self.contexts(method)?;
+        Ok(encode_stream_checked(&mut **encoder, &mut **decoder, input, size, output, control)?)
     }
 }

@@ -1,7 +1,7 @@
 //! Writing a package.
 
 mod coder;
-mod file;
+mod copy_shared;
 mod ids;
 mod new_entry;
 mod output;
@@ -11,43 +11,30 @@ mod shared_blocks;
 use std::io::Write;
 use std::time::SystemTime;
 
-use pwarc_core::json::Object;
 use pwarc_core::{ReadAt, time};
 
 use self::coder::Method;
-pub use self::file::{create, remove, rewrite};
-use self::ids::{Ids, Twins};
+use self::ids::{DuplicateIds, UsedIds};
 pub use self::new_entry::{Content, NewEntry, Opened};
 use self::output::Output;
-pub(crate) use self::output::{set_codec, set_content};
+pub use self::output::Summary;
+use crate::batch::total;
 use crate::manifest::Manifest;
 use crate::{Compression, Entry, Error, ErrorKind, Options, Package, Result};
 
-/// What a finished package holds.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Summary {
-    /// Its entries. Those of one [`Writer::add`] are in the order given.
-    pub entries: Vec<Entry>,
-    /// Their size before compression.
-    pub content_size: u64,
-    /// The size of the whole package.
-    pub package_size: u64,
-    /// The checksum of the whole package, for the read-back.
-    crc: u32,
-}
-
-/// Writes a package to any [`Write`], without seeking. To write a file, use [`create`].
+/// Writes a package to any [`Write`], without seeking. To write a file, use `create`.
 ///
-/// The bytes do not depend on the number of threads. Every new block is decoded and compared before it counts. Ids are
-/// kept unique: a second `id` becomes `id~2`, with `originalId` beside it. After an error the writer takes no more.
+/// The bytes depend on neither the number of threads nor the memory budget. Every new block is decoded and compared
+/// with its input. Ids are kept unique: a second `id` becomes `id~2`, with `originalId` beside it. After an error the
+/// writer refuses all further calls.
 pub struct Writer<W: Write> {
     output: Output<W>,
-    options: Options,
+    pub(crate) options: Options,
     method: Method,
+    /// The most content in one block of version 2. `None` means version 1.
     shared_block: Option<u64>,
-    ids: Ids,
-    failed: bool,
+    ids: UsedIds,
+    has_failed: bool,
 }
 
 impl<W: Write> Writer<W> {
@@ -56,26 +43,33 @@ impl<W: Write> Writer<W> {
     /// # Errors
     /// If the codec or level is unknown.
     pub fn new(output: W, compression: &Compression, options: &Options) -> Result<Self> {
-        let method = Method::new(&compression.codec, compression.level, options)?;
-        let manifest = Manifest::empty(compression.shared_block.is_some(), Object::new().with("version", 0));
-        let output = Output::new(output, manifest, options)?;
-        let (options, shared_block) = (options.clone(), compression.shared_block);
-        let mut writer = Self { output, options, method, shared_block, ids: Ids::default(), failed: false };
+        let method = Method::new(&compression.codec, compression.effective_level(), options)?;
+        let mut writer = Self {
+            output: Output::new(output, Manifest::empty(compression.shared_block.is_some()), options)?,
+            options: options.clone(),
+            method,
+            shared_block: compression.shared_block,
+            ids: UsedIds::default(),
+            has_failed: false,
+        };
         writer.set_created_at(SystemTime::now());
         Ok(writer)
     }
 
     /// Records this time of packing in place of the present, which makes the bytes reproducible.
     pub fn set_created_at(&mut self, time: SystemTime) {
-        self.output.manifest.top.set("createdAt", time::format_iso(time::to_millis(time)));
+        self.output.manifest.top_level.set("createdAt", time::format_iso(time::to_millis(time)));
     }
 
     /// Takes over the time of packing and any unknown top-level fields of `package`, as a rewrite should.
     pub fn inherit<S>(&mut self, package: &Package<S>) {
-        let created_at = self.output.manifest.top.remove("createdAt");
-        self.output.manifest.top = package.manifest.top.clone();
-        if let (None, Some(created_at)) = (package.manifest.top.get("createdAt"), created_at) {
-            self.output.manifest.top.set("createdAt", created_at);
+        let top_level = &mut self.output.manifest.top_level;
+        let own_created_at = top_level.remove("createdAt");
+        *top_level = package.manifest.top_level.clone();
+        if top_level.get("createdAt").is_none()
+            && let Some(created_at) = own_created_at
+        {
+            top_level.set("createdAt", created_at);
         }
     }
 
@@ -88,13 +82,13 @@ impl<W: Write> Writer<W> {
         Ok(())
     }
 
-    /// Compresses `entries` in parallel. Give many at once: in version 2, only those of one call share blocks, in
-    /// this order.
+    /// Compresses `entries` in parallel. Give many at once: in version 2, only the entries of one call share blocks, in
+    /// the order given.
     ///
     /// # Errors
     /// If a content cannot be read, shrinks or is over the limit, or the output cannot be written.
     pub fn add<'a>(&mut self, entries: impl IntoIterator<Item = NewEntry<'a>>) -> Result<()> {
-        self.encode(entries.into_iter().collect(), Twins::Rename)
+        self.encode(entries.into_iter().collect(), DuplicateIds::Rename, &self.options.clone())
     }
 
     /// Decodes `entries` of `package` and compresses them anew, in the order given. Their ids and fields are kept.
@@ -106,8 +100,10 @@ impl<W: Write> Writer<W> {
         package: &'a Package<S>,
         entries: impl IntoIterator<Item = &'a Entry>,
     ) -> Result<()> {
-        let entries = package.own_as_given(entries)?.into_iter().map(|entry| NewEntry::from_package(package, entry));
-        self.encode(entries.collect(), Twins::Keep)
+        let entries = package.own_entries_as_given(entries)?;
+        let _plan = package.plan_reading(entries.iter().copied());
+        let entries = entries.into_iter().map(|entry| NewEntry::from_package(package, entry));
+        self.encode(entries.collect(), DuplicateIds::Keep, &self.options_beside(package))
     }
 
     /// Copies `entries` of `package` with their blocks as they are, whatever the codec, and without checking them.
@@ -120,21 +116,21 @@ impl<W: Write> Writer<W> {
         package: &'a Package<S>,
         entries: impl IntoIterator<Item = &'a Entry>,
     ) -> Result<()> {
+        let entries = package.own_entries(entries)?;
         if package.manifest.shared != self.output.manifest.shared {
-            return self.recode(package, package.own(entries)?);
+            return self.recode(package, entries);
         }
-        let mut entries: Vec<_> = package.own(entries)?.into_iter().map(|entry| (entry, entry.fields())).collect();
-        self.ids.claim(entries.iter_mut().map(|(_, fields)| fields), Twins::Keep);
-        self.options.control.begin("copying", total(entries.iter().map(|(entry, _)| entry.size())));
-        self.attempt(|Self { output, options, .. }| {
+        let _plan = package.plan_reading(entries.iter().copied());
+        let options = self.options_beside(package);
+        options.control.begin("copying", total(entries.iter().map(|entry| entry.size())));
+        let mut entries: Vec<_> = entries.into_iter().map(|entry| (entry, entry.fields())).collect();
+        self.ids.claim(entries.iter_mut().map(|(_, fields)| fields), DuplicateIds::Keep);
+        self.unless_failed(|writer| {
             if package.manifest.shared {
-                return shared_blocks::copy(output, package, entries, options);
+                copy_shared::copy(&mut writer.output, package, entries, &options)
+            } else {
+                own_blocks::copy(&mut writer.output, package, entries, &options.control)
             }
-            entries.into_iter().try_for_each(|(entry, fields)| {
-                let stored =
-                    output.copy(package.source(), &package.manifest.blocks[entry.blocks.start], &options.control)?;
-                output.push_own(fields, stored)
-            })
         })
     }
 
@@ -143,29 +139,34 @@ impl<W: Write> Writer<W> {
     /// # Errors
     /// If an earlier call failed, the manifest is over the limit, or writing fails.
     pub fn finish(mut self) -> Result<(W, Summary)> {
-        self.attempt(|_| Ok(()))?;
+        self.unless_failed(|_| Ok(()))?;
         self.output.finish()
     }
 
-    fn encode(&mut self, mut entries: Vec<NewEntry<'_>>, twins: Twins) -> Result<()> {
-        self.ids.claim(entries.iter_mut().map(|entry| &mut entry.fields), twins);
-        self.options.control.begin("packing", total(entries.iter().map(|entry| entry.content.expected_size())));
-        self.attempt(|Self { output, options, method, shared_block, .. }| match *shared_block {
-            Some(block_size) => shared_blocks::add(output, entries, block_size, method, options),
-            None => own_blocks::add(output, entries, method, options),
+    /// The writer's options, with the part of the memory budget that reading from `package` leaves.
+    fn options_beside<S: ReadAt>(&self, package: &Package<S>) -> Options {
+        let control = self.options.control.clone();
+        let memory = control.memory().saturating_sub(package.idle_memory()).max(1);
+        self.options.clone().control(&control.with_memory(memory))
+    }
+
+    fn encode(&mut self, mut entries: Vec<NewEntry<'_>>, duplicates: DuplicateIds, options: &Options) -> Result<()> {
+        self.ids.claim(entries.iter_mut().map(|entry| &mut entry.fields), duplicates);
+        options.control.begin("packing", total(entries.iter().map(NewEntry::expected_size)));
+        self.unless_failed(|writer| match writer.shared_block {
+            Some(block_size) => shared_blocks::add(&mut writer.output, entries, block_size, &writer.method, options),
+            None => own_blocks::add(&mut writer.output, entries, &writer.method, options),
         })
     }
 
-    fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
-        if std::mem::replace(&mut self.failed, true) {
+    /// Runs `step`, unless an earlier one has failed or panicked and may have left half a block in the output.
+    fn unless_failed(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        if self.has_failed {
             return Err(Error::new(ErrorKind::Usage, "the writer cannot go on after an error"));
         }
+        self.has_failed = true;
         step(self)?;
-        self.failed = false;
+        self.has_failed = false;
         Ok(())
     }
-}
-
-fn total(sizes: impl Iterator<Item = u64>) -> u64 {
-    sizes.fold(0, u64::saturating_add)
 }

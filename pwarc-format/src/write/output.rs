@@ -1,107 +1,136 @@
 //! The bytes of a package as they go out, and the manifest that grows with them.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufRead, BufWriter, Write};
+use std::sync::Arc;
 
-use pwarc_codec::{Brotli, Codec, DEFAULT_CODEC, encode_checked};
+use pwarc_codec::{Brotli, Codec, encode_checked};
 use pwarc_core::json::{Json, Object};
-use pwarc_core::{Control, Crc32, Digest, HashWriter, ReadAt, Span};
+use pwarc_core::{Control, Crc32, HashWriter, ReadAt, Span};
 
 use crate::manifest::{Block, Manifest};
 use crate::options::RECORD;
-use crate::{Limits, Options, Result, Summary, frame};
+use crate::{Entry, Limits, Options, Package, Result, frame};
 
-/// Blocks are copied in steps that stay in the processor's cache.
-const COPY_STEP: u64 = 256 << 10;
+/// Blocks are copied in steps of this size, which stay in the processor's cache between the write and the checksum.
+const COPY_STEP: usize = 256 << 10;
+
+/// What a finished package holds.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The entries. Those of one [`Writer::add`](crate::Writer::add) are in the order given.
+    pub entries: Vec<Entry>,
+    /// Their size before compression.
+    pub content_size: u64,
+    /// The size of the whole package.
+    pub package_size: u64,
+    /// The CRC-32 of the whole package, for checking a copy that is read back.
+    pub crc: u32,
+}
+
+/// The fields of a version 2 entry, and where its content starts in the joined contents.
+pub(super) struct PlacedEntry<'a> {
+    pub fields: Object<'a>,
+    pub start: u64,
+}
 
 pub(super) struct Output<W: Write> {
-    /// Counted and checksummed, for the offsets and the read-back.
-    pub out: HashWriter<BufWriter<W>, Crc32>,
+    /// It counts the bytes for the offsets, and takes their checksum for the read-back.
+    pub writer: HashWriter<BufWriter<W>, Crc32>,
     pub manifest: Manifest,
     limits: Limits,
-    index_codec: std::sync::Arc<dyn Codec>,
-    /// How many blocks and entries the partial indexes have described.
-    described: (usize, usize),
-}
-
-/// Records the size and digest of an entry's content.
-pub(crate) fn set_content(fields: &mut Object<'_>, size: u64, sha256: Digest) {
-    fields.set("size", size);
-    fields.set("sha256", sha256.to_string());
-}
-
-/// Records the codec of a version 1 entry, in the form that pi-web reads where that is possible.
-pub(crate) fn set_codec(fields: &mut Object<'_>, codec: &str) {
-    if codec == DEFAULT_CODEC {
-        fields.remove("codec");
-    } else {
-        fields.set("codec", codec.to_owned());
-    }
+    /// The indexes of version 2 are always brotli, from the caller's encoder for that if there is one.
+    index_codec: Arc<dyn Codec>,
+    /// How many blocks the partial indexes have listed.
+    indexed_blocks: usize,
+    /// How many entries the partial indexes have listed.
+    indexed_entries: usize,
 }
 
 impl<W: Write> Output<W> {
-    pub fn new(out: W, manifest: Manifest, options: &Options) -> Result<Self> {
-        let mut out = HashWriter::with(BufWriter::with_capacity(64 << 10, out), Crc32::new());
-        out.write_all(frame::HEAD)?;
-        let index_codec = options.registry.get(Brotli.name()).unwrap_or_else(|_| std::sync::Arc::new(Brotli));
-        Ok(Self { out, manifest, limits: options.limits, index_codec, described: (0, 0) })
+    pub fn new(output: W, manifest: Manifest, options: &Options) -> Result<Self> {
+        let mut writer = HashWriter::with(BufWriter::with_capacity(64 << 10, output), Crc32::new());
+        writer.write_all(frame::HEAD)?;
+        let index_codec = options.registry.get(Brotli.name()).unwrap_or_else(|_| Arc::new(Brotli));
+        Ok(Self { writer, manifest, limits: options.limits, index_codec, indexed_blocks: 0, indexed_entries: 0 })
     }
 
-    /// What has been written since position `start`.
-    pub fn since(&self, start: u64) -> Result<Span> {
-        Ok(Span::first(self.out.written()).split_first(start)?.1)
+    /// The offset of the next byte.
+    pub fn position(&self) -> u64 {
+        self.writer.written()
     }
 
+    /// What has been written since the offset `start`.
+    pub fn written_since(&self, start: u64) -> Result<Span> {
+        Ok(Span::new(start, self.position() - start)?)
+    }
+
+    /// Writes `bytes`, and says where they are.
     pub fn write(&mut self, bytes: &[u8]) -> Result<Span> {
-        let start = self.out.written();
-        self.out.write_all(bytes)?;
-        self.since(start)
+        let start = self.position();
+        self.writer.write_all(bytes)?;
+        self.written_since(start)
     }
 
-    /// Copies a block as it is.
-    pub fn copy(&mut self, source: &impl ReadAt, block: &Block, control: &Control) -> Result<Span> {
-        let start = self.out.written();
-        let mut buffer = vec![0; block.stored.len().min(COPY_STEP) as usize];
-        for span in block.stored.chunks(COPY_STEP) {
-            let bytes = &mut buffer[..span.len() as usize];
-            source.read_exact_at(bytes, span.start())?;
-            self.out.write_all(bytes)?;
+    /// Copies a block of `package` as it is, and says where it is now.
+    pub fn copy_block(&mut self, package: &Package<impl ReadAt>, block: &Block, control: &Control) -> Result<Span> {
+        let start = self.position();
+        let mut input = package.fetcher.block(block.stored);
+        while let bytes @ [_, ..] = input.fill_buf()? {
+            let len = bytes.len().min(COPY_STEP);
+            self.writer.write_all(&bytes[..len])?;
+            input.consume(len);
             control.check()?;
         }
         control.advance(block.content.len())?;
-        self.since(start)
+        self.written_since(start)
     }
 
-    /// Adds a version 1 entry, whose block has been written.
-    pub fn push_own(&mut self, mut fields: Object<'_>, stored: Span) -> Result<()> {
+    /// Adds a version 1 entry, whose block has been written at `stored`.
+    pub fn push_own_entry(&mut self, mut fields: Object<'_>, stored: Span) -> Result<()> {
         fields.set("offset", stored.start());
         fields.set("brotliSize", stored.len());
-        self.push(&fields)
+        self.push_entry(&fields)
     }
 
-    /// Adds a version 2 entry, whose content starts at `start` and whose blocks have been added.
-    pub fn push_shared(&mut self, mut fields: Object<'_>, start: u64) -> Result<()> {
+    /// Adds a version 2 block, which has been written at `stored` and holds the next `size` bytes of content.
+    pub fn push_shared_block(&mut self, stored: Span, size: u64, codec: &Arc<str>, level: Option<i32>) -> Result<()> {
+        let content = Span::new(self.manifest.content_len(), size)?;
+        self.manifest.blocks.push(Block { stored, content, codec: codec.clone(), level });
+        Ok(())
+    }
+
+    /// Adds a version 2 entry, whose blocks have been added.
+    pub fn push_shared_entry(&mut self, entry: PlacedEntry<'_>) -> Result<()> {
+        let PlacedEntry { mut fields, start } = entry;
         fields.set("offset", start);
         fields.retain(|name, _| name != "brotliSize" && name != "codec");
-        self.push(&fields)
+        self.push_entry(&fields)
     }
 
-    fn push(&mut self, fields: &Object<'_>) -> Result<()> {
-        let mut json = String::with_capacity(512);
-        fields.write(&mut json);
-        RECORD.check(json.len() as u64)?;
-        self.manifest.push_entry(&json, fields, Span::first(self.out.written()), &self.limits)
+    /// Adds the entries that end in the last version 2 block, and writes a partial index of everything that no earlier
+    /// one lists. Salvage reads the partial indexes when the end of the package is lost.
+    pub fn end_shared_block(&mut self, entries: Vec<PlacedEntry<'_>>) -> Result<()> {
+        for entry in entries {
+            self.push_shared_entry(entry)?;
+        }
+        self.write_index(&self.manifest.to_json(self.indexed_blocks, self.indexed_entries))?;
+        self.indexed_blocks = self.manifest.blocks.len();
+        self.indexed_entries = self.manifest.entries.len();
+        Ok(())
     }
 
-    /// Writes an index of what no partial index has described yet. Salvage reads these when the manifest is gone.
-    pub fn describe_new(&mut self) -> Result<()> {
-        let (blocks, entries) = self.described;
-        self.described = (self.manifest.blocks.len(), self.manifest.entries.len());
-        self.write_index(&self.manifest.to_json(blocks, entries)).map(drop)
+    fn push_entry(&mut self, fields: &Object<'_>) -> Result<()> {
+        let mut record = String::with_capacity(512);
+        fields.write(&mut record);
+        RECORD.check(record.len() as u64)?;
+        self.manifest.push_entry(&record, fields, Span::first(self.position()), &self.limits)
     }
 
     fn write_index(&mut self, index: &str) -> Result<Span> {
         self.limits.manifest.check(index.len() as u64)?;
-        let (mut encoder, mut decoder) = (self.index_codec.encoder(Brotli.levels().default)?, Brotli.decoder()?);
+        let mut encoder = self.index_codec.encoder(self.index_codec.levels().default)?;
+        let mut decoder = Brotli.decoder()?;
         let stream = encode_checked(&mut *encoder, &mut *decoder, index.as_bytes(), &Control::new().with_threads(1))?;
         self.write(frame::INDEX_MARK)?;
         self.write(&stream)
@@ -116,13 +145,14 @@ impl<W: Write> Output<W> {
         let footer = frame::footer(&manifest, &self.limits)?;
         self.write(manifest.as_bytes())?;
         self.write(&footer)?;
-        self.out.flush()?;
+        self.writer.flush()?;
         let summary = Summary {
             content_size: self.manifest.content_len(),
-            package_size: self.out.written(),
-            crc: self.out.hasher().finish(),
+            package_size: self.position(),
+            crc: self.writer.hasher().finish(),
             entries: self.manifest.entries,
         };
-        Ok((self.out.into_inner().into_inner().map_err(io::IntoInnerError::into_error)?, summary))
+        let output = self.writer.into_inner().into_inner().map_err(io::IntoInnerError::into_error)?;
+        Ok((output, summary))
     }
 }

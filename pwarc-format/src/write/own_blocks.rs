@@ -1,92 +1,137 @@
-//! Version 1: a block for each entry.
+//! Writing version 1, in which each entry has a block of its own.
 
 use std::io::Write;
+use std::iter::Peekable;
 
 use pwarc_core::json::Object;
-use pwarc_core::{Digest, Pipeline};
+use pwarc_core::{Control, Digest, Pipeline, ReadAt};
 
 use super::coder::{Coder, Method};
-use super::new_entry::{blame, open};
-use super::output::{Output, set_codec, set_content};
-use crate::run::has_room;
-use crate::{NewEntry, Options, Result};
+use super::new_entry::{about_entry, open};
+use super::output::Output;
+use crate::batch::{Batch, total};
+use crate::fields::{set_codec, set_content};
+use crate::{Entry, NewEntry, Options, Package, Result};
 
 /// An entry up to this size is one thread's job, in memory. A larger one is streamed, and its encoder gets all threads.
 const HOLD_UP_TO: u64 = 16 << 20;
 
+/// Compresses `entries` and adds them in their order.
 pub(super) fn add<W: Write>(
     output: &mut Output<W>,
     entries: Vec<NewEntry<'_>>,
     method: &Method,
     options: &Options,
 ) -> Result<()> {
+    let small_sizes = entries.iter().map(NewEntry::expected_size).filter(|&size| size <= HOLD_UP_TO);
+    let largest_small = small_sizes.max().unwrap_or(0);
+    let pipeline = Pipeline::new(&options.control).memory_per_worker(largest_small + method.memory(largest_small));
+    let worker_options = options.clone().control(&options.control.shared_among(pipeline.workers().min(entries.len())));
+
     let mut entries = entries.into_iter().peekable();
     while entries.peek().is_some() {
-        let runs = std::iter::from_fn(|| {
-            let (mut run, mut bytes) = (Vec::new(), 0);
-            while has_room(run.len(), bytes)
-                && let Some(entry) = entries.next_if(|entry| entry.content.expected_size() <= HOLD_UP_TO)
-            {
-                bytes += entry.content.expected_size();
-                run.push(entry);
-            }
-            (!run.is_empty()).then_some(Ok((run, bytes)))
-        });
-        Pipeline::new(&options.control).run(
-            runs,
-            |(_, bytes)| *bytes,
-            <(Coder, Vec<u8>)>::default,
-            |(coder, buffer), (run, _)| {
-                run.into_iter().map(|entry| encode(entry, coder, buffer, method, options)).collect::<Result<Vec<_>>>()
-            },
-            |encoded| {
-                encoded.into_iter().try_for_each(|(fields, block)| {
-                    let stored = output.write(&block)?;
-                    output.push_own(fields, stored)
-                })
-            },
-        )?;
-        if let Some(NewEntry { mut fields, content }) = entries.next() {
-            let start = output.out.written();
-            let mut opened = open(&*content, &mut fields, options).map_err(|error| blame(error, &fields))?;
-            let digest =
-                Coder::default().encode_stream(method, &mut opened.reader, opened.size, &mut output.out, options);
-            let digest = digest.map_err(|error| blame(error, &fields))?;
-            set_content(&mut fields, opened.size, digest);
-            set_codec(&mut fields, &method.codec);
-            output.push_own(fields, output.since(start)?)?;
+        pipeline
+            .jobs(std::iter::from_fn(|| next_batch(&mut entries)))
+            .weight(|batch| total(batch.iter().map(NewEntry::expected_size)))
+            .worker_state(Worker::default)
+            .run(
+                |worker, batch| {
+                    batch.into_iter().map(|entry| worker.encode(entry, method, &worker_options)).collect::<Result<_>>()
+                },
+                |encoded: Vec<(Object<'_>, Vec<u8>)>| {
+                    for (fields, block) in encoded {
+                        let stored = output.write(&block)?;
+                        output.push_own_entry(fields, stored)?;
+                    }
+                    Ok(())
+                },
+            )?;
+        if let Some(large) = entries.next() {
+            add_large(output, large, method, options)?;
         }
     }
     Ok(())
 }
 
-fn encode<'a>(
-    entry: NewEntry<'a>,
-    coder: &mut Coder,
-    buffer: &mut Vec<u8>,
-    method: &Method,
-    options: &Options,
-) -> Result<(Object<'a>, Vec<u8>)> {
+/// The next few small entries. `None` at a large one, and at the end.
+fn next_batch<'a>(entries: &mut Peekable<impl Iterator<Item = NewEntry<'a>>>) -> Option<Vec<NewEntry<'a>>> {
+    let mut batch = Batch::default();
+    let mut taken = Vec::new();
+    while !batch.is_full()
+        && let Some(entry) = entries.next_if(|entry| entry.expected_size() <= HOLD_UP_TO)
+    {
+        batch.add(entry.expected_size());
+        taken.push(entry);
+    }
+    (!taken.is_empty()).then_some(taken)
+}
+
+fn add_large<W: Write>(output: &mut Output<W>, entry: NewEntry<'_>, method: &Method, options: &Options) -> Result<()> {
     let NewEntry { mut fields, content } = entry;
-    let block = open(&*content, &mut fields, options).and_then(|mut opened| {
-        let (block, digest) = if opened.size <= HOLD_UP_TO {
-            let len = opened.size as usize;
-            if buffer.len() < len {
-                buffer.resize(len, 0);
-            }
-            opened.reader.read_exact(&mut buffer[..len])?;
-            let digest = Digest::of(&buffer[..len]);
-            (coder.encode(method, &buffer[..len], options)?, digest)
-        } else {
-            // It has grown since the work was planned.
+    let start = output.position();
+    let mut opened = open(&*content, &mut fields, options).map_err(|error| about_entry(error, &fields))?;
+    let digest = Coder::default()
+        .encode_stream(method, &mut opened.reader, opened.size, &mut output.writer, &options.control)
+        .map_err(|error| about_entry(error, &fields))?;
+    set_content(&mut fields, opened.size, digest);
+    set_codec(&mut fields, &method.codec_name);
+    output.push_own_entry(fields, output.written_since(start)?)
+}
+
+/// What one thread keeps from entry to entry.
+#[derive(Default)]
+struct Worker {
+    coder: Coder,
+    buffer: Vec<u8>,
+}
+
+impl Worker {
+    /// The fields and the block of a small entry.
+    fn encode<'a>(&mut self, entry: NewEntry<'a>, method: &Method, options: &Options) -> Result<(Object<'a>, Vec<u8>)> {
+        let NewEntry { mut fields, content } = entry;
+        let block = open(&*content, &mut fields, options).and_then(|mut opened| {
+            let (block, digest) = self.compress(&mut opened.reader, opened.size, method, &options.control)?;
+            set_content(&mut fields, opened.size, digest);
+            Ok(block)
+        });
+        let block = block.map_err(|error| about_entry(error, &fields))?;
+        set_codec(&mut fields, &method.codec_name);
+        Ok((fields, block))
+    }
+
+    /// The block for `size` bytes of `input`, and the digest of those bytes.
+    fn compress(
+        &mut self,
+        input: &mut dyn std::io::Read,
+        size: u64,
+        method: &Method,
+        control: &Control,
+    ) -> Result<(Vec<u8>, Digest)> {
+        if size > HOLD_UP_TO {
+            // The content has grown since the work was planned.
             let mut block = Vec::new();
-            let digest = coder.encode_stream(method, &mut opened.reader, opened.size, &mut block, options)?;
-            (block, digest)
-        };
-        set_content(&mut fields, opened.size, digest);
-        Ok(block)
-    });
-    set_codec(&mut fields, &method.codec);
-    let block = block.map_err(|error| blame(error, &fields))?;
-    Ok((fields, block))
+            let digest = self.coder.encode_stream(method, input, size, &mut block, control)?;
+            return Ok((block, digest));
+        }
+        let len = size as usize;
+        self.buffer.resize(len.max(self.buffer.len()), 0);
+        let content = &mut self.buffer[..len];
+        input.read_exact(content)?;
+        let digest = Digest::of(content);
+        Ok((self.coder.encode(method, content, control)?, digest))
+    }
+}
+
+/// Copies `entries` of a version 1 package, each with its block as it is.
+pub(super) fn copy<W: Write>(
+    output: &mut Output<W>,
+    package: &Package<impl ReadAt>,
+    entries: Vec<(&Entry, Object<'_>)>,
+    control: &Control,
+) -> Result<()> {
+    for (entry, fields) in entries {
+        let stored = output.copy_block(package, &package.manifest.blocks[entry.blocks.start], control)?;
+        output.push_own_entry(fields, stored)?;
+    }
+    Ok(())
 }

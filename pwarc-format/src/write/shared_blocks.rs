@@ -1,23 +1,19 @@
-//! Version 2: blocks that entries share.
+//! Writing version 2, in which entries share blocks.
 
 use std::cell::RefCell;
 use std::io::Write;
 
 use pwarc_core::json::Object;
-use pwarc_core::{Hasher, Pipeline, ReadAt, Span};
+use pwarc_core::{Hasher, Pipeline};
 
 use super::coder::{Coder, Method};
-use super::new_entry::{blame, open};
-use super::output::{Output, set_content};
-use crate::manifest::Block;
-use crate::{Content, Entry, Error, NewEntry, Opened, Options, Package, Result};
+use super::new_entry::{about_entry, open};
+use super::output::{Output, PlacedEntry};
+use crate::batch::total;
+use crate::fields::set_content;
+use crate::{Content, NewEntry, Opened, Options, Result};
 
-/// The entries that end in a block, each with the start of its content.
-type Ending<'a> = Vec<(Object<'a>, u64)>;
-/// The pieces of entries that a block holds.
-type Parts<'a> = Vec<(&'a Entry, Span)>;
-
-/// Fills blocks with `entries` in their order. An entry starts a new block unless it fits into the open one.
+/// Fills blocks with `entries` in their order. An entry starts a new block unless it fits into the current one.
 pub(super) fn add<W: Write>(
     output: &mut Output<W>,
     entries: Vec<NewEntry<'_>>,
@@ -25,166 +21,110 @@ pub(super) fn add<W: Write>(
     method: &Method,
     options: &Options,
 ) -> Result<()> {
-    // Threads that no block occupies are left to the codec.
-    let blocks = super::total(entries.iter().map(|entry| entry.content.expected_size())).div_ceil(block_size);
-    let share = (options.control.threads() as u64 / blocks.max(1)).max(1);
-    let for_block = options.clone().control(&options.control.clone().with_threads(share as usize));
+    let control = &options.control;
+    let expected_size = total(entries.iter().map(NewEntry::expected_size));
+    let pipeline = Pipeline::new(control)
+        .memory_per_worker(method.memory(block_size.min(expected_size)))
+        // One block more than there are threads may be in flight, so that no thread waits for the reading.
+        .budget_per_thread(block_size + block_size / control.threads() as u64);
+    // The threads that have no block of their own are left to the codec.
+    let busy_workers = (pipeline.workers() as u64).min(expected_size.div_ceil(block_size)).max(1) as usize;
+    let block_control = control.shared_among(busy_workers).with_threads(control.threads() / busy_workers);
+
+    // The contents stay here while the filler borrows them, and only the fields move on to the manifest.
     let (fields, contents): (Vec<_>, Vec<_>) = entries.into_iter().map(|entry| (entry.fields, entry.content)).unzip();
     let waiting = fields.into_iter().zip(contents.iter().map(|content| &**content));
-    let mut filler = Filler { waiting, current: None, position: output.manifest.content_len(), block_size, options };
-    // One block more than threads, so that none waits while the next is read.
-    let budget = block_size + block_size / options.control.threads() as u64;
-    // Buffers go round, since fresh memory costs more than reading a block into it does.
-    let spare = RefCell::new(Vec::new());
-    Pipeline::new(&options.control).budget_per_thread(budget).run(
-        std::iter::from_fn(|| filler.next_block(spare.take()).transpose()),
-        |_| block_size,
-        Coder::default,
-        |coder, (content, ending)| Ok((coder.encode(method, &content, &for_block)?, content, ending)),
-        |(stream, content, ending)| {
-            let size = content.len() as u64;
-            spare.replace(content);
-            if size > 0 {
-                let (stored, content) = (output.write(&stream)?, Span::new(output.manifest.content_len(), size)?);
-                output.manifest.blocks.push(Block {
-                    stored,
-                    content,
-                    codec: method.codec.clone(),
-                    level: Some(method.level),
-                });
-            }
-            end_block(output, ending)
-        },
-    )
+    let position = output.manifest.content_len();
+    let mut filler = BlockFiller { waiting, unfinished: None, position, block_size, options };
+    // The buffer of a written block is used again, because fresh memory costs more time than reading into it does.
+    let spare_buffer = RefCell::new(Vec::new());
+    pipeline
+        .try_jobs(std::iter::from_fn(|| filler.next_block(spare_buffer.take()).transpose()))
+        .weight(|_| block_size)
+        .worker_state(Coder::default)
+        .run(
+            |coder, block| Ok((coder.encode(method, &block.content, &block_control)?, block)),
+            |(stream, FilledBlock { content, ending })| {
+                if !content.is_empty() {
+                    let stored = output.write(&stream)?;
+                    output.push_shared_block(stored, content.len() as u64, &method.codec_name, Some(method.level))?;
+                }
+                spare_buffer.replace(content);
+                output.end_shared_block(ending)
+            },
+        )
 }
 
-fn end_block<W: Write>(output: &mut Output<W>, ending: Ending<'_>) -> Result<()> {
-    ending.into_iter().try_for_each(|(fields, start)| output.push_shared(fields, start))?;
-    output.describe_new()
+/// A block before compression.
+struct FilledBlock<'a> {
+    content: Vec<u8>,
+    /// The entries whose last byte is in this block.
+    ending: Vec<PlacedEntry<'a>>,
 }
 
-struct Filler<'a, 'c, I> {
+/// Reads entries one after the other, and cuts their contents into blocks.
+struct BlockFiller<'a, 'c, I> {
+    /// The fields and content of each entry that has not been opened yet.
     waiting: I,
-    current: Option<Reading<'a, 'c>>,
-    /// The length of the content that blocks have taken.
+    /// The entry that did not fit, or not wholly, into the last block.
+    unfinished: Option<OpenEntry<'a, 'c>>,
+    /// The length of the joined contents so far.
     position: u64,
     block_size: u64,
     options: &'c Options,
 }
 
-struct Reading<'a, 'c> {
+struct OpenEntry<'a, 'c> {
     fields: Object<'a>,
     opened: Opened<'c>,
-    taken: u64,
+    /// How many of its bytes have not been read yet.
+    remaining: u64,
     hasher: Hasher,
 }
 
-impl<'a: 'c, 'c, I: Iterator<Item = (Object<'a>, &'c (dyn Content + 'a))>> Filler<'a, 'c, I> {
-    fn next_block(&mut self, mut content: Vec<u8>) -> Result<Option<(Vec<u8>, Ending<'a>)>> {
+impl OpenEntry<'_, '_> {
+    /// Appends the next `len` bytes of the entry to `content`.
+    fn read_into(&mut self, content: &mut Vec<u8>, len: u64) -> Result<()> {
+        let start = content.len();
+        content.resize(start + len as usize, 0);
+        self.opened.reader.read_exact(&mut content[start..]).map_err(|error| about_entry(error, &self.fields))?;
+        self.hasher.update(&content[start..]);
+        self.remaining -= len;
+        Ok(())
+    }
+}
+
+impl<'a: 'c, 'c, I: Iterator<Item = (Object<'a>, &'c (dyn Content + 'a))>> BlockFiller<'a, 'c, I> {
+    /// Fills the buffer `content` with the next block. `None` once all entries are in blocks.
+    fn next_block(&mut self, mut content: Vec<u8>) -> Result<Option<FilledBlock<'a>>> {
         content.clear();
         let mut ending = Vec::new();
-        while let Some(mut reading) = self.next_entry()? {
-            let (left, room) = (reading.opened.size - reading.taken, self.block_size - content.len() as u64);
-            if left <= room || content.is_empty() {
-                let filled = content.len();
+        while let Some(mut entry) = self.next_entry()? {
+            let room = self.block_size - content.len() as u64;
+            if entry.remaining <= room || content.is_empty() {
+                let len = entry.remaining.min(room);
                 content.reserve_exact(room as usize);
-                content.resize(filled + left.min(room) as usize, 0);
-                reading
-                    .opened
-                    .reader
-                    .read_exact(&mut content[filled..])
-                    .map_err(|error| blame(error, &reading.fields))?;
-                reading.hasher.update(&content[filled..]);
-                reading.taken += left.min(room);
-                self.position += left.min(room);
+                entry.read_into(&mut content, len)?;
+                self.position += len;
             }
-            if left > room {
-                self.current = Some(reading);
+            if entry.remaining > 0 {
+                self.unfinished = Some(entry);
                 break;
             }
-            set_content(&mut reading.fields, reading.taken, reading.hasher.finish());
-            ending.push((reading.fields, self.position - reading.taken));
+            let size = entry.opened.size;
+            set_content(&mut entry.fields, size, entry.hasher.finish());
+            ending.push(PlacedEntry { fields: entry.fields, start: self.position - size });
         }
-        Ok((!content.is_empty() || !ending.is_empty()).then_some((content, ending)))
+        let is_empty = content.is_empty() && ending.is_empty();
+        Ok((!is_empty).then_some(FilledBlock { content, ending }))
     }
 
-    fn next_entry(&mut self) -> Result<Option<Reading<'a, 'c>>> {
-        if self.current.is_some() {
-            return Ok(self.current.take());
+    fn next_entry(&mut self) -> Result<Option<OpenEntry<'a, 'c>>> {
+        if let Some(entry) = self.unfinished.take() {
+            return Ok(Some(entry));
         }
         let Some((mut fields, content)) = self.waiting.next() else { return Ok(None) };
-        let opened = open(content, &mut fields, self.options).map_err(|error| blame(error, &fields))?;
-        Ok(Some(Reading { fields, opened, taken: 0, hasher: Hasher::new() }))
+        let opened = open(content, &mut fields, self.options).map_err(|error| about_entry(error, &fields))?;
+        Ok(Some(OpenEntry { fields, remaining: opened.size, opened, hasher: Hasher::new() }))
     }
-}
-
-/// Copies `entries` of a version 2 package. A block that they fill is copied as it is; of any other, only their bytes
-/// are compressed anew, so nothing of the rest remains.
-pub(super) fn copy<W: Write, S: ReadAt>(
-    output: &mut Output<W>,
-    package: &Package<S>,
-    mut entries: Vec<(&Entry, Object<'_>)>,
-    options: &Options,
-) -> Result<()> {
-    entries.sort_by_key(|(entry, _)| entry.content);
-    let blocks = &package.manifest.blocks;
-    let mut plan: Vec<(usize, Parts<'_>, Ending<'_>)> = Vec::new();
-    let mut position = output.manifest.content_len();
-    for (entry, fields) in entries {
-        for index in entry.blocks.clone() {
-            if plan.last().is_none_or(|(last, ..)| *last != index) {
-                plan.push((index, Vec::new(), Vec::new()));
-            }
-            let last = plan.len() - 1;
-            plan[last].1.extend(blocks[index].content.intersect(entry.content).map(|part| (entry, part)));
-        }
-        match plan.last_mut() {
-            Some((.., ending)) => ending.push((fields, position)),
-            None => output.push_shared(fields, position)?,
-        }
-        position += entry.size();
-    }
-    let size = |parts: &[(&Entry, Span)]| parts.iter().map(|(_, part)| part.len()).sum::<u64>();
-    Pipeline::new(&options.control).run(
-        plan.into_iter().map(Ok::<_, Error>),
-        |(_, parts, _)| size(parts).min(16 << 20),
-        Coder::default,
-        |coder, (index, parts, ending)| {
-            let (block, size) = (&blocks[index], size(&parts));
-            if size == block.content.len() {
-                return Ok((block, None, size, ending));
-            }
-            let mut content = Vec::with_capacity(size as usize);
-            for (entry, part) in parts {
-                read_part(package, index, entry, part, &mut content)?;
-            }
-            let method = Method::new(&block.codec, block.level, options)?;
-            Ok((block, Some(coder.encode(&method, &content, options)?), size, ending))
-        },
-        |(block, stream, size, ending)| {
-            let stored = match stream {
-                Some(stream) => output.write(&stream)?,
-                None => output.copy(package.source(), block, &options.control)?,
-            };
-            let content = Span::new(output.manifest.content_len(), size)?;
-            output.manifest.blocks.push(Block { stored, content, ..block.clone() });
-            end_block(output, ending)
-        },
-    )
-}
-
-/// Appends the `part` of `entry` that lies in block `index`. Damage is refused rather than compressed anew.
-fn read_part<S: ReadAt>(
-    package: &Package<S>,
-    index: usize,
-    entry: &Entry,
-    part: Span,
-    content: &mut Vec<u8>,
-) -> Result<()> {
-    let control = package.options.control.without_progress().with_threads(1);
-    if part == entry.content {
-        return package.pour(entry, content, &control);
-    }
-    package.pour(entry, &mut std::io::sink(), &control)?;
-    package.read_part(index, part, content, content.len())
 }

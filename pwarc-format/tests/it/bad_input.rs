@@ -1,3 +1,5 @@
+//! Packages that break the format's rules.
+
 use pwarc_codec::{Brotli, Codec, decode_to_vec, encode_checked};
 use pwarc_core::json::Json;
 use pwarc_core::{Control, Digest};
@@ -11,7 +13,7 @@ fn refused(bytes: &[u8], kind: ErrorKind, words: &str) {
     assert!(error.kind() == kind && error.to_string().contains(words), "{:?}: {error}", error.kind());
 }
 
-/// Entry `id` alone is bad.
+/// Asserts that the entry `id` is the only damaged one.
 #[track_caller]
 fn only_bad(bytes: &[u8], id: &str, kind: ErrorKind, words: &str) {
     let package = open(bytes);
@@ -74,7 +76,8 @@ fn a_bad_block_costs_only_its_entry() {
     only_bad(&with_field(&good, 1, "sha256", &other_hash), "b", ErrorKind::Damaged, "SHA-256");
     only_bad(&with_field(&good, 2, "sha256", &other_hash), "c", ErrorKind::Damaged, "SHA-256");
 
-    let (package, (body, manifest)) = (open(&good), split(&good));
+    let package = open(&good);
+    let (body, manifest) = split(&good);
     let longer = (package.stored_size(package.find("f").unwrap()) + 1).to_string();
     only_bad(
         &with_field(&join(&[body, &[0]].concat(), manifest), 5, "brotliSize", &longer),
@@ -112,7 +115,10 @@ fn with_index_field(package: &[u8], list: &str, index: usize, field: &str, value
     let text = json.to_string();
     let stream =
         encode_checked(&mut *Brotli.encoder(1).unwrap(), &mut *decoder, text.as_bytes(), &Control::new()).unwrap();
-    let (offset, stored, size, sha256) = (body.len(), stream.len(), text.len(), Digest::of(text.as_bytes()));
+    let offset = body.len();
+    let stored = stream.len();
+    let size = text.len();
+    let sha256 = Digest::of(text.as_bytes());
     let manifest = format!(
         r#"{{"version":2,"index":{{"offset":{offset},"storedSize":{stored},"size":{size},"sha256":"{sha256}"}}}}"#
     );
@@ -120,7 +126,7 @@ fn with_index_field(package: &[u8], list: &str, index: usize, field: &str, value
 }
 
 #[test]
-fn a_version_2_index_that_lies_is_refused() {
+fn a_version_2_index_with_a_false_number_is_refused() {
     let good = pack(&files(), &dense());
     for (list, field, value, kind, words) in [
         ("blocks", "offset", 8, ErrorKind::Manifest, "blocks 0 and 1 overlap"),

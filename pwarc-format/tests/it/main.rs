@@ -3,9 +3,11 @@
 mod bad_input;
 mod faults;
 mod frozen;
+mod memory;
 mod properties;
 mod reading;
 mod rewriting;
 mod salvage;
+mod sources;
 mod support;
 mod unpack;

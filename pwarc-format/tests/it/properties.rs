@@ -1,3 +1,5 @@
+//! What holds for any content, codec and damage.
+
 use std::io::{self, Read};
 
 use proptest::prelude::*;
@@ -8,22 +10,26 @@ use pwarc_testkit::Tree;
 use crate::support::*;
 
 /// Content that arrives a few bytes at a time.
-struct Dribble<'a>(&'a [u8], usize);
+#[derive(Clone, Copy)]
+struct ChunkedContent<'a> {
+    bytes: &'a [u8],
+    chunk: usize,
+}
 
-impl Read for Dribble<'_> {
+impl Read for ChunkedContent<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        (&mut self.0).take(self.1 as u64).read(buffer)
+        (&mut self.bytes).take(self.chunk as u64).read(buffer)
     }
 }
 
-impl Content for Dribble<'_> {
+impl Content for ChunkedContent<'_> {
     fn expected_size(&self) -> u64 {
-        // Any guess must do. A large one takes the streaming path.
-        if self.1.is_multiple_of(2) { 0 } else { u64::MAX }
+        // The writer must cope with any estimate. A large one makes it stream the content.
+        if self.chunk.is_multiple_of(2) { 0 } else { u64::MAX }
     }
 
     fn open(&self, _: &Control) -> io::Result<Opened<'_>> {
-        Ok(Opened { reader: Box::new(Dribble(self.0, self.1)), size: self.0.len() as u64, modified: None })
+        Ok(Opened::new(*self, self.bytes.len() as u64))
     }
 }
 
@@ -43,27 +49,41 @@ proptest! {
     #![proptest_config(pwarc_testkit::seeded(96))]
 
     #[test]
-    fn round_trip_with_any_chunking_and_threads(files in any_files(), compression in any_compression(), chunk in 1..50usize, threads in 1..6usize) {
-        let options = Options::default().control(&Control::new().with_threads(threads));
+    fn round_trip_with_any_chunking_and_threads(
+        files in any_files(),
+        compression in any_compression(),
+        chunk in 1..50usize,
+        threads in 1..6usize,
+    ) {
+        let options = with_threads(threads);
         let bytes = build(&compression, &options, |writer| {
-            writer.add(files.iter().map(|(id, bytes)| NewEntry::new(id, format!("/sessions/{id}.jsonl"), Dribble(bytes, chunk))))
+            writer.add(files.iter().map(|(id, bytes)| {
+                NewEntry::new(id, format!("/sessions/{id}.jsonl"), ChunkedContent { bytes, chunk })
+            }))
         });
         prop_assert_eq!(&bytes, &pack(&files, &compression));
         let package = Package::new(&bytes, &options)?;
         prop_assert!(package.verify()?.is_empty());
         prop_assert_eq!(&contents(&package), &files);
         for entry in package.entries().iter().rev() {
-            let (mut reader, mut read) = (package.reader(entry), Vec::new());
+            let mut reader = package.reader(entry);
+            let mut read = Vec::new();
             while reader.by_ref().take(chunk as u64).read_to_end(&mut read)? > 0 {}
             prop_assert_eq!(&read, &files[entry.id()]);
         }
     }
 
     #[test]
-    fn copying_any_choice_keeps_exactly_that(files in any_files(), from in any_compression(), to in any_compression(), mask: u8) {
+    fn copying_any_choice_keeps_exactly_that(
+        files in any_files(),
+        from in any_compression(),
+        to in any_compression(),
+        is_chosen: [bool; 8],
+    ) {
         let bytes = pack(&files, &from);
         let package = open(&bytes);
-        let chosen: Vec<_> = package.entries().iter().enumerate().filter(|(at, _)| mask >> at & 1 == 1).map(|(_, entry)| entry).collect();
+        let choices = package.entries().iter().zip(is_chosen);
+        let chosen: Vec<_> = choices.filter_map(|(entry, is_chosen)| is_chosen.then_some(entry)).collect();
         let copy = build(&to, &Options::default(), |writer| writer.copy(&package, chosen.iter().copied()));
         let expected: Tree = chosen.iter().map(|entry| (entry.id().to_owned(), files[entry.id()].clone())).collect();
         prop_assert_eq!(contents(&open(&copy)), expected);

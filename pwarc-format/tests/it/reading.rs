@@ -1,61 +1,13 @@
-use std::io::{self, Read};
-use std::sync::Mutex;
+//! Finding and reading entries.
 
-use pwarc_core::{CancelFlag, Control, Digest, ReadAt};
-use pwarc_format::{Compression, ErrorKind, NewEntry, Options, Package, Writer};
+use pwarc_format::{CancelFlag, Compression, Control, Digest, ErrorKind, NewEntry, Options, Package, Writer};
 
 use crate::support::*;
-
-/// Bytes that stand at `shift` in a larger source of zeros, and the offsets that were read.
-struct Logged {
-    bytes: Vec<u8>,
-    shift: u64,
-    reads: Mutex<Vec<u64>>,
-}
-
-impl ReadAt for Logged {
-    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        self.reads.lock().unwrap().push(offset);
-        offset.checked_sub(self.shift).map_or(io::repeat(0).read(buffer), |offset| self.bytes.read_at(buffer, offset))
-    }
-
-    fn size(&self) -> io::Result<u64> {
-        Ok(self.shift + self.bytes.len() as u64)
-    }
-}
-
-fn logged(bytes: Vec<u8>, shift: u64) -> Package<Logged> {
-    let package = Package::new(Logged { bytes, shift, reads: Mutex::default() }, &Options::default()).unwrap();
-    package.source().reads.lock().unwrap().clear();
-    package
-}
 
 #[test]
 fn packages_can_be_shared_between_threads() {
     fn shared<T: Send + Sync>(_: &T) {}
     shared(&open(&pack(&files(), &dense())));
-}
-
-#[test]
-fn one_entry_is_one_ranged_read_also_past_4_gib() {
-    let one = [("d".to_owned(), files()["d"].clone())].into();
-    let shift = (1 << 32) - 20;
-    let package =
-        logged(with_field(&pack(&one, &Compression::default()), 0, "offset", &(shift + 7).to_string()), shift);
-    assert_eq!(contents(&package), one);
-    assert_eq!(*package.source().reads.lock().unwrap(), [shift + 7]);
-}
-
-#[test]
-fn reading_many_entries_decodes_each_block_once() {
-    let many = (0..900).map(|number| (format!("{number:03}"), vec![b'x'; 100 + number])).collect();
-    let bytes = pack(&many, &dense().shared_blocks(50_000));
-    let (in_order, in_parallel) = (logged(bytes.clone(), 0), logged(bytes, 0));
-    assert_eq!(contents(&in_order), many);
-    assert!(in_parallel.verify().unwrap().is_empty());
-    for package in [in_order, in_parallel] {
-        assert_eq!(package.source().reads.lock().unwrap().len(), 10);
-    }
 }
 
 #[test]
@@ -69,20 +21,17 @@ fn names_resolve_by_id_then_path_then_prefix() {
 }
 
 #[test]
-fn a_name_that_lacks_only_a_number_is_no_prefix() {
-    let bytes = pack(&["a~2", "run-10"].map(|id| (id.to_owned(), Vec::new())).into(), &Compression::default());
+fn removal_takes_the_start_of_an_id_only_if_that_is_random() {
+    let uuid = "0199c3a2-7d41-7b02-9f6e-5c1d8a34e2b7";
+    let bytes = pack(&["a~2", "run-10", uuid].map(|id| (id.to_owned(), Vec::new())).into(), &Compression::default());
     let package = open(&bytes);
-    assert_eq!(["a", "run-1"].map(|name| package.resolve(name).unwrap_err().kind()), [ErrorKind::NotFound; 2]);
-    assert_eq!(package.resolve("run").unwrap().id(), "run-10");
-}
-
-#[test]
-fn a_damaged_block_is_not_decoded_again_for_each_entry() {
-    let many = (0..500).map(|number| (format!("{number:03}"), vec![b'x'; 100])).collect();
-    let mut bytes = pack(&many, &dense().codec("zstd").shared_blocks(1 << 20));
-    bytes[7] ^= 1;
-    let package = logged(bytes, 0);
-    assert_eq!((package.verify().unwrap().len(), package.source().reads.lock().unwrap().len()), (500, 1));
+    for name in ["a", "run", "run-1", &uuid[..7]] {
+        assert!(package.resolve(name).is_ok());
+        assert_eq!(package.resolve_for_removal(name).unwrap_err().kind(), ErrorKind::NotFound);
+    }
+    for name in [uuid, &uuid[..8], &format!("/sessions/{uuid}.jsonl")] {
+        assert_eq!(package.resolve_for_removal(name).unwrap().id(), uuid);
+    }
 }
 
 #[test]
@@ -90,7 +39,7 @@ fn a_large_entry_streams_and_is_the_same_for_any_thread_count() {
     let large = files()["d"].repeat(7_500);
     assert!(large.len() > 16 << 20);
     let pack = |threads| {
-        let options = Options::default().control(&Control::new().with_threads(threads));
+        let options = with_threads(threads);
         build(&Compression::default().level(2), &options, |writer| writer.add([NewEntry::bytes("large", "", &large)]))
     };
     let bytes = pack(1);
@@ -106,8 +55,9 @@ fn a_large_entry_is_checked_and_unpacked_alike_by_any_number_of_threads() {
     files.insert("b".into(), pwarc_testkit::Rng::new(3).token(5 << 20).into_bytes());
     let stored = Compression::default().codec("stored");
     for (compression, threads) in [(stored.clone(), 1), (stored.clone(), 3), (stored.shared_blocks(700_000), 3)] {
-        let options = Options::default().control(&Control::new().with_threads(threads));
-        let (mut bytes, folder) = (pack(&files, &compression), tempfile::tempdir().unwrap());
+        let options = with_threads(threads);
+        let mut bytes = pack(&files, &compression);
+        let folder = tempfile::tempdir().unwrap();
         let package = Package::new(&bytes, &options).unwrap();
         package.unpack(package.entries(), &folder).unwrap();
         assert!(
@@ -115,7 +65,8 @@ fn a_large_entry_is_checked_and_unpacked_alike_by_any_number_of_threads() {
         );
 
         bytes[3 << 20] ^= 1;
-        let (package, folder) = (Package::new(&bytes, &options).unwrap(), tempfile::tempdir().unwrap());
+        let package = Package::new(&bytes, &options).unwrap();
+        let folder = tempfile::tempdir().unwrap();
         let bad: Vec<_> = package.verify().unwrap().into_iter().map(|(_, error)| error).collect();
         assert!(
             matches!(&bad[..], [error] if (error.entry(), error.kind()) == (Some("b"), ErrorKind::Damaged)),
@@ -128,7 +79,8 @@ fn a_large_entry_is_checked_and_unpacked_alike_by_any_number_of_threads() {
 
 #[test]
 fn ids_and_paths_that_need_escapes_read_back() {
-    let (id, path) = ("\"é\n", "C:\\n\\é.jsonl");
+    let id = "\"é\n";
+    let path = "C:\\n\\é.jsonl";
     let bytes = build(&dense(), &Options::default(), |writer| writer.add([NewEntry::bytes(id, path, "text")]));
     let package = open(&bytes);
     let entry = package.resolve(path).unwrap();

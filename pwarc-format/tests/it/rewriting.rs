@@ -1,7 +1,10 @@
-use std::fs;
+//! Copying, recoding and removing entries.
 
+use std::{fs, io};
+
+use pwarc_core::fs::Call;
 use pwarc_format::{Compression, ErrorKind, NewEntry, Options, Package, Writer, remove};
-use pwarc_testkit::faults::scratch;
+use pwarc_testkit::faults::{scratch, watching};
 
 use crate::support::*;
 
@@ -9,6 +12,7 @@ fn holds(bytes: &[u8], part: &[u8]) -> bool {
     bytes.windows(part.len()).any(|window| window == part)
 }
 
+/// The package after the entry `id` has been removed from its file.
 fn without(bytes: &[u8], id: &str) -> pwarc_format::Result<Vec<u8>> {
     let folder = scratch();
     let path = folder.path().join("p.pwarc");
@@ -46,7 +50,7 @@ fn unknown_fields_and_exact_times_survive_every_rewrite() {
 }
 
 #[test]
-fn recoding_keeps_the_order_given_and_another_writers_twins() {
+fn recoding_keeps_the_order_given_and_another_writers_duplicate_ids() {
     let bytes = with_field(&pack(&files(), &Compression::default()), 1, "sessionId", "\"a\"");
     let package = open(&bytes);
     let clones: Vec<_> = [3, 1, 0, 3].map(|at| package.entries()[at].clone()).into();
@@ -82,13 +86,13 @@ fn removal_copies_a_block_of_an_unknown_codec_unchanged() {
 #[test]
 fn removal_from_a_shared_block_leaves_no_trace_and_the_other_blocks_alone() {
     let mut files = files();
-    let bytes = pack(&files, &dense().codec("stored"));
+    let bytes = pack(&files, &dense().codec("stored").level(0));
     let removed = files.remove("e").unwrap();
     let smaller = without(&bytes, "e").unwrap();
     assert!(holds(&bytes, &removed[..16]) && !holds(&smaller, &removed[..16]));
     assert_eq!(contents(&open(&smaller)), files);
 
-    // A damaged block that is not touched travels as it is; one that would be compressed anew is refused.
+    // A damaged block is copied as it is if it keeps all its entries. If it would be compressed anew, it is refused.
     let mut damaged = bytes;
     damaged[10] ^= 1;
     assert_eq!(without(&damaged, "e").unwrap()[..100], damaged[..100]);
@@ -116,10 +120,58 @@ fn a_package_that_changed_meanwhile_is_not_replaced() {
     let folder = scratch();
     let path = folder.path().join("p.pwarc");
     fs::write(&path, pack(&files(), &Compression::default())).unwrap();
-    let (first, second) = (Package::open(&path).unwrap(), Package::open(&path).unwrap());
+    let first = Package::open(&path).unwrap();
+    let second = Package::open(&path).unwrap();
     remove(&first, &first.entries()[..1]).unwrap();
     assert_eq!(remove(&second, &second.entries()[1..2]).unwrap_err().kind(), ErrorKind::Changed);
     assert_eq!(Package::open(&path).unwrap().entries()[0].id(), "b");
+}
+
+#[test]
+fn the_old_entries_are_readable_after_a_failed_rewrite_and_not_after_a_finished_one() {
+    let folder = scratch();
+    let path = folder.path().join("p.pwarc");
+    fs::write(&path, pack(&files(), &Compression::default())).unwrap();
+    let no_rename = watching(|call| match call {
+        Call::Rename(..) => Err(io::ErrorKind::PermissionDenied.into()),
+        _ => Ok(()),
+    });
+    let package = Package::open_with(&path, &Options::default().control(&no_rename)).unwrap();
+    assert_eq!(remove(&package, &package.entries()[..1]).unwrap_err().kind(), ErrorKind::Io);
+    assert_eq!(contents(&package), files());
+
+    let package = Package::open(&path).unwrap();
+    remove(&package, &package.entries()[..1]).unwrap();
+    assert_eq!(package.verify().unwrap_err().kind(), ErrorKind::Changed);
+}
+
+/// NFS refuses to lock a file that is open only for reading, and Windows to replace a file that is open at all.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_rewrite_neither_locks_the_old_file_nor_holds_it_open_while_replacing_it() {
+    let folder = scratch();
+    let path = folder.path().join("p.pwarc");
+    fs::write(&path, pack(&files(), &Compression::default())).unwrap();
+    let is_open = |path: &std::path::Path| {
+        let descriptors = fs::read_dir("/proc/self/fd").unwrap().flatten();
+        descriptors.flat_map(|descriptor| fs::read_link(descriptor.path())).any(|target| target == path)
+    };
+    let strict = watching(move |call| match call {
+        Call::Lock(path) if path.ends_with("p.pwarc") => Err(io::Error::other("it is not open for writing")),
+        Call::Rename(_, target) if is_open(target) => Err(io::Error::other("it is open")),
+        _ => Ok(()),
+    });
+    let package = Package::open_with(&path, &Options::default().control(&strict)).unwrap();
+    assert!(is_open(&path));
+    remove(&package, &package.entries()[..1]).unwrap();
+    assert_eq!(pwarc_testkit::read_tree(folder.path()).len(), 1);
+}
+
+#[test]
+fn a_chosen_level_outlasts_a_change_of_codec_and_a_presets_does_not() {
+    assert_eq!(Compression::default().level(9).codec("zstd"), Compression::default().codec("zstd").level(9));
+    assert_eq!(Compression::best().codec("brotli"), Compression::default().shared_blocks(64 << 20));
+    assert_eq!(Compression::best().codec("jsonl"), Compression::best());
 }
 
 #[test]
@@ -135,9 +187,7 @@ fn a_file_is_stored_as_it_was_when_opened() {
     );
 
     let cut = path.clone();
-    let shrink = pwarc_testkit::faults::watching(move |call| {
-        if call == pwarc_core::fs::Call::Read(&cut) { fs::write(&cut, "") } else { Ok(()) }
-    });
+    let shrink = watching(move |call| if call == Call::Read(&cut) { fs::write(&cut, "") } else { Ok(()) });
     let mut writer = Writer::new(Vec::new(), &Compression::default(), &Options::default().control(&shrink)).unwrap();
     assert_eq!(writer.add([NewEntry::file("live", &path).unwrap()]).unwrap_err().kind(), ErrorKind::Changed);
 }

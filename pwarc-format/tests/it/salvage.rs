@@ -1,17 +1,20 @@
-use pwarc_format::{Compression, Options, Package};
+//! Saving entries from damaged packages.
+
+use pwarc_format::codec::{Codec, Decoder, Encoder, Levels, Recognition, Result, Zstd};
+use pwarc_format::{Compression, Options, Package, Registry};
 use pwarc_testkit::Tree;
 
 use crate::support::*;
 
-/// The entries of the sound package that salvage makes: those that a record vouches for, and the others.
+/// Salvages `bytes` into a sound package. Gives its entries that had a record, and the contents of the others.
 fn salvage(bytes: &[u8]) -> (Tree, Vec<Vec<u8>>) {
     let found = Package::salvage(bytes, &Options::default(), |_| None).unwrap().package;
     let sound = build(&Compression::like(&found), &Options::default(), |writer| writer.copy(&found, found.entries()));
     let package = open(&sound);
-    let mut vouched = contents(&package);
+    let mut recorded = contents(&package);
     let unverified = package.entries().iter().filter(|entry| entry.is_unverified());
-    let others = unverified.map(|entry| vouched.remove(entry.id()).unwrap()).collect();
-    (vouched, others)
+    let others = unverified.map(|entry| recorded.remove(entry.id()).unwrap()).collect();
+    (recorded, others)
 }
 
 #[test]
@@ -34,8 +37,36 @@ fn without_a_manifest_brotli_and_zstd_blocks_are_found_also_after_a_damaged_one(
 }
 
 #[test]
+fn the_streams_of_a_callers_codec_are_found_if_it_says_how() {
+    struct Own;
+    impl Codec for Own {
+        fn name(&self) -> &str {
+            "own"
+        }
+        fn levels(&self) -> Levels {
+            Zstd.levels()
+        }
+        fn encoder(&self, level: i32) -> Result<Box<dyn Encoder>> {
+            Zstd.encoder(level)
+        }
+        fn decoder(&self) -> Result<Box<dyn Decoder>> {
+            Zstd.decoder()
+        }
+        fn recognition(&self) -> Recognition {
+            Zstd.recognition()
+        }
+    }
+    let options = Options::default().registry(Registry::empty().register(Own));
+    let bytes = build(&Compression::default().codec("own"), &options, |writer| writer.add(entries(&files())));
+    let found = Package::salvage(split(&bytes).0, &options, |_| None).unwrap().package;
+    let codecs: Vec<_> = found.entries().iter().map(|entry| found.codec_of(entry)).collect();
+    assert_eq!(codecs, [Some("own"); 5]);
+}
+
+#[test]
 fn what_is_left_of_a_manifest_gives_names_and_hashes() {
-    let (mut files, bytes) = (files(), pack(&files(), &Compression::default()));
+    let mut files = files();
+    let bytes = pack(&files, &Compression::default());
     let last = files.remove("f").unwrap();
     assert_eq!(salvage(&bytes[..bytes.len() - 50]), (files, vec![last]));
 }
@@ -78,8 +109,8 @@ fn one_flipped_byte_costs_at_most_one_block_and_yields_nothing_wrong() {
         let mut bytes = pack(&files, &compression);
         for at in (0..bytes.len()).step_by(5) {
             bytes[at] ^= 1 << (at % 8);
-            let (vouched, others) = salvage(&bytes);
-            let saved: Vec<_> = vouched.values().chain(&others).collect();
+            let (recorded, others) = salvage(&bytes);
+            let saved: Vec<_> = recorded.values().chain(&others).collect();
             assert!(saved.iter().all(|bytes| files.values().any(|original| original == *bytes)), "byte {at}");
             assert!(saved.len() + most_lost >= files.len(), "byte {at}");
             bytes[at] ^= 1 << (at % 8);

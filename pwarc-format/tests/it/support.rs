@@ -1,8 +1,10 @@
+//! Small packages, and ways to take them apart and change them.
+
 use std::time::UNIX_EPOCH;
 
 use pwarc_core::ReadAt;
 use pwarc_core::json::{Json, Object};
-use pwarc_format::{Compression, NewEntry, Options, Package, Writer};
+use pwarc_format::{Compression, Control, NewEntry, Options, Package, Writer};
 use pwarc_testkit::{Rng, Tree};
 
 /// Six small sessions by id, one of them empty and one longer than a block of [`dense`].
@@ -20,10 +22,15 @@ pub fn dense() -> Compression {
     Compression::dense().level(3).shared_blocks(1000)
 }
 
+pub fn with_threads(threads: usize) -> Options {
+    Options::default().control(&Control::new().with_threads(threads))
+}
+
 pub fn entries(files: &Tree) -> impl Iterator<Item = NewEntry<'_>> {
     files.iter().map(|(id, bytes)| NewEntry::bytes(id, format!("/sessions/{id}.jsonl"), bytes))
 }
 
+/// The bytes of the package that `fill` describes, with a fixed time of packing.
 pub fn build(
     compression: &Compression,
     options: &Options,
@@ -40,7 +47,7 @@ pub fn pack(files: &Tree, compression: &Compression) -> Vec<u8> {
 }
 
 pub fn open(bytes: &[u8]) -> Package<&[u8]> {
-    Package::new(bytes, &Options::default()).unwrap()
+    Package::from_source(bytes).unwrap()
 }
 
 pub fn contents(package: &Package<impl ReadAt>) -> Tree {
@@ -54,6 +61,7 @@ pub fn split(package: &[u8]) -> (&[u8], &str) {
     (body, str::from_utf8(manifest).unwrap())
 }
 
+/// The package that [`split`] would take apart into `body` and `manifest`.
 pub fn join(body: &[u8], manifest: &str) -> Vec<u8> {
     [body, manifest.as_bytes(), &(manifest.len() as u32).to_le_bytes(), b"WARC"].concat()
 }
@@ -66,6 +74,7 @@ pub fn with_field(package: &[u8], index: usize, field: &str, value: &str) -> Vec
     join(body, &json.to_string())
 }
 
+/// The object at `index` of the array `list`.
 pub fn element<'a, 'b>(json: &'a mut Json<'b>, list: &str, index: usize) -> &'a mut Object<'b> {
     json.get_mut(list).unwrap().as_array_mut().unwrap()[index].as_object_mut().unwrap()
 }

@@ -1,3 +1,5 @@
+//! Writing entries back to files.
+
 use pwarc_format::{Compression, ErrorKind, NewEntry, Options};
 use pwarc_testkit::faults::scratch;
 use pwarc_testkit::read_tree;
@@ -12,7 +14,8 @@ fn with_paths(paths: &[&str]) -> Vec<u8> {
 
 /// The paths below the target that the entries get, in their order.
 fn unpacked(paths: &[&str]) -> Vec<String> {
-    let (folder, bytes) = (scratch(), with_paths(paths));
+    let folder = scratch();
+    let bytes = with_paths(paths);
     let package = open(&bytes);
     assert!(
         package
@@ -44,7 +47,9 @@ fn hostile_and_clashing_paths_stay_inside_and_apart() {
 #[cfg(unix)]
 #[test]
 fn links_in_the_target_are_not_written_through() {
-    let (folder, outside, bytes) = (scratch(), scratch(), with_paths(&["/s/link/file", "/s/alias", "/s/free"]));
+    let folder = scratch();
+    let outside = scratch();
+    let bytes = with_paths(&["/s/link/file", "/s/alias", "/s/free"]);
     std::os::unix::fs::symlink(outside.path(), folder.path().join("link")).unwrap();
     std::os::unix::fs::symlink(outside.path().join("new"), folder.path().join("alias")).unwrap();
     let package = open(&bytes);

@@ -1,4 +1,4 @@
-//! What has been stored must decode for ever. Never write the fixture again; add another.
+//! What has been stored must decode for ever. Never generate the fixture again; add another one.
 
 use super::*;
 
@@ -28,7 +28,7 @@ fn the_example_of_the_format_page_decodes() {
 }
 
 #[test]
-fn nothing_is_four_zero_bytes() {
+fn empty_content_is_four_zero_bytes() {
     assert_eq!(encode(b""), [0; 4]);
 }
 

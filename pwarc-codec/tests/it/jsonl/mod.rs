@@ -1,7 +1,7 @@
 //! The JSON Lines codec.
 
 mod frozen;
-mod lies;
+mod invalid;
 mod round_trip;
 
 use pwarc_codec::{Codec, Jsonl, Result, decode_to_vec};
@@ -33,7 +33,7 @@ const BLOBS: usize = 7;
 /// A stream's number and its bytes.
 type Part<'a> = (usize, &'a [u8]);
 
-/// A frame that is put together by hand, as the format's page says, so that any part of it can lie.
+/// A frame that is put together by hand, as the format's page says, so that any part of it can be wrong.
 #[derive(Clone, Default)]
 struct Frame {
     segments: Vec<(u64, [u64; 8])>,

@@ -1,4 +1,4 @@
-//! Any input comes back as it was, and each modelling step saves what it is there to save.
+//! Any input comes back as it was, and each kind of value that is split out makes the result smaller.
 
 use std::io::Read;
 
@@ -11,7 +11,8 @@ use super::*;
 /// Returns the encoded size.
 #[track_caller]
 fn round_trip(bytes: impl AsRef<[u8]>) -> usize {
-    let (bytes, stream) = (bytes.as_ref(), encode(bytes.as_ref()));
+    let bytes = bytes.as_ref();
+    let stream = encode(bytes.as_ref());
     assert!(decode(&stream, bytes.len() as u64).unwrap() == bytes, "{}", bytes[..bytes.len().min(999)].escape_ascii());
     stream.len()
 }
@@ -113,7 +114,8 @@ fn skipping_gives_the_same_bytes_as_reading() {
     let line =
         |n: usize| format!("{{\"at\":{},\"text\":\"{n}: a\\n{}: {}\"}}\n", 1_767_225_600_000 + n, n + 1, noise(n));
     let bytes = (0..8000).map(line).collect::<String>().into_bytes();
-    let (stream, mut decoder) = (encode(&bytes), Jsonl.decoder().unwrap());
+    let stream = encode(&bytes);
+    let mut decoder = Jsonl.decoder().unwrap();
     let segment = (256 << 10) + bytes[256 << 10..].iter().position(|&byte| byte == b'\n').unwrap() + 1;
     for skip in [0, 1, segment - 1, segment, segment + 1, 2 * segment + 500, bytes.len() - 1] {
         let mut reader = DecodeReader::new(&mut *decoder, &stream[..], bytes.len() as u64).unwrap();

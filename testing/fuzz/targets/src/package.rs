@@ -20,9 +20,12 @@ fn options() -> Options {
 /// Every way to read an entry gives one answer, a copy keeps the sound ones, and unpacking stays inside its folder.
 pub fn manifest(input: &[u8]) {
     let [blocks, manifest, index] = split(input);
-    let (mut bytes, mut manifest) = ([b"PWARC1\n", blocks].concat(), manifest.to_vec());
+    let mut bytes = [b"PWARC1\n", blocks].concat();
+    let mut manifest = manifest.to_vec();
     if !index.is_empty() {
-        let (offset, size, sha256) = (bytes.len(), index.len(), Digest::of(index));
+        let offset = bytes.len();
+        let size = index.len();
+        let sha256 = Digest::of(index);
         Brotli.encoder(0).unwrap().encode(&mut &*index, size as u64, &mut bytes, &control()).unwrap();
         let place = format!(r#""offset":{offset},"storedSize":{},"size":{size}"#, bytes.len() - offset);
         manifest = format!(r#"{{"version":2,"index":{{{place},"sha256":"{sha256}"}}}}"#).into();
@@ -33,7 +36,8 @@ pub fn manifest(input: &[u8]) {
     let damaged = package.verify().unwrap();
     let mut sound = Vec::new();
     for entry in package.entries() {
-        let (whole, mut streamed) = (package.read(entry).ok(), Vec::new());
+        let whole = package.read(entry).ok();
+        let mut streamed = Vec::new();
         assert_eq!(package.reader(entry).read_to_end(&mut streamed).ok().map(|_| streamed), whole);
         assert_eq!(damaged.iter().any(|bad| std::ptr::eq(bad.0, entry)), whole.is_none());
         if let Some(whole) = whole {

@@ -1,4 +1,4 @@
-//! Streams that are well compressed, and wrong.
+//! Streams that break the format's rules, although their compressed parts may be valid.
 
 use std::io::Read;
 
@@ -14,19 +14,19 @@ fn refused(frame: &Frame, because: &str) {
     assert!(error.to_string().contains(because), "{error}");
 }
 
-fn honest() -> Frame {
+fn valid() -> Frame {
     Frame::of(5, &[(SKELETON, b"[\x01]"), (TEXT, b"abc\0")])
 }
 
 fn changed(change: impl FnOnce(&mut Frame)) -> Frame {
-    let mut frame = honest();
+    let mut frame = valid();
     change(&mut frame);
     frame
 }
 
 #[test]
-fn tables_that_lie_are_refused() {
-    assert_eq!(decode(&honest().stream(), 5).unwrap(), b"[abc]");
+fn wrong_segment_tables_are_refused() {
+    assert_eq!(decode(&valid().stream(), 5).unwrap(), b"[abc]");
     refused(&changed(|frame| frame.segments[0].0 = 4), "more than the declared 4 bytes");
     refused(&changed(|frame| frame.segments[0].0 = 6), "holds 5 bytes, not the declared 6");
     refused(&changed(|frame| frame.segments[0].0 = (64 << 20) + 1), "content of a jsonl frame is 67108865");
@@ -47,11 +47,11 @@ fn tables_that_lie_are_refused() {
 #[test]
 fn lengths_beyond_the_declared_size_are_refused_before_their_bytes_are_read() {
     assert!(decode(&[0xFF; 4], 1000).unwrap_err().to_string().contains("over the limit of 6024"));
-    assert_eq!(decode(&honest().stream(), 4).unwrap_err().kind(), ErrorKind::WrongSize);
+    assert_eq!(decode(&valid().stream(), 4).unwrap_err().kind(), ErrorKind::WrongSize);
 }
 
 #[test]
-fn zstd_frames_that_lie_are_refused() {
+fn wrong_zstd_frames_are_refused() {
     let text = |zstd: &[u8]| changed(|frame| frame.compressed[TEXT] = [&[0x28, 0xB5, 0x2F, 0xFD], zstd].concat());
     // One raw block, with a window of 1 KiB and then of 2 KiB.
     assert_eq!(decode(&text(b"\0\x00\x21\0\0abc\0").stream(), 5).unwrap(), b"[abc]");
@@ -70,8 +70,10 @@ fn zstd_frames_that_lie_are_refused() {
 }
 
 #[test]
-fn operations_that_lie_are_refused() {
-    let (huge, past_time, past_line) = (varint(1 << 55), varint(20_000_000_000_000), varint(20_000_000));
+fn wrong_operations_are_refused() {
+    let huge = varint(1 << 55);
+    let past_time = varint(20_000_000_000_000);
+    let past_line = varint(20_000_000);
     let margin = [(SKELETON, &b"\x01"[..]), (TEXT, b"\x02\0")];
     let cases: &[(&[Part], &str)] = &[
         (&[(SKELETON, b"\0"), (COUNTS, &huge), (TEXT, b"a")], "but only 1 are there"),
@@ -111,7 +113,8 @@ fn a_reader_that_has_failed_neither_panics_nor_goes_on() {
     let bad_table = changed(|frame| frame.segments.push((1, [99; 8])));
     for frame in [torn_second, bad_table] {
         // The decoder has been used on a longer frame.
-        let (mut decoder, noise) = (Jsonl.decoder().unwrap(), pwarc_testkit::Rng::new(1).bytes(5000));
+        let mut decoder = Jsonl.decoder().unwrap();
+        let noise = pwarc_testkit::Rng::new(1).bytes(5000);
         decode_to_vec(&mut *decoder, &encode(&noise)[..], 5000).unwrap();
         let stream = frame.stream();
         let mut reader = DecodeReader::new(decoder, &stream[..], 100).unwrap();
@@ -123,7 +126,8 @@ fn a_reader_that_has_failed_neither_panics_nor_goes_on() {
 #[test]
 fn no_flipped_bit_gives_other_content() {
     let content = br#"{"id":"c0ffee42","n":12,"text":"1\ta\n2\tb"}"#;
-    let (mut stream, mut decoder) = (encode(content), Jsonl.decoder().unwrap());
+    let mut stream = encode(content);
+    let mut decoder = Jsonl.decoder().unwrap();
     for bit in 0..8 * stream.len() {
         stream[bit / 8] ^= 1 << (bit % 8);
         if let Ok(decoded) = decode_to_vec(&mut *decoder, &stream[..], content.len() as u64) {

@@ -17,8 +17,9 @@ use super::hook::{Call, run};
 use super::{AtomicFile, Dir, Existing, File, Stat, optional, sys};
 use crate::{HashWriter, Hasher, ReadAt, Span, SpanReader};
 
-/// The ending of a file that was renamed to make room for its successor.
-pub(super) const SET_ASIDE: &str = ".set-aside-by-pwarc";
+/// The ending added to the name of a file that makes room for its successor, where an open file cannot be replaced.
+/// Such a file outlasts the replacement only after a kill, and [`Dir::sweep`] then recovers it.
+pub const SET_ASIDE: &str = ".set-aside-by-pwarc";
 /// How many bytes are read or appended at a time.
 const CHUNK: u64 = 1 << 20;
 

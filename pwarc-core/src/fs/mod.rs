@@ -35,7 +35,7 @@ mod temp;
 pub use atomic::AtomicFile;
 pub use batch::{Batch, BatchFile};
 pub use dir::{Dir, Existing};
-pub use displace::Changed;
+pub use displace::{Changed, SET_ASIDE};
 pub use file::File;
 pub use hook::{Call, Hook};
 pub use lock::{Lock, NameLock};

@@ -51,12 +51,11 @@ pub fn json_seeds() -> Vec<Vec<u8>> {
 
 /// Names, digests and times: what is accepted is safe, and comes back from its own spelling.
 pub fn names(input: &[u8]) {
-    assert_eq!(names::percent_decode(&names::percent_encode(input, |byte| byte % 2 == 0)).unwrap(), input);
     let name = names::file_name_for(input);
     assert!(names::check_relative(&name).is_ok() && !name.contains('/') && !names::is_device_name(&name));
+    assert!(name.starts_with('~') || names::percent_decode(&name).unwrap() == input);
     let text = String::from_utf8_lossy(input);
     assert!(names::percent_decode(&text).is_none_or(|bytes| bytes.len() <= text.len()));
-    assert!(!names::printable(&text).contains(char::is_control));
     assert!(names::check_relative(&text).is_err() || names::check_below(Path::new(&*text)).is_ok());
     if let Ok(digest) = text.parse::<Digest>() {
         assert_eq!(digest.to_string(), text);

@@ -1,5 +1,5 @@
-//! What becomes of the fields of a chat or copilot when another version takes its place. Each is taken over, is there
-//! already, or is reported.
+//! Merges the fields of two versions of a chat or copilot, of which only one is kept. Each field of the other version
+//! is copied over, is already there, or is reported as left out.
 
 use std::fmt::Display;
 
@@ -10,51 +10,57 @@ use crate::chat::{threads, versions};
 use crate::json::{self, is_blank, member, members, string};
 use crate::secrets::{self, keep};
 
-/// Compared elsewhere, or worked out again by the app.
-const PASSED_OVER: &str =
+/// Fields that are not merged here, because they are compared elsewhere or the app computes them again.
+const NOT_MERGED: &str =
     "id messages threads messageForksHash createdAt updatedAt sortOrder usedCount memoryStateToken";
-/// A version without these is in another state, as when a chat is out of the archive again or on a new thread.
-const STATE: &str = "hidden archivedAt threadName compactionPoints sessionPromptContextSnapshot";
-/// How many places one remark names.
-const SHOWN: usize = 8;
+/// Fields whose absence has a meaning, so that they are never copied over. A chat without `archivedAt`, for example,
+/// was taken out of the archive.
+const NEVER_COPIED: &str = "hidden archivedAt threadName compactionPoints sessionPromptContextSnapshot";
+/// The most fields that one remark names.
+const MAX_NAMED: usize = 8;
 
 fn is_in(list: &str, name: &Text<'_>) -> bool {
     list.split(' ').any(|listed| name == listed)
 }
 
-/// What happened to the fields of a version that gave way.
+/// The result of merging the fields of a dropped version into the kept one.
 #[derive(Debug, Default)]
 pub struct Outcome {
-    /// Whether the version that stays gained anything.
+    /// Whether the kept version gained anything.
     pub changed: bool,
-    /// The places of the credentials that were dropped, because the version that stays has another host.
+    /// The paths of the credentials that were left out, because the kept version has another host.
     pub dropped_keys: Vec<String>,
-    /// The places of all values that were left out.
+    /// The paths of all values that were left out.
     lost: Vec<String>,
 }
 
 impl Outcome {
-    /// A sentence about the values that were left out, if any were. `whose` names the version that gave way.
+    /// A sentence that names the values that were left out, if there are any. `whose` names the dropped version.
     pub fn remark(&self, whose: impl Display) -> Option<String> {
-        let shown = self.lost.get(..SHOWN).unwrap_or(&self.lost).join(", ");
-        let more = self.lost.len().checked_sub(SHOWN + 1).map(|more| format!(" and {} more", more + 1));
-        let remark =
-            format!("{whose}: left out {shown}{}, where the version that is kept differs", more.unwrap_or_default());
-        (!self.lost.is_empty()).then(|| printable(&remark).into_owned())
+        if self.lost.is_empty() {
+            return None;
+        }
+        let (shown, others) = self.lost.split_at(self.lost.len().min(MAX_NAMED));
+        let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        let remark = format!("{whose}: left out {}{more}, where the version that is kept differs", shown.join(", "));
+        Some(printable(&remark).into_owned())
     }
 
-    /// Gives the chat `kept` and its threads what they lack of `gone`.
+    /// Copies to the chat `kept`, and to its threads, the fields that only `gone` has.
     pub fn chat<'a>(&mut self, kept: &mut Json<'a>, gone: &Json<'a>) {
         let mut names: Vec<_> = json::items(&kept["threads"]).iter().map(|thread| thread["name"].clone()).collect();
         names.push(kept["threadName"].clone());
-        let orphans = threads::each_pair(kept, gone, |heir, is_chat, old| {
-            // The app moves a thread's name between the chat and the thread, as the user switches.
-            let moved = if old.place.is_empty() { "threadName" } else { "name" };
-            for (name, value) in members(old.thread).filter(|(name, value)| *name != moved || !names.contains(value)) {
-                if name == moved && is_chat {
-                    self.lose(&old.place, name, value);
+        let unmatched = threads::each_pair(kept, gone, |successor, is_chat, old| {
+            // When the user switches threads, the app moves a thread's name between `threadName` of the chat and `name`
+            // of the thread. A name that is in either place is not lost.
+            let name_field = if old.place.is_empty() { "threadName" } else { "name" };
+            for (name, value) in
+                members(old.thread).filter(|(name, value)| *name != name_field || !names.contains(value))
+            {
+                if name == name_field && is_chat {
+                    self.report_lost(&old.place, name, value);
                 } else {
-                    self.field(heir, &old.place, name, value);
+                    self.field(successor, &old.place, name, value);
                 }
             }
         });
@@ -63,55 +69,60 @@ impl Outcome {
                 let place = format!("messageForksHash.{id}.");
                 let mut forks = json::named_mut(kept, "messageForksHash").flat_map(json::members_mut);
                 match forks.find(|(other, _)| *other == id) {
-                    Some((_, heir)) => self.field(heir, &place, name, value),
-                    None => self.lose(&place, name, value),
+                    Some((_, successor)) => self.field(successor, &place, name, value),
+                    None => self.report_lost(&place, name, value),
                 }
             }
         }
-        for old in orphans {
-            members(old.thread).for_each(|(name, value)| self.lose(&old.place, name, value));
+        for old in unmatched {
+            members(old.thread).for_each(|(name, value)| self.report_lost(&old.place, name, value));
         }
     }
 
-    /// Only carries the credentials in the settings of `gone` and its threads over.
+    /// Copies only the credentials in the settings of `gone` and of its threads.
     pub fn keys_of_chat<'a>(&mut self, kept: &mut Json<'a>, gone: &Json<'a>) {
-        threads::each_pair(kept, gone, |heir, _, old| self.keys(heir, &old.place, &old.thread["settings"]));
+        threads::each_pair(kept, gone, |successor, _, old| self.keys(successor, &old.place, &old.thread["settings"]));
     }
 
-    /// Gives the object `kept` the fields that it lacks of `gone`.
+    /// Copies to the object `kept` the fields that only `gone` has.
     pub fn fields<'a>(&mut self, kept: &mut Json<'a>, gone: &Json<'a>) {
         members(gone).for_each(|(name, value)| self.field(kept, "", name, value));
     }
 
-    /// The same for list records. What `gone` merely repeats of its `chat` is not looked at again.
+    /// Like [`fields`](Self::fields), for list records. It skips the fields that `gone` repeats from its `chat`, which
+    /// have been merged already.
     pub fn record<'a>(&mut self, kept: &mut Json<'a>, gone: &Json<'a>, chat: &Json<'_>) {
         let own = members(gone).filter(|(name, _)| member(chat, name).is_none());
         own.for_each(|(name, value)| self.field(kept, "", name, value));
     }
 
-    /// Only notes what `kept` lacks of `gone`.
+    /// Reports the values of `gone` that `kept` lacks, and copies nothing.
     pub fn compare(&mut self, kept: &Json<'_>, gone: &Json<'_>) {
         self.differences(if gone.as_object().is_some() { "" } else { "its value" }, kept, gone);
     }
 
+    /// Merges one field of the dropped version into `kept`. `place` is the path of the object that holds it.
     fn field<'a>(&mut self, kept: &mut Json<'a>, place: &str, name: &Text<'a>, value: &Json<'a>) {
-        let held = member(kept, name);
-        if is_in(PASSED_OVER, name) || is_blank(value) || held == Some(value) {
+        let current = member(kept, name);
+        if is_in(NOT_MERGED, name) || is_blank(value) || current == Some(value) {
             return;
         }
-        let is_bare = |thread: &Json<'_>| members(thread).all(|(name, value)| !secrets::concerns_account(name, value));
-        // A host that joined a key, or a key that joined a host, could send that key somewhere new.
-        let may_join = name == "settings" || !secrets::concerns_account(name, value) || is_bare(kept);
-        // An empty text or list is what the app stores when the user clears a field.
-        let is_lacking = held.is_none_or(|held| is_blank(held) && matches!(held, Json::Null | Json::Object(_)));
-        let was_cleaned = held.is_some_and(|held| secrets::is_cleaned(held, value));
-        if (is_lacking || was_cleaned) && may_join && !is_in(STATE, name) {
+        let has_no_account =
+            |thread: &Json<'_>| members(thread).all(|(name, value)| !secrets::concerns_account(name, value));
+        // A key or a host is only copied to an object that has neither. Otherwise a key could be sent to a host that it
+        // was not meant for.
+        let is_safe_to_copy = name == "settings" || !secrets::concerns_account(name, value) || has_no_account(kept);
+        // An empty text or list is not filled in, because it is what the app stores when the user clears a field.
+        let is_missing =
+            current.is_none_or(|current| is_blank(current) && matches!(current, Json::Null | Json::Object(_)));
+        let was_cleaned = current.is_some_and(|current| secrets::is_cleaned(current, value));
+        if (is_missing || was_cleaned) && is_safe_to_copy && !is_in(NEVER_COPIED, name) {
             json::set(kept, name.clone(), value.clone());
             self.changed = true;
         } else if name == "name" {
             let [ours, theirs] = [&kept["name"], value].map(string);
-            if !secrets::is_remainder(versions::plain_name(&theirs), versions::plain_name(&ours)) {
-                self.lose(place, name, value);
+            if !secrets::is_cleaned_copy(versions::plain_name(&theirs), versions::plain_name(&ours)) {
+                self.report_lost(place, name, value);
             }
         } else {
             if name == "settings" {
@@ -121,6 +132,7 @@ impl Outcome {
         }
     }
 
+    /// Copies the credentials in `settings` to the settings of `kept`, where their hosts agree.
     fn keys(&mut self, kept: &mut Json<'_>, place: &str, settings: &Json<'_>) {
         let before = kept.get("settings").cloned().unwrap_or_else(|| Json::Object(Default::default())).into_owned();
         let mut after = before.clone();
@@ -141,14 +153,15 @@ impl Outcome {
             return;
         }
         let is_unset = is_blank(gone) || (kept.is_null() && gone.as_bool() == Some(false));
-        if !is_unset && !secrets::is_cleaned(gone, kept) && json::meaning(kept) != json::meaning(gone) {
+        if !is_unset && !secrets::is_cleaned(gone, kept) && json::canonical_digest(kept) != json::canonical_digest(gone)
+        {
             self.lost.push(place.to_owned());
         }
     }
 
-    /// Any value but a name may be a credential, so only a name is quoted.
-    fn lose(&mut self, place: &str, name: &Text<'_>, value: &Json<'_>) {
-        if !is_in(PASSED_OVER, name) && !is_blank(value) {
+    /// Reports a field as left out. Only a name is quoted, because any other value may be a credential.
+    fn report_lost(&mut self, place: &str, name: &Text<'_>, value: &Json<'_>) {
+        if !is_in(NOT_MERGED, name) && !is_blank(value) {
             let is_name = is_in("name threadName", name);
             self.lost.push(if is_name { format!("{place}{name} {value}") } else { format!("{place}{name}") });
         }

@@ -38,7 +38,7 @@ enum Form {
     Legacy(Box<Legacy>),
 }
 
-/// A blob that the backup lacks and the app's blob folder has.
+/// A blob that is missing from the backup and was found in the app's blob folder.
 struct FolderBlob {
     key: [Text<'static>; 1],
     folder: Arc<BlobFolder>,
@@ -71,7 +71,7 @@ impl<'a> Listing<'a> {
     }
 }
 
-/// One content, and the storage keys that have it.
+/// One blob of a backup, with all the storage keys that refer to it.
 pub(crate) struct Content<'a> {
     pub keys: &'a [Text<'static>],
     pub identity: Digest,
@@ -161,7 +161,7 @@ impl Backup {
         };
         backup.chat_positions = backup.chats().map(|chat| chat.id.clone()).zip(0..).collect();
         let resources = backup.resources().iter().enumerate();
-        let keys = resources.flat_map(|(at, entry)| entry.keys.iter().map(move |key| (key.clone(), at)));
+        let keys = resources.flat_map(|(index, entry)| entry.keys.iter().map(move |key| (key.clone(), index)));
         backup.key_positions = keys.collect();
         backup
     }
@@ -215,7 +215,7 @@ impl Backup {
             Form::Zip(archive) => archive.manifest().sessions.len(),
             Form::Legacy(legacy) => legacy.chats.len(),
         };
-        (0..count).map(|at| self.listing(at))
+        (0..count).map(|index| self.listing(index))
     }
 
     /// The JSON of the chat `id`, or `None` if there is no such chat.
@@ -223,9 +223,9 @@ impl Backup {
     /// # Errors
     /// If it is damaged.
     pub fn chat(&self, id: &Text<'_>) -> Result<Option<Vec<u8>>> {
-        let Some(&at) = self.chat_positions.get(&id.clone().into_owned()) else { return Ok(None) };
-        let bytes = self.chat_bytes(at)?;
-        self.parse_chat(at, &bytes)?;
+        let Some(&index) = self.chat_positions.get(&id.clone().into_owned()) else { return Ok(None) };
+        let bytes = self.chat_bytes(index)?;
+        self.parse_chat(index, &bytes)?;
         Ok(Some(bytes))
     }
 
@@ -242,7 +242,7 @@ impl Backup {
     /// # Errors
     /// If it is damaged.
     pub fn blob(&self, key: &Text<'_>) -> Result<Option<Blob>> {
-        self.position_of(key).map(|at| self.read_content(at)).transpose()
+        self.position_of(key).map(|index| self.read_content(index)).transpose()
     }
 
     /// Checks that every entry of the manifest is there with its size, without reading any.
@@ -279,7 +279,7 @@ impl Backup {
         self.has_searched_folder.then_some(self.folder_blobs.len())
     }
 
-    /// Whether it was made with the item `key`.
+    /// Whether it was made with its credentials.
     pub(crate) fn has_keys(&self) -> bool {
         match &self.form {
             Form::Zip(archive) => archive.manifest().items.contains(&Item::Keys),
@@ -303,30 +303,30 @@ impl Backup {
         }
     }
 
-    pub(crate) fn listing(&self, at: usize) -> Listing<'_> {
+    pub(crate) fn listing(&self, index: usize) -> Listing<'_> {
         match &self.form {
             Form::Zip(archive) => {
-                let entry = &archive.manifest().sessions[at];
+                let entry = &archive.manifest().sessions[index];
                 Listing { id: &entry.id, record: &entry.meta, size: entry.file.size }
             }
             Form::Legacy(legacy) => {
-                let chat = &legacy.chats[at];
+                let chat = &legacy.chats[index];
                 Listing { id: &chat.id, record: &chat.record, size: chat.json.len() as u64 }
             }
         }
     }
 
-    pub(crate) fn chat_bytes(&self, at: usize) -> Result<Vec<u8>> {
+    pub(crate) fn chat_bytes(&self, index: usize) -> Result<Vec<u8>> {
         match &self.form {
-            Form::Zip(archive) => self.with_name(archive.read(&archive.manifest().sessions[at].file)),
-            Form::Legacy(legacy) => Ok(legacy.chats[at].json.clone()),
+            Form::Zip(archive) => self.with_name(archive.read(&archive.manifest().sessions[index].file)),
+            Form::Legacy(legacy) => Ok(legacy.chats[index].json.clone()),
         }
     }
 
-    pub(crate) fn parse_chat<'a>(&self, at: usize, bytes: &'a [u8]) -> Result<Json<'a>> {
-        let id = self.listing(at).id;
+    pub(crate) fn parse_chat<'a>(&self, index: usize, bytes: &'a [u8]) -> Result<Json<'a>> {
+        let id = self.listing(index).id;
         self.with_name(chat::parse(bytes, id).map_err(|error| match self.manifest() {
-            Some(manifest) => error.in_entry(&manifest.sessions[at].file.path),
+            Some(manifest) => error.in_entry(&manifest.sessions[index].file.path),
             None => error.in_entry(chat::key(id)),
         }))
     }
@@ -348,31 +348,33 @@ impl Backup {
         Ok(values)
     }
 
+    /// The number of distinct blobs: the resources of the manifest, and then those from a blob folder.
     pub(crate) fn content_count(&self) -> usize {
         self.resources().len() + self.folder_blobs.len()
     }
 
+    /// The position of the blob that has this storage key.
     pub(crate) fn position_of(&self, key: &Text<'_>) -> Option<usize> {
         let positions: &HashMap<Text<'_>, usize> = &self.key_positions;
         positions.get(&key.borrowed()).copied()
     }
 
-    pub(crate) fn content(&self, at: usize) -> Content<'_> {
-        match self.resources().get(at) {
+    pub(crate) fn content(&self, index: usize) -> Content<'_> {
+        match self.resources().get(index) {
             Some(entry) => Content { keys: &entry.keys, identity: entry.identity(), size: entry.file.size },
             None => {
-                let found = &self.folder_blobs[at - self.resources().len()];
+                let found = &self.folder_blobs[index - self.resources().len()];
                 Content { keys: &found.key, identity: found.identity, size: found.size }
             }
         }
     }
 
-    pub(crate) fn read_content(&self, at: usize) -> Result<Blob> {
-        if let Some((archive, entry)) = self.archive().zip(self.resources().get(at)) {
+    pub(crate) fn read_content(&self, index: usize) -> Result<Blob> {
+        if let Some((archive, entry)) = self.archive().zip(self.resources().get(index)) {
             let blob = archive.read(&entry.file).and_then(|bytes| Blob::from_parts(entry.data_type(), bytes));
             return self.with_name(blob.map_err(|error| error.in_entry(&entry.file.path)));
         }
-        let found = &self.folder_blobs[at - self.resources().len()];
+        let found = &self.folder_blobs[index - self.resources().len()];
         let dir = Dir::open(&found.folder.path, &found.folder.control)?;
         let blob = blobs::read(&dir, &found.key[0])?.filter(|blob| blob.identity() == found.identity);
         blob.ok_or_else(|| Error::damaged("its file in the blob folder changed meanwhile").in_entry(&found.key[0]))

@@ -69,7 +69,7 @@ impl Blob {
         if let Self::Data { mime_type, .. } = self { Some(mime_type) } else { None }
     }
 
-    /// Data if it has a type, and otherwise text.
+    /// A data URL if there is a `mime_type`, and otherwise text.
     pub(crate) fn from_parts(mime_type: Option<String>, bytes: Vec<u8>) -> Result<Self> {
         match mime_type {
             Some(mime_type) => Ok(Self::Data { mime_type, bytes }),
@@ -84,12 +84,12 @@ impl Blob {
         }
     }
 
-    /// Equal for equal blobs only.
+    /// A digest of the type and the bytes, by which blobs are compared.
     pub(crate) fn identity(&self) -> Digest {
         identity(self.mime_type(), Digest::of(self.as_bytes()))
     }
 
-    /// The suffix for a file of this content. `hint` is the type that a reference gives to text.
+    /// The file extension for this content. `hint` is the type that the reference states, which is used for text.
     pub(crate) fn extension(&self, hint: Option<&str>, filename: Option<&str>) -> String {
         let fallback = if self.mime_type().is_some() { "bin" } else { "txt" };
         extension(self.mime_type().or(hint).unwrap_or("text/plain"), filename).unwrap_or_else(|| fallback.to_owned())
@@ -105,7 +105,7 @@ fn split_data_url(stored: &str) -> Option<(String, &str)> {
     Some((mime_type.to_lowercase(), payload))
 }
 
-/// [`Blob::identity`], from the type and the digest of the bytes.
+/// Computes [`Blob::identity`] without the bytes, from their digest and their type.
 pub(crate) fn identity(mime_type: Option<&str>, content: Digest) -> Digest {
     let mut hasher = Hasher::new();
     hasher.update(content.as_bytes());
@@ -138,10 +138,11 @@ fn extension(mime_type: &str, filename: Option<&str>) -> Option<String> {
     Some(known.to_owned())
 }
 
-/// The key for content whose own key may be taken, and whether that content has yet to be written there.
+/// Chooses the storage key for a blob, since `key` may already hold other content. Also returns whether the blob still
+/// has to be written under the chosen key.
 ///
-/// `held` gives the identity of what a key holds. A replacement is derived from the key and the content, so the same
-/// collision always gives the same key and a second import changes nothing.
+/// `held` gives the identity of the blob that a key holds, if any. A new key is derived from the old key and the
+/// content, so the same collision always gives the same key, and a second import changes nothing.
 pub(crate) fn plan_key(
     key: &Text<'_>,
     identity: Digest,

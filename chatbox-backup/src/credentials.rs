@@ -25,9 +25,9 @@ pub fn learn_from_backups(backups: &[Backup], control: &Control) -> Result<Strip
     let mut chats = Vec::new();
     for backup in backups {
         backup.data(|_| Ok(()))?.iter().for_each(|(key, value)| stripper.learn_value(key, value));
-        chats.extend(backup.chats().enumerate().map(|(at, chat)| (chat.size, (backup, at))));
+        chats.extend(backup.chats().enumerate().map(|(index, chat)| (chat.size, (backup, index))));
     }
-    learn_from_chats(stripper, chats, |(backup, at)| backup.chat_bytes(at), control)
+    learn_from_chats(stripper, chats, |(backup, index)| backup.chat_bytes(index), control)
 }
 
 /// `chats` holds the size of each chat, and what `read` needs to read it.

@@ -16,7 +16,7 @@ pub const COPILOT_OWNERS: &str = "copilot-memory-owners";
 pub const COPILOT_TOKENS: &str = "copilot-memory-state-tokens";
 pub const CONFIG_VERSION: &str = "configVersion";
 
-/// Every key that a backup carries, with the item that brings it.
+/// Every store key that a backup carries besides the chats, with the item that includes it.
 pub const KEYS: [(&str, Item); 9] = [
     (SETTINGS, Item::Settings),
     (COPILOTS, Item::Copilots),
@@ -33,7 +33,7 @@ pub fn is_known(key: &Text<'_>) -> bool {
     KEYS.iter().any(|(known, _)| key == *known)
 }
 
-/// The item that brings `key`. An unknown key counts as a setting.
+/// The item that includes `key`. An unknown key counts as a setting.
 pub fn item(key: &Text<'_>) -> Item {
     KEYS.iter().find(|(known, _)| key == *known).map_or(Item::Settings, |(_, item)| *item)
 }
@@ -45,12 +45,12 @@ pub fn remark_on_unknown<'k>(keys: impl IntoIterator<Item = &'k Text<'static>>, 
     (!names.is_empty()).then(|| printable(&remark).into_owned())
 }
 
-/// Whether the value is a collection of things that the user made, to which another device's can be added.
+/// Whether the value is a list of things that the user made, such as copilots, which is merged and not replaced.
 pub fn is_collection(key: &Text<'_>) -> bool {
     [COPILOTS, "agent-memories", COPILOT_MEMORIES, COPILOT_OWNERS, COPILOT_TOKENS].iter().any(|known| key == *known)
 }
 
-/// Visits the references in the value of `key`.
+/// The function that visits the storage keys in the value of `key`.
 pub fn walk(key: &Text<'_>) -> Walk {
     match key {
         _ if key == SETTINGS => references::in_settings,
@@ -70,12 +70,13 @@ pub fn check_shape(file: DataFile, value: &Json<'_>) -> Result<()> {
     }
 }
 
-/// The entry that has `key` as its whole content.
+/// The ZIP entry whose whole content is the value of `key`. The other keys share `session-settings.json`.
 pub fn own_file(key: &Text<'_>) -> Option<DataFile> {
-    [(SETTINGS, DataFile::Settings), (COPILOTS, DataFile::Copilots)]
-        .into_iter()
-        .find(|(own, _)| key == *own)
-        .map(|pair| pair.1)
+    match key {
+        _ if key == SETTINGS => Some(DataFile::Settings),
+        _ if key == COPILOTS => Some(DataFile::Copilots),
+        _ => None,
+    }
 }
 
 /// Adds the values of one entry to `values`.
@@ -86,8 +87,8 @@ pub fn unpack(file: DataFile, bytes: &[u8], values: &mut Object<'static>) -> Res
         DataFile::Settings => values.push(SETTINGS, value),
         DataFile::Copilots => values.push(COPILOTS, value),
         DataFile::SessionSettings => {
-            let is_its_own = |key: &Text<'_>| own_file(key).is_none() && crate::chat::id_in_key(key).is_none();
-            let shared = value.into_object().into_iter().flatten().filter(|(key, _)| is_its_own(key));
+            let belongs_here = |key: &Text<'_>| own_file(key).is_none() && crate::chat::id_in_key(key).is_none();
+            let shared = value.into_object().into_iter().flatten().filter(|(key, _)| belongs_here(key));
             shared.for_each(|(key, value)| values.push(key, value));
         }
     }

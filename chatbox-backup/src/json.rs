@@ -1,4 +1,4 @@
-//! Small conveniences over the JSON tree.
+//! Helpers for reading and changing a JSON tree.
 
 use std::borrow::Cow;
 
@@ -8,7 +8,7 @@ use pwarc_core::{Digest, Hasher};
 use crate::error::Result;
 use crate::limits;
 
-/// Parses any JSON. A tool result may nest deeper than a tree can, and then stays text.
+/// Parses JSON of any depth. What is nested deeper than a tree allows, as a tool result may be, stays text.
 pub fn parse(bytes: &[u8]) -> Result<Json<'_>> {
     Ok(Json::parse_shallow(bytes, MAX_DEPTH)?)
 }
@@ -52,7 +52,7 @@ pub fn members_mut<'j, 'a>(json: &'j mut Json<'a>) -> impl Iterator<Item = (&'j 
     json.as_object_mut().into_iter().flat_map(Object::iter_mut)
 }
 
-/// Every member called `name`. A repeated key hides nothing from the code that removes secrets.
+/// Every member called `name`. JSON allows a key to repeat, and a credential must not survive in the second copy.
 pub fn named_mut<'j, 'a>(json: &'j mut Json<'a>, name: &'j str) -> impl Iterator<Item = &'j mut Json<'a>> {
     members_mut(json).filter(move |(key, _)| *key == name).map(|(_, value)| value)
 }
@@ -88,7 +88,7 @@ pub fn non_empty<'j, 'a>(json: &'j Json<'a>) -> Option<&'j Text<'a>> {
     json.as_text().filter(|text| !text.is_empty())
 }
 
-/// What the string means, and nothing for anything else.
+/// The decoded string, or an empty one if `json` is no string.
 pub fn string<'j>(json: &'j Json<'_>) -> Cow<'j, str> {
     json.as_str_lossy().unwrap_or_default()
 }
@@ -104,14 +104,14 @@ pub fn is_blank(json: &Json<'_>) -> bool {
     }
 }
 
-/// A digest of what `json` means: the order of members and the spelling of strings and numbers do not count.
-pub fn meaning(json: &Json<'_>) -> Digest {
+/// A digest for comparing values. It ignores the order of members, and how strings and numbers are spelled.
+pub fn canonical_digest(json: &Json<'_>) -> Digest {
     let mut hasher = Hasher::new();
-    hash_meaning(json, &mut hasher);
+    hash_canonical(json, &mut hasher);
     hasher.finish()
 }
 
-fn hash_meaning(json: &Json<'_>, hasher: &mut Hasher) {
+fn hash_canonical(json: &Json<'_>, hasher: &mut Hasher) {
     fn tagged(hasher: &mut Hasher, tag: u8, bytes: &[u8]) {
         hasher.update(&[tag]);
         hasher.update(&(bytes.len() as u64).to_le_bytes());
@@ -122,7 +122,7 @@ fn hash_meaning(json: &Json<'_>, hasher: &mut Hasher) {
         Json::Number(_) => tagged(hasher, b'n', &json.as_f64().unwrap_or_default().to_le_bytes()),
         Json::Array(items) => {
             tagged(hasher, b'a', &(items.len() as u64).to_le_bytes());
-            items.iter().for_each(|item| hash_meaning(item, hasher));
+            items.iter().for_each(|item| hash_canonical(item, hasher));
         }
         Json::Object(object) => {
             let mut members: Vec<_> = object.iter().collect();
@@ -130,7 +130,7 @@ fn hash_meaning(json: &Json<'_>, hasher: &mut Hasher) {
             tagged(hasher, b'o', &(members.len() as u64).to_le_bytes());
             for (key, value) in members {
                 tagged(hasher, b'k', &key.to_wtf8());
-                hash_meaning(value, hasher);
+                hash_canonical(value, hasher);
             }
         }
         Json::Null | Json::Bool(_) | Json::Raw(_) => tagged(hasher, b'r', json.to_string().as_bytes()),

@@ -14,7 +14,7 @@ pub const RESOURCE_ENTRY: Limit = Limit::new("the size of the resource", 512 << 
 pub const TOTAL: Limit = Limit::new("the uncompressed size of the backup", 4 << 30);
 pub const ARCHIVE: Limit = Limit::new("the size of the ZIP file", u32::MAX as u64 - 1);
 pub const RATIO: Limit = Limit::new("the compression ratio", 2000);
-/// [`RATIO`] holds for sizes above this.
+/// [`RATIO`] applies only to sizes above this.
 pub const RATIO_FROM: u64 = 1 << 20;
 /// The app builds a legacy file as one JavaScript string, which cannot pass 512 Mi characters.
 pub const LEGACY_FILE: Limit = Limit::new("the size of the legacy backup", 2 << 30);
@@ -22,7 +22,7 @@ pub const LEGACY_CHATS: Limit = Limit::new("the number of chats in the legacy ba
 pub const LEGACY_SAME_ID: Limit = Limit::new("the number of different chats with one id", 1000);
 /// Settings, copilots and the list of chats stay in memory as trees, at about 100 bytes a value.
 pub const OWNED_VALUES: Limit = Limit::new("the number of values in the JSON", 2_000_000);
-/// A blob as the app stores it, in base64.
+/// The app stores a blob in base64, which is longer than its bytes.
 pub const STORED_BLOB: Limit = Limit::new("the size of the stored blob", RESOURCE_ENTRY.max() * 3 / 2);
 
 /// The most bytes of chats and resources that are worked on at once, besides one large entry.

@@ -27,7 +27,7 @@ pub struct Verification {
     pub damage: Vec<Error>,
     /// References to content that the backup lacks. An import prunes them.
     pub dangling: Vec<Dangling>,
-    /// Anything else worth knowing before the device is wiped, in sentences that are safe on a terminal.
+    /// Anything else that the user should know before relying on this backup, in sentences that are safe on a terminal.
     pub remarks: Vec<String>,
 }
 
@@ -79,8 +79,8 @@ impl Backup {
         let resources = self.resources().len();
         let jobs = (0..chats).map(Job::Chat).chain((0..resources).map(Job::Resource));
         let size = |job: &Job| match *job {
-            Job::Chat(at) => self.listing(at).size,
-            Job::Resource(at) => self.resources()[at].file.size,
+            Job::Chat(index) => self.listing(index).size,
+            Job::Resource(index) => self.resources()[index].file.size,
         };
         let bytes = jobs.clone().map(|job| size(&job)).sum();
         let mut report = Verification { chats, resources, bytes, remarks: self.remarks(), ..Verification::default() };
@@ -100,8 +100,8 @@ impl Backup {
         control.begin("verifying", bytes);
         let check = |job: Job| {
             let findings = match job {
-                Job::Chat(at) => self.check_chat(at),
-                Job::Resource(at) => self.check_resource(at),
+                Job::Chat(index) => self.check_chat(index),
+                Job::Resource(index) => self.check_resource(index),
             };
             control.advance(size(&job))?;
             Ok(findings)
@@ -121,18 +121,18 @@ impl Backup {
         Ok(report)
     }
 
-    fn check_chat(&self, at: usize) -> Result<Findings> {
-        let listing = self.listing(at);
-        let bytes = self.chat_bytes(at)?;
-        let mut found = references::collect(references::in_chat, &mut self.parse_chat(at, &bytes)?);
+    fn check_chat(&self, index: usize) -> Result<Findings> {
+        let listing = self.listing(index);
+        let bytes = self.chat_bytes(index)?;
+        let mut found = references::collect(references::in_chat, &mut self.parse_chat(index, &bytes)?);
         found.extend(references::collect(references::in_record, &mut Json::Object(listing.record.clone())));
-        let file = self.manifest().map(|manifest| &manifest.sessions[at].file);
+        let file = self.manifest().map(|manifest| &manifest.sessions[index].file);
         let remarks = file.and_then(|file| self.crc_remark(file, &bytes)).into_iter().collect();
         Ok(Findings { dangling: self.dangling(&crate::chat::key(listing.id), found), remarks })
     }
 
-    fn check_resource(&self, at: usize) -> Result<Findings> {
-        let remark = self.crc_remark(&self.resources()[at].file, self.read_content(at)?.as_bytes());
+    fn check_resource(&self, index: usize) -> Result<Findings> {
+        let remark = self.crc_remark(&self.resources()[index].file, self.read_content(index)?.as_bytes());
         Ok(Findings { remarks: remark.into_iter().collect(), ..Findings::default() })
     }
 

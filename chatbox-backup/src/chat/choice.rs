@@ -8,11 +8,12 @@ use pwarc_core::json::Text;
 use super::versions::family;
 use crate::error::{Error, ErrorKind, Result};
 
-/// By default, all of them.
+/// A selection of chats. The default selects all of them.
 #[derive(Debug, Clone, Default)]
 pub struct Choice {
-    /// Ids as a user types them. Each brings the versions that diverged from its chat.
+    /// Ids or their prefixes, as a user types them. Each also selects the versions that diverged from its chat.
     pub prefixes: Vec<String>,
+    /// Exact ids, which select no other versions.
     pub ids: Option<Vec<Text<'static>>>,
 }
 
@@ -21,7 +22,7 @@ impl Choice {
         self.prefixes.is_empty() && self.ids.is_none()
     }
 
-    /// Finds everything that was asked for among `ids`, and returns whether an id is chosen.
+    /// Checks that everything selected is among `ids`, and returns a function that tells whether an id is selected.
     pub fn among(&self, ids: &[&Text<'static>]) -> Result<impl Fn(&Text<'static>) -> bool + use<>> {
         let exact: HashSet<_> = self.ids.iter().flatten().cloned().collect();
         let present: HashSet<_> = ids.iter().copied().filter(|id| exact.contains(id)).collect();

@@ -1,4 +1,4 @@
-//! What an attachment says about the device that it was attached on.
+//! The fields of an attachment that only make sense on the device where it was attached, or that give away its folders.
 
 use pwarc_core::Digest;
 use pwarc_core::json::{Json, Text};
@@ -6,6 +6,7 @@ use pwarc_core::names::is_absolute_anywhere;
 
 use crate::json::{non_empty, remove, set, string};
 
+/// The fields that describe the app's search index for a file, without their prefix `sessionAttachment`.
 const INDEX_STATE: [&str; 10] = [
     "Id",
     "Availability",
@@ -30,7 +31,7 @@ pub fn is_indexed(file: &Json<'_>) -> bool {
     file["ragMode"] == "session-retrieval"
 }
 
-/// Removes the state of an index that another device does not have.
+/// Removes the state of the search index, which another device does not have.
 pub fn remove_index_state(file: &mut Json<'_>) {
     if is_indexed(file)
         && let Json::Object(file) = file
@@ -41,7 +42,7 @@ pub fn remove_index_state(file: &mut Json<'_>) {
     }
 }
 
-/// Removes the file's path. Returns whether that was the only way to its content.
+/// Removes the file's local path. Returns whether the content is then lost, because the app holds no copy of it.
 pub fn remove_path(file: &mut Json<'_>) -> bool {
     if remove(file, "localPath").as_ref().and_then(non_empty).is_none() || non_empty(&file["rawStorageKey"]).is_some() {
         return false;
@@ -51,7 +52,7 @@ pub fn remove_path(file: &mut Json<'_>) -> bool {
     !(is_text && non_empty(&file["storageKey"]).is_some())
 }
 
-/// For a key of the form `file:<absolute path>-<size>-<time>`, the same with a digest in place of the folder.
+/// If `key` has the form `file:<absolute path>-<size>-<time>`, returns it with a digest in place of the folder.
 pub fn key_without_folder(key: &Text<'_>) -> Option<Text<'static>> {
     let key = key.spelling().starts_with("file:").then(|| key.to_str_lossy())?;
     let path = &key["file:".len()..];
@@ -62,7 +63,7 @@ pub fn key_without_folder(key: &Text<'_>) -> Option<Text<'static>> {
         .then(|| format!("file:{:.12}-{name}", Digest::of(folder.as_bytes())).into())
 }
 
-/// The app also uses a file's storage key as its id.
+/// Applies [`key_without_folder`] to the id of a file, because the app uses the storage key as that id.
 pub fn hide_folder_in_id(file: &mut Json<'_>) {
     if let Some(id) = file["id"].as_text().and_then(key_without_folder) {
         set(file, "id", id);

@@ -32,12 +32,12 @@ pub fn id_in_key(key: &Text<'_>) -> Option<Text<'static>> {
     }
 }
 
-/// The string that JSON spells so, which keeps lone surrogates.
+/// The string that has this JSON spelling, without the quotes. Lone surrogates are kept.
 pub fn from_spelling(spelling: &str) -> Option<Text<'static>> {
     Json::parse(&format!("\"{spelling}\"")).ok()?.as_text().map(|text| text.clone().into_owned())
 }
 
-/// Parses the chat `id` and checks the little that Chatbox requires of it.
+/// Parses the chat `id`, and checks the few fields that Chatbox requires.
 pub fn parse<'a>(bytes: &'a [u8], id: &Text<'_>) -> Result<Json<'a>> {
     let chat = crate::json::parse(bytes)?;
     if chat.as_object().is_none() {
@@ -53,15 +53,15 @@ pub fn parse<'a>(bytes: &'a [u8], id: &Text<'_>) -> Result<Json<'a>> {
     if !matches!(chat["threads"], Json::Null | Json::Array(_)) {
         return Err(Error::damaged("threads: expected an array"));
     }
-    for (at, thread) in items(&chat["threads"]).iter().enumerate() {
-        check_messages(thread, format_args!("threads[{at}]."))?;
+    for (index, thread) in items(&chat["threads"]).iter().enumerate() {
+        check_messages(thread, format_args!("threads[{index}]."))?;
     }
     for (name, fork) in members(&chat["messageForksHash"]) {
         let Json::Array(lists) = &fork["lists"] else {
             return Err(Error::damaged(format_args!("messageForksHash.{name}.lists: expected an array")));
         };
-        for (at, list) in lists.iter().enumerate() {
-            check_messages(list, format_args!("messageForksHash.{name}.lists[{at}]."))?;
+        for (index, list) in lists.iter().enumerate() {
+            check_messages(list, format_args!("messageForksHash.{name}.lists[{index}]."))?;
         }
     }
     Ok(chat)
@@ -71,8 +71,10 @@ fn check_messages(holder: &Json<'_>, place: std::fmt::Arguments<'_>) -> Result<(
     let Json::Array(messages) = &holder["messages"] else {
         return Err(Error::damaged(format_args!("{place}messages: expected an array")));
     };
-    let null = messages.iter().position(Json::is_null);
-    null.map_or(Ok(()), |at| Err(Error::damaged(format_args!("{place}messages[{at}]: a message cannot be null"))))
+    match messages.iter().position(Json::is_null) {
+        Some(index) => Err(Error::damaged(format_args!("{place}messages[{index}]: a message cannot be null"))),
+        None => Ok(()),
+    }
 }
 
 /// Visits each object that holds messages: the chat itself, its earlier threads, then the lists of its forks.
@@ -94,8 +96,8 @@ pub fn each_file<'a>(message: &mut Json<'a>, visit: impl FnMut(&mut Json<'a>)) {
     lists.flat_map(|(_, files)| items_mut(files)).for_each(visit);
 }
 
-/// A valid list record: `listed`, with what `chat` says about itself laid over it, and without values that Chatbox
-/// would refuse. `time` stands in for a missing `sortOrder` or `createdAt`.
+/// Builds a valid list record from the existing record `listed` and from the chat, whose own fields win. Values that
+/// Chatbox would refuse are left out. `time` is used where `sortOrder` or `createdAt` is missing.
 pub fn record(chat: &Json<'_>, listed: Option<&Object<'static>>, time: i64) -> Object<'static> {
     let mut record = listed.cloned().unwrap_or_default();
     for (name, shape, _) in RECORD_FIELDS {
@@ -124,7 +126,8 @@ pub fn records_by_id(records: Vec<Object<'static>>) -> HashMap<Text<'static>, Ob
     records.into_iter().filter_map(|record| Some((record.get("id")?.as_text()?.clone(), record))).collect()
 }
 
-/// The time for a list record without one, such that the records keep their order, just before `now`.
-pub fn stand_in_time(now: i64, position: usize) -> i64 {
+/// A time for a list record that has none. It lies just before `now` and falls with `position`, so that the list keeps
+/// its order.
+pub fn fallback_time(now: i64, position: usize) -> i64 {
     now.saturating_sub(1000 * (position as i64 + 1))
 }

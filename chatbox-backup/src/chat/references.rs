@@ -8,7 +8,7 @@ use crate::manifest::Kind;
 /// One use of a storage key.
 #[derive(Debug, Clone)]
 pub struct Reference<'a> {
-    /// Empty where a field or picture has no key worth the name.
+    /// The storage key. It is empty for a picture that has none.
     pub key: Text<'a>,
     pub kind: Kind,
     /// The type that the content has if it is text.
@@ -31,13 +31,14 @@ impl Reference<'_> {
 pub enum Action {
     Keep,
     Rename(Text<'static>),
-    /// Remove it, with whatever means nothing without it.
+    /// Remove it, along with the fields or the picture that are useless without it.
     Prune,
 }
 
+/// A function that decides what happens to each reference.
 pub type Visit<'v> = &'v mut dyn FnMut(Reference<'_>) -> Action;
 
-/// Visits the references of one kind of value.
+/// A function that visits the references in one kind of value, such as [`in_chat`].
 pub type Walk = fn(&mut Json<'_>, Visit<'_>);
 
 /// Every reference that `walk` finds, in order.
@@ -117,7 +118,7 @@ fn tool_call(part: &mut Json<'_>, visit: Visit<'_>) {
     }
 }
 
-/// Whether the picture stays. One with an address is worth keeping without its key.
+/// Visits a picture and returns whether it stays. One that has a URL stays even if its key is removed.
 fn picture(picture: &mut Json<'_>, visit: Visit<'_>) -> bool {
     let kept = if picture["storageKey"].as_text().is_some() {
         Field::new("storageKey", Kind::Image).visit(picture, visit)
@@ -128,7 +129,7 @@ fn picture(picture: &mut Json<'_>, visit: Visit<'_>) -> bool {
     kept || non_empty(&picture["url"]).is_some()
 }
 
-/// Whether the image source stays.
+/// Visits an image source and returns whether it stays.
 fn image_source(source: &mut Json<'_>, kind: Kind, visit: Visit<'_>) -> bool {
     source["type"] != "storage-key" || Field::new("storageKey", kind).visit(source, visit)
 }
@@ -160,7 +161,7 @@ impl Field {
         Self { filename: Some(field), ..self }
     }
 
-    /// `false` if the field was pruned.
+    /// Visits the field in `holder`. Returns `false` if it was removed.
     fn visit(self, holder: &mut Json<'_>, visit: Visit<'_>) -> bool {
         let Some(key) = holder[self.name].as_text() else { return true };
         let beside = |field: Option<&str>| Some(non_empty(&holder[field?])?.borrowed());

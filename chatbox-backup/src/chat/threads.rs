@@ -1,4 +1,4 @@
-//! Finds each thread of one version of a chat again in another.
+//! Matches the threads of one version of a chat with those of another version.
 
 use std::collections::HashMap;
 
@@ -6,39 +6,40 @@ use pwarc_core::json::Json;
 
 use crate::json::{items, members, string};
 
-/// What a thread is known by in another version of its chat.
+/// Something by which a thread can be recognised in another version of its chat.
 #[derive(PartialEq, Eq, Hash)]
-enum Mark {
+enum Identifier {
     Id(String),
     Message(String),
     /// The position of a thread without an id.
     Position(usize),
 }
 
-/// The marks of the thread that [`each_thread`](super::each_thread) visits at `position`, the surest first.
-fn marks(thread: &Json<'_>, position: usize) -> Vec<Mark> {
+/// The identifiers of a thread, the most reliable first. `position` is its place in the order of
+/// [`each_thread`](super::each_thread).
+fn identifiers(thread: &Json<'_>, position: usize) -> Vec<Identifier> {
     let id = |value: &Json<'_>| Some(string(&value["id"]).into_owned()).filter(|id| !id.is_empty());
-    let own = id(thread).filter(|_| position > 0).map(Mark::Id);
-    let last = own.is_none().then_some(Mark::Position(position));
-    // Threads may begin with the same system prompt, so a late message says more than an early one.
-    let messages = items(&thread["messages"]).iter().rev().filter_map(id).map(Mark::Message);
+    let own = id(thread).filter(|_| position > 0).map(Identifier::Id);
+    let last = own.is_none().then_some(Identifier::Position(position));
+    // Several threads may begin with the same system prompt, so the last messages identify a thread best.
+    let messages = items(&thread["messages"]).iter().rev().filter_map(id).map(Identifier::Message);
     own.into_iter().chain(messages).chain(last).collect()
 }
 
-/// A chat, or an object in it that holds messages.
-pub struct Old<'j, 'a> {
-    /// The way to its fields, such as `threads.t1.`. It is empty for the chat.
+/// A thread of the old version: the chat itself, an earlier thread or a branch.
+pub struct OldThread<'j, 'a> {
+    /// The path of its fields, such as `threads.t1.`. It is empty for the chat itself.
     pub place: String,
     pub thread: &'j Json<'a>,
 }
 
-/// Shows `visit` each thread of `old` with the one of `new` that continues it, and whether that one is the chat itself.
-/// Returns those that none continues.
+/// Calls `visit` for each thread of `old` that has a successor in `new`. Its arguments are the successor, whether the
+/// successor is the chat itself, and the old thread. Returns the old threads that have no successor.
 pub fn each_pair<'j, 'a>(
     new: &mut Json<'a>,
     old: &'j Json<'a>,
-    mut visit: impl FnMut(&mut Json<'a>, bool, &Old<'j, 'a>),
-) -> Vec<Old<'j, 'a>> {
+    mut visit: impl FnMut(&mut Json<'a>, bool, &OldThread<'j, 'a>),
+) -> Vec<OldThread<'j, 'a>> {
     let lists = members(&old["messageForksHash"]).flat_map(|(_, fork)| items(&fork["lists"]));
     let has_fields =
         |(_, thread): &(usize, &Json<'_>)| members(thread).any(|(name, _)| name != "id" && name != "messages");
@@ -49,22 +50,22 @@ pub fn each_pair<'j, 'a>(
     if !threads.is_empty() {
         super::each_thread(new, |thread| {
             let position = positions.next().unwrap_or_default();
-            for mark in marks(thread, position) {
-                found.entry(mark).or_insert(position);
+            for identifier in identifiers(thread, position) {
+                found.entry(identifier).or_insert(position);
             }
         });
     }
-    let mut by_heir = HashMap::from([(Some(0), vec![Old { place: String::new(), thread: old }])]);
+    let mut by_successor = HashMap::from([(Some(0), vec![OldThread { place: String::new(), thread: old }])]);
     for (position, thread) in threads {
-        let heir = marks(thread, position).iter().find_map(|mark| found.get(mark).copied());
+        let successor = identifiers(thread, position).iter().find_map(|identifier| found.get(identifier).copied());
         let name = thread["id"].as_text().map_or_else(|| (position - 1).to_string(), ToString::to_string);
-        by_heir.entry(heir).or_default().push(Old { place: format!("threads.{name}."), thread });
+        by_successor.entry(successor).or_default().push(OldThread { place: format!("threads.{name}."), thread });
     }
 
     let mut positions = 0..;
-    super::each_thread(new, |heir| {
+    super::each_thread(new, |successor| {
         let position = positions.next();
-        by_heir.remove(&position).iter().flatten().for_each(|old| visit(heir, position == Some(0), old));
+        by_successor.remove(&position).iter().flatten().for_each(|old| visit(successor, position == Some(0), old));
     });
-    by_heir.remove(&None).unwrap_or_default()
+    by_successor.remove(&None).unwrap_or_default()
 }

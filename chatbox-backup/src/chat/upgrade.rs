@@ -1,4 +1,4 @@
-//! Old messages in the shape that the app gives them when it loads them.
+//! Converts old messages to today's shape, as the app does when it loads them.
 
 use pwarc_core::json::{Json, Object};
 

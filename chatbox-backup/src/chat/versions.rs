@@ -1,4 +1,5 @@
-//! Which versions of one chat to keep, so that no message is lost and none is kept twice without need.
+//! Decides which versions of one chat to keep, so that no message is lost and no version is kept needlessly. A chat and
+//! the copies that diverged from it are called a family.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -12,31 +13,33 @@ use crate::json::{self, items, set, string};
 
 const COPY_MARK: &str = "-diverged-";
 
-/// Fields of a message, or of a file in it, that the app works out again or that an export cleans.
+/// Whether a field of a message or attachment is ignored when messages are compared, because the app computes it again
+/// or an export cleans it.
 fn is_incidental(name: &str) -> bool {
     let counts = ["tokenCount", "tokenCountMap", "tokenCalculatedAt", "wordCount", "lineCount"];
     let others = ["updatedAt", "generating", "status", "error", "errorExtra", "localPath", "ragMode"];
     counts.contains(&name) || others.contains(&name) || name.starts_with("sessionAttachment")
 }
 
-/// The id of the chat that `id` is a copy of, or else `id`.
+/// The id that names the family of `id`: that of the original if `id` belongs to a diverged copy, and otherwise `id`.
 pub fn family(id: &Text<'_>) -> Text<'static> {
     let original = split_copy(id).and_then(|(original, _)| super::from_spelling(original));
     original.unwrap_or_else(|| id.clone().into_owned())
 }
 
-/// Groups things by the family of their ids, in the order in which each family first comes.
+/// Groups items by the family of their ids. The families are in the order of their first members.
 pub fn families<'i, T>(members: impl Iterator<Item = (&'i Text<'static>, T)>) -> Vec<Vec<T>> {
     let mut positions = HashMap::new();
     let mut families = Vec::new();
     for (id, member) in members {
-        let at = *positions.entry(family(id)).or_insert(families.len());
-        families.resize_with(families.len().max(at + 1), Vec::new);
-        families[at].push(member);
+        let index = *positions.entry(family(id)).or_insert(families.len());
+        families.resize_with(families.len().max(index + 1), Vec::new);
+        families[index].push(member);
     }
     families
 }
 
+/// Splits the id of a diverged copy into the spelling of the original id and the number of the copy.
 fn split_copy<'t>(id: &'t Text<'_>) -> Option<(&'t str, u32)> {
     let (original, number) = id.spelling().rsplit_once(COPY_MARK)?;
     Some((original, number.parse().ok()?))
@@ -67,17 +70,18 @@ pub fn plain_name(name: &str) -> &str {
     parts.filter(|(_, number)| number.parse::<u32>().is_ok()).map_or(name, |(plain, _)| plain)
 }
 
-/// What a chat holds, for comparing it with another version.
+/// A summary of the messages of a chat, for comparing it with another version.
 #[derive(Debug, Default)]
 pub struct Contents {
-    /// For each message without its references, the content that each occurrence refers to.
+    /// The messages, by the digest of their fields without storage keys. For each occurrence of a message, the set
+    /// holds the identities of the blobs that it refers to.
     messages: HashMap<Digest, Vec<BTreeSet<Digest>>>,
-    /// The text of the messages with each id.
-    texts: HashMap<String, Vec<Written>>,
+    /// The texts of the messages, by message id.
+    texts: HashMap<String, Vec<MessageText>>,
 }
 
 #[derive(Debug)]
-struct Written {
+struct MessageText {
     digest: Digest,
     text: String,
     /// The backup was made while this reply was being written, and it holds only text.
@@ -85,63 +89,64 @@ struct Written {
 }
 
 impl Contents {
-    /// `identity` gives the content of a storage key, since keys themselves differ between devices. The messages
-    /// of `chat` are fit for nothing else afterwards.
+    /// Summarises `chat`. `identity` tells which blob a storage key holds, since the keys themselves differ between
+    /// devices. This strips the messages of `chat`, so they must not be used afterwards.
     pub fn of(chat: &mut Json<'_>, mut identity: impl FnMut(&Text<'_>) -> Result<Option<Digest>>) -> Result<Self> {
         let mut contents = Self::default();
         let mut failure = None;
         super::each_message(chat, |message| {
             upgrade::message(message);
-            let mut referred = BTreeSet::new();
+            let mut blobs = BTreeSet::new();
             references::in_message(message, &mut |reference| {
                 match identity(&reference.key) {
-                    Ok(content) => referred.extend(content),
+                    Ok(content) => blobs.extend(content),
                     Err(error) => failure = Some(error),
                 }
                 Action::Prune
             });
-            contents.add(message, referred);
+            contents.add(message, blobs);
         });
         failure.map_or(Ok(contents), Err)
     }
 
-    fn add(&mut self, message: &mut Json<'_>, referred: BTreeSet<Digest>) {
+    fn add(&mut self, message: &mut Json<'_>, blobs: BTreeSet<Digest>) {
         let parts = items(&message["contentParts"]);
         let text: String = parts.iter().map(|part| string(&part["text"])).collect();
         let only_text = parts.iter().all(|part| part["type"] == "text" || part["type"] == "reasoning");
-        let cut_off = message["generating"].as_bool() == Some(true) && only_text && referred.is_empty();
+        let cut_off = message["generating"].as_bool() == Some(true) && only_text && blobs.is_empty();
 
-        let keep_meaning = |value: &mut Json<'_>| {
+        let drop_incidental = |value: &mut Json<'_>| {
             if let Json::Object(object) = value {
                 object.retain(|name, value| !is_incidental(&name.to_str_lossy()) && !json::is_blank(value));
             }
         };
         super::each_file(message, |file| {
             local::hide_folder_in_id(file);
-            keep_meaning(file);
+            drop_incidental(file);
         });
-        json::named_mut(message, "links").flat_map(json::items_mut).for_each(keep_meaning);
-        keep_meaning(message);
+        json::named_mut(message, "links").flat_map(json::items_mut).for_each(drop_incidental);
+        drop_incidental(message);
         if string(&message["content"]) == text {
             json::remove(message, "content");
         }
-        let digest = json::meaning(message);
-        self.messages.entry(digest).or_default().push(referred);
-        self.texts.entry(string(&message["id"]).into_owned()).or_default().push(Written { digest, text, cut_off });
+        let digest = json::canonical_digest(message);
+        self.messages.entry(digest).or_default().push(blobs);
+        self.texts.entry(string(&message["id"]).into_owned()).or_default().push(MessageText { digest, text, cut_off });
     }
 
-    /// Whether every message of `other` is here too, with everything that it refers to.
+    /// Whether this version has every message of `other`, with every blob that the message refers to.
     fn covers(&self, other: &Self) -> bool {
+        // A reply that was cut off in `other` counts as present if this version has its continuation.
         let mut finished = HashSet::new();
-        for (id, written) in &other.texts {
-            let went_on = |early: &&Written| {
+        for (id, texts) in &other.texts {
+            let is_continued = |early: &&MessageText| {
                 early.cut_off && self.texts.get(id).into_iter().flatten().any(|late| late.text.starts_with(&early.text))
             };
-            finished.extend(written.iter().filter(went_on).map(|early| early.digest));
+            finished.extend(texts.iter().filter(is_continued).map(|early| early.digest));
         }
         other.messages.iter().all(|(digest, theirs)| {
             let ours = self.messages.get(digest).map_or(&[][..], Vec::as_slice);
-            let is_held = |referred: &BTreeSet<Digest>| ours.iter().any(|held| held.is_superset(referred));
+            let is_held = |blobs: &BTreeSet<Digest>| ours.iter().any(|held| held.is_superset(blobs));
             finished.contains(digest) || (ours.len() >= theirs.len() && theirs.iter().all(is_held))
         })
     }
@@ -150,19 +155,20 @@ impl Contents {
 /// One version of a chat.
 #[derive(Debug)]
 pub struct Version {
-    /// The backup or store that it is from. Versions from one place never displace each other.
-    pub place: usize,
+    /// The number of the backup or store that it comes from. Versions with the same number never replace each other.
+    pub source: usize,
     pub id: Text<'static>,
-    /// `None` for one that cannot be read, which is therefore left where it is.
+    /// `None` if the version cannot be read. Such a version is always kept.
     pub contents: Option<Contents>,
 }
 
 /// What becomes of one version.
 #[derive(Debug, Clone)]
 pub enum Fate {
+    /// It is kept under this id.
     Kept(Text<'static>),
-    /// The version at this position is kept, and holds all its messages.
-    GivesWay(usize),
+    /// It is dropped in favour of the version at this position, which has all its messages.
+    ReplacedBy(usize),
 }
 
 /// Carries out `fates`, which has one for each of `versions`. It calls `absorb(kept, gone)` for each version that gives
@@ -173,7 +179,7 @@ pub fn apply_fates<T>(
     mut absorb: impl FnMut(&mut T, &T),
 ) -> Vec<(Text<'static>, T)> {
     for (position, fate) in fates.iter().enumerate() {
-        if let Fate::GivesWay(successor) = *fate
+        if let Fate::ReplacedBy(successor) = *fate
             && let Ok([kept, gone]) = versions.get_disjoint_mut([successor, position])
         {
             absorb(kept, gone);
@@ -183,37 +189,46 @@ pub fn apply_fates<T>(
     fates.into_iter().zip(versions).filter_map(kept).collect()
 }
 
-/// The fate of each version of one family. Of equal versions the earlier stays, and the earlier keeps a contested id.
+/// Decides the fate of each version of one family. Of two equal versions the earlier is kept. If two kept versions have
+/// the same id, the earlier keeps it.
 pub fn resolve(versions: &[Version]) -> Vec<Fate> {
     let all = 0..versions.len();
     let covers = |a: usize, b: usize| {
         versions[a].contents.as_ref().zip(versions[b].contents.as_ref()).is_some_and(|(a, b)| a.covers(b))
     };
-    let is_before = |early: usize, late: usize| versions[early].place < versions[late].place;
+    let is_before = |early: usize, late: usize| versions[early].source < versions[late].source;
     // A version that adds nothing to an earlier one changes nothing, so merging the same backup again is harmless.
-    let older: Vec<_> =
+    let covered_by_earlier: Vec<_> =
         all.clone().map(|late| all.clone().find(|early| is_before(*early, late) && covers(*early, late))).collect();
-    let displaces = |late: usize, early: usize| is_before(early, late) && older[late].is_none() && covers(late, early);
-    let rival: Vec<_> =
-        all.clone().map(|at| older[at].or_else(|| all.clone().find(|late| displaces(*late, at)))).collect();
+    let replaces =
+        |late: usize, early: usize| is_before(early, late) && covered_by_earlier[late].is_none() && covers(late, early);
+    let replaced_by: Vec<_> = all
+        .clone()
+        .map(|index| covered_by_earlier[index].or_else(|| all.clone().find(|late| replaces(*late, index))))
+        .collect();
 
+    // Each kept version gets its own id if that is free. Otherwise it takes the id of a version that it replaces, or a
+    // new one.
     let mut taken = HashSet::new();
-    let keep_own =
-        |at: usize| Some(versions[at].id.clone()).filter(|id| rival[at].is_none() && taken.insert(id.clone()));
+    let keep_own = |index: usize| {
+        Some(versions[index].id.clone()).filter(|id| replaced_by[index].is_none() && taken.insert(id.clone()))
+    };
     let mut ids: Vec<_> = all.clone().map(keep_own).collect();
-    for at in all.clone() {
-        if rival[at].is_none() && ids[at].is_none() {
-            let outgrown = all.clone().find(|old| !taken.contains(&versions[*old].id) && displaces(at, *old));
-            let fresh = || copy_id(&versions[at].id, |id| !taken.contains(id));
-            let id = outgrown.map_or_else(fresh, |old| versions[old].id.clone());
+    for index in all.clone() {
+        if replaced_by[index].is_none() && ids[index].is_none() {
+            let replaced = all.clone().find(|old| !taken.contains(&versions[*old].id) && replaces(index, *old));
+            let fresh = || copy_id(&versions[index].id, |id| !taken.contains(id));
+            let id = replaced.map_or_else(fresh, |old| versions[old].id.clone());
             taken.insert(id.clone());
-            ids[at] = Some(id);
+            ids[index] = Some(id);
         }
     }
-    let heir = |at: usize| {
-        let namesake = all.clone().find(|kept| ids[*kept].as_ref() == Some(&versions[at].id) && covers(*kept, at));
-        // The rivals lead back to a version that brought news, and then on to ever later ones, so they end.
-        namesake.or_else(|| std::iter::successors(Some(at), |at| rival[*at]).last()).unwrap_or(at)
+    let successor = |index: usize| {
+        let with_same_id =
+            all.clone().find(|kept| ids[*kept].as_ref() == Some(&versions[index].id) && covers(*kept, index));
+        // Following `replaced_by` cannot loop: it leads back to a version that added messages, and from there only to
+        // later versions.
+        with_same_id.or_else(|| std::iter::successors(Some(index), |index| replaced_by[*index]).last()).unwrap_or(index)
     };
-    all.clone().map(|at| ids[at].clone().map_or_else(|| Fate::GivesWay(heir(at)), Fate::Kept)).collect()
+    all.clone().map(|index| ids[index].clone().map_or_else(|| Fate::ReplacedBy(successor(index)), Fate::Kept)).collect()
 }

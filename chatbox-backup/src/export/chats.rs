@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use pwarc_core::Digest;
 use pwarc_core::json::{Json, Object, Text};
 
-use super::resources::Found;
+use super::resources::FoundReference;
 use super::{Job, Output};
 use crate::chat::references::{self, Action, Reference};
 use crate::chat::{self, local};
@@ -30,16 +30,17 @@ const ENCODED_IN_FOLDER: &AsciiSet = &NON_ALPHANUMERIC
 struct Planned {
     id: Text<'static>,
     record: Option<Object<'static>>,
-    /// For a record that lacks its times.
+    /// The time to use if its list record has none.
     time: i64,
     size: u64,
 }
 
+/// A chat that is cleaned and compressed, and ready to be written.
 struct Prepared {
     id: Text<'static>,
     record: Object<'static>,
     packed: Packed,
-    found: Vec<Found>,
+    found: Vec<FoundReference>,
     warnings: Vec<Warning>,
     remark: Option<String>,
 }
@@ -80,10 +81,10 @@ impl Job<'_> {
             .run(work, append)
     }
 
-    /// The chats that have a list record, then the others.
+    /// Lists the chosen chats: first those that have a list record, in the order of the list, and then the others.
     fn plan(&self) -> Result<Vec<Planned>> {
-        let listed = self.source.records()?.into_iter().enumerate().filter_map(|(at, record)| {
-            Some((record.get("id")?.as_text()?.clone(), Some(record), chat::stand_in_time(self.now, at)))
+        let listed = self.source.records()?.into_iter().enumerate().filter_map(|(index, record)| {
+            Some((record.get("id")?.as_text()?.clone(), Some(record), chat::fallback_time(self.now, index)))
         });
         let stored = self.source.keys()?.into_iter().filter_map(|key| Some((chat::id_in_key(&key)?, None, self.now)));
         let mut seen = HashSet::new();
@@ -117,13 +118,13 @@ impl Job<'_> {
         let mut remark = None;
         if let Some(stripper) = &self.stripper {
             remark = stripper.chat(&mut chat);
-            stripper.beside_content(&mut record);
+            stripper.user_content(&mut record);
         }
 
         let mut found = Vec::new();
         let mut collect = |reference: Reference<'_>| {
             let hidden = keyless.then(|| local::key_without_folder(&reference.key)).flatten();
-            let mut one = Found::from(reference.into_owned());
+            let mut one = FoundReference::from(reference.into_owned());
             if let Some(hidden) = &hidden {
                 one.reference.key = hidden.clone();
             }
@@ -135,7 +136,7 @@ impl Job<'_> {
         if let Some(origin) = self.origin {
             let seen = found.iter().map(|found| &found.stored_as).collect();
             let unreferenced = origin.unreferenced_resources(&planned.id, &seen);
-            found.extend(unreferenced.into_iter().map(Found::from));
+            found.extend(unreferenced.into_iter().map(FoundReference::from));
         }
 
         let json = json::to_bytes(&chat, bytes.len());
@@ -150,10 +151,10 @@ impl Job<'_> {
         let position = output.manifest.sessions.len();
         limits::CHATS.check(position as u64 + 1)?;
         let file = output.add(format!("{}/session.json", folder(&chat.id)), chat.packed)?;
-        output.collector.want_for_chat(position, chat.found);
+        output.collector.add_chat(position, chat.found);
         output.manifest.warnings.extend(chat.warnings);
         output.remarks.extend(chat.remark);
-        let extra = self.carried(self.origin.and_then(|origin| origin.session_extra(&chat.id)));
+        let extra = self.carry_over(self.origin.and_then(|origin| origin.session_extra(&chat.id)));
         let entry = SessionEntry { file, id: chat.id, meta: chat.record, resource_ids: Vec::new(), extra };
         output.manifest.sessions.push(entry);
         Ok(())

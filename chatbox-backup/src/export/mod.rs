@@ -58,7 +58,7 @@ pub(crate) fn now(given: Option<i64>) -> i64 {
     given.unwrap_or_else(|| to_millis(SystemTime::now()))
 }
 
-/// What stays the same during one export.
+/// The inputs and options of one export.
 struct Job<'a> {
     source: &'a dyn Source,
     /// The backups that `source` is made of, whose unknown fields are carried over.
@@ -70,7 +70,7 @@ struct Job<'a> {
     now: i64,
 }
 
-/// What grows during one export.
+/// The parts of the backup that have been written or collected so far.
 struct Output<'w> {
     zip: ZipWriter<&'w mut dyn Write>,
     manifest: Manifest,
@@ -86,6 +86,7 @@ impl Output<'_> {
     }
 }
 
+/// Writes a backup. `origin` is given if `source` is made of other backups.
 pub(crate) fn write(
     source: &dyn Source,
     origin: Option<&dyn Origin>,
@@ -153,10 +154,10 @@ impl Job<'_> {
         if let Some(first) = origin.first_manifest() {
             manifest.application = first.application.clone();
             manifest.source_config_version = first.source_config_version;
-            manifest.application.extra = self.carried(Some(&first.application.extra));
-            manifest.data.extra = self.carried(Some(&first.data.extra));
-            manifest.stats_extra = self.carried(Some(&first.stats_extra));
-            manifest.extra = self.carried(Some(&first.extra));
+            manifest.application.extra = self.carry_over(Some(&first.application.extra));
+            manifest.data.extra = self.carry_over(Some(&first.data.extra));
+            manifest.stats_extra = self.carry_over(Some(&first.stats_extra));
+            manifest.extra = self.carry_over(Some(&first.extra));
         }
         Ok(manifest)
     }
@@ -168,14 +169,14 @@ impl Job<'_> {
         if matches!(warning.code, WarningCode::ExternalResourceSkipped | WarningCode::RagRebuildFailed) {
             warning.item_id.iter_mut().for_each(|name| stripper.label(name));
         }
-        warning.extra = self.carried(Some(&warning.extra));
+        warning.extra = self.carry_over(Some(&warning.extra));
     }
 
     /// A copy of unknown fields of the old manifest, without credentials unless the keys are included.
-    fn carried(&self, extra: Option<&Object<'static>>) -> Object<'static> {
+    fn carry_over(&self, extra: Option<&Object<'static>>) -> Object<'static> {
         let mut extra = Json::Object(extra.cloned().unwrap_or_default());
         if let Some(stripper) = &self.stripper {
-            stripper.beside_content(&mut extra);
+            stripper.user_content(&mut extra);
         }
         extra.into_object().unwrap_or_default()
     }

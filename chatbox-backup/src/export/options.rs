@@ -43,8 +43,8 @@ impl ExportOptions {
         Self { items: Item::ALL.iter().copied().filter(|item| items.contains(item)).collect(), ..self }
     }
 
-    /// Exports only the chats that are picked so: by id, or by a prefix that only one has. The versions that diverged
-    /// from a picked chat come with it.
+    /// Adds a chat to those that are exported, by its id or by a prefix that only its id has. The versions that
+    /// diverged from it come with it. Once this is called, chats that are not picked are left out.
     #[must_use]
     pub fn pick_chat(mut self, id: impl Into<String>) -> Self {
         self.chats.prefixes.push(id.into());
@@ -73,7 +73,7 @@ impl ExportOptions {
         Self { without_images, ..self }
     }
 
-    /// Takes this for the current time, in milliseconds since 1970. The output then depends on the input alone.
+    /// Uses this as the current time, in milliseconds since 1970. The output then depends on the input alone.
     #[must_use]
     pub fn at_time(self, millis: i64) -> Self {
         Self { time: Some(millis), ..self }

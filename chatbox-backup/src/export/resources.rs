@@ -11,26 +11,27 @@ use crate::limits;
 use crate::manifest::{Encoding, ResourceEntry, Scope, Warning, WarningCode};
 use crate::zip::write::{Packed, Packer};
 
-/// A reference as it is exported, and the key that the source has its content under.
-pub struct Found {
+/// A reference as it is written to the backup, and the key under which the source has its content. The two keys differ
+/// if a folder name was hidden.
+pub struct FoundReference {
     pub reference: Reference<'static>,
     pub stored_as: Text<'static>,
 }
 
-impl From<Reference<'static>> for Found {
+impl From<Reference<'static>> for FoundReference {
     fn from(reference: Reference<'static>) -> Self {
         Self { stored_as: reference.key.clone(), reference }
     }
 }
 
-/// One storage key: its first reference, and who refers to it.
-struct Wanted {
-    first: Found,
+/// A storage key that the backup refers to, with its first reference and the positions of the chats that use it.
+struct KeyUsage {
+    first: FoundReference,
     chats: Vec<usize>,
     outside_chats: bool,
 }
 
-impl Wanted {
+impl KeyUsage {
     fn scope(&self) -> Scope {
         match (self.chats.len(), self.outside_chats) {
             (0, _) => Scope::Global,
@@ -43,30 +44,30 @@ impl Wanted {
 /// The storage keys, in the order of their first references.
 #[derive(Default)]
 pub struct Collector {
-    wanted: Vec<Wanted>,
+    usages: Vec<KeyUsage>,
     positions: HashMap<Text<'static>, usize>,
-    /// For each chat, its keys in its own order.
-    of_chats: Vec<Vec<usize>>,
+    /// For each chat, the positions in `usages` of its keys, in the order in which the chat refers to them.
+    keys_of_chats: Vec<Vec<usize>>,
 }
 
 impl Collector {
-    /// Notes a reference, and returns the position of its key if `chat` has not referred to that before.
-    pub fn want(&mut self, found: Found, chat: Option<usize>) -> Option<usize> {
-        let at = *self.positions.entry(found.reference.key.clone()).or_insert(self.wanted.len());
-        if at == self.wanted.len() {
-            self.wanted.push(Wanted { first: found, chats: Vec::new(), outside_chats: false });
+    /// Records a reference. Returns the position of its key if this is the first time that `chat` refers to it.
+    pub fn add(&mut self, found: FoundReference, chat: Option<usize>) -> Option<usize> {
+        let index = *self.positions.entry(found.reference.key.clone()).or_insert(self.usages.len());
+        if index == self.usages.len() {
+            self.usages.push(KeyUsage { first: found, chats: Vec::new(), outside_chats: false });
         }
-        let wanted = &mut self.wanted[at];
-        wanted.outside_chats |= chat.is_none();
-        let chat = chat.filter(|chat| wanted.chats.last() != Some(chat))?;
-        wanted.chats.push(chat);
-        Some(at)
+        let usage = &mut self.usages[index];
+        usage.outside_chats |= chat.is_none();
+        let chat = chat.filter(|chat| usage.chats.last() != Some(chat))?;
+        usage.chats.push(chat);
+        Some(index)
     }
 
     /// Notes the references of the next chat.
-    pub fn want_for_chat(&mut self, chat: usize, found: Vec<Found>) {
-        let keys = found.into_iter().filter_map(|found| self.want(found, Some(chat))).collect();
-        self.of_chats.push(keys);
+    pub fn add_chat(&mut self, chat: usize, found: Vec<FoundReference>) {
+        let keys = found.into_iter().filter_map(|found| self.add(found, Some(chat))).collect();
+        self.keys_of_chats.push(keys);
     }
 }
 
@@ -79,15 +80,15 @@ struct Prepared {
 
 impl Job<'_> {
     pub(super) fn write_resources(&self, output: &mut Output<'_>) -> Result<()> {
-        let Collector { wanted, of_chats, .. } = std::mem::take(&mut output.collector);
-        self.check_nothing_is_left_behind(&wanted)?;
-        let sizes: Vec<u64> = wanted.iter().map(|wanted| self.source.blob_size(&wanted.first.stored_as)).collect();
+        let Collector { usages, keys_of_chats, .. } = std::mem::take(&mut output.collector);
+        self.check_nothing_is_left_behind(&usages)?;
+        let sizes: Vec<u64> = usages.iter().map(|usage| self.source.blob_size(&usage.first.stored_as)).collect();
         self.control.begin("packing resources", sizes.iter().sum());
-        let work = |packer: &mut Packer, (wanted, size): (Wanted, u64)| {
-            let prepared = self.prepare_resource(&wanted.first, packer);
-            let prepared = self.options.tolerate(prepared.map_err(|error| error.in_entry(&wanted.first.stored_as)))?;
+        let work = |packer: &mut Packer, (usage, size): (KeyUsage, u64)| {
+            let prepared = self.prepare_resource(&usage.first, packer);
+            let prepared = self.options.tolerate(prepared.map_err(|error| error.in_entry(&usage.first.stored_as)))?;
             self.control.advance(size)?;
-            Ok((wanted, prepared))
+            Ok((usage, prepared))
         };
 
         // For each storage key, the position of its resource in the manifest.
@@ -95,12 +96,12 @@ impl Job<'_> {
         let mut by_content = HashMap::new();
         // The pairs of a chat and a resource that the chat refers to.
         let mut links = HashSet::new();
-        let append = |(wanted, prepared): (Wanted, Result<Option<Prepared>>)| -> Result<()> {
+        let append = |(usage, prepared): (KeyUsage, Result<Option<Prepared>>)| -> Result<()> {
             let prepared = match prepared {
                 Ok(Some(prepared)) => prepared,
                 missing => {
                     let reason = missing.as_ref().err().map_or("its content is not there", |damage| damage.reason());
-                    let warning = Warning::new(WarningCode::ResourceReadFailed, &wanted.first.reference.key, reason);
+                    let warning = Warning::new(WarningCode::ResourceReadFailed, &usage.first.reference.key, reason);
                     output.manifest.warnings.push(warning);
                     resource_of.push(None);
                     return Ok(());
@@ -108,37 +109,38 @@ impl Job<'_> {
             };
             let count = output.manifest.resources.len();
             let content = (prepared.packed.checksum, prepared.encoding, prepared.mime_type.clone());
-            let at = *by_content.entry(content).or_insert(count);
-            if at == count {
-                self.append_resource(&wanted, prepared, output)?;
+            let index = *by_content.entry(content).or_insert(count);
+            if index == count {
+                self.append_resource(&usage, prepared, output)?;
             } else {
                 output.manifest.deduplicated += 1;
             }
-            let entry = &mut output.manifest.resources[at];
+            let entry = &mut output.manifest.resources[index];
             let sessions = &output.manifest.sessions;
-            let new_chats = wanted.chats.iter().filter(|chat| links.insert((**chat, at)));
+            let new_chats = usage.chats.iter().filter(|chat| links.insert((**chat, index)));
             entry.session_ids.extend(new_chats.map(|chat| sessions[*chat].id.clone()));
-            if entry.scope != wanted.scope() || entry.session_ids.len() > 1 {
+            if entry.scope != usage.scope() || entry.session_ids.len() > 1 {
                 entry.scope = Scope::Shared;
             }
-            entry.keys.push(wanted.first.reference.key);
-            resource_of.push(Some(at));
+            entry.keys.push(usage.first.reference.key);
+            resource_of.push(Some(index));
             Ok(())
         };
-        let jobs = limits::pipeline(self.control).jobs(wanted.into_iter().zip(sizes));
+        let jobs = limits::pipeline(self.control).jobs(usages.into_iter().zip(sizes));
         jobs.weight(|(_, size)| *size).worker_state(Packer::default).run(work, append)?;
 
-        for (chat, (session, keys)) in output.manifest.sessions.iter_mut().zip(of_chats).enumerate() {
-            let resources = keys.into_iter().filter_map(|key| resource_of[key]).filter(|at| links.remove(&(chat, *at)));
-            session.resource_ids = resources.map(|at| output.manifest.resources[at].id.clone()).collect();
+        for (chat, (session, keys)) in output.manifest.sessions.iter_mut().zip(keys_of_chats).enumerate() {
+            let resources =
+                keys.into_iter().filter_map(|key| resource_of[key]).filter(|index| links.remove(&(chat, *index)));
+            session.resource_ids = resources.map(|index| output.manifest.resources[index].id.clone()).collect();
         }
         Ok(())
     }
 
     /// When Chatbox imports a ZIP backup, it removes every reference whose content the backup lacks, even on a device that
     /// has the content. So a backup that lacks content which still exists somewhere is only written on request.
-    fn check_nothing_is_left_behind(&self, wanted: &[Wanted]) -> Result<()> {
-        let count = wanted.iter().filter(|wanted| self.source.is_left_behind(&wanted.first.stored_as)).count();
+    fn check_nothing_is_left_behind(&self, usages: &[KeyUsage]) -> Result<()> {
+        let count = usages.iter().filter(|usage| self.source.is_left_behind(&usage.first.stored_as)).count();
         if count == 0 || self.options.without_images {
             return Ok(());
         }
@@ -149,7 +151,7 @@ impl Job<'_> {
         Err(Error::new(ErrorKind::ImagesLeftBehind, reason))
     }
 
-    fn prepare_resource(&self, found: &Found, packer: &mut Packer) -> Result<Option<Prepared>> {
+    fn prepare_resource(&self, found: &FoundReference, packer: &mut Packer) -> Result<Option<Prepared>> {
         let Some(blob) = self.source.blob(&found.stored_as)? else { return Ok(None) };
         let hint = found.reference.mime_type.as_ref().map(Text::to_str_lossy);
         let filename = found.reference.filename.as_ref().map(Text::to_str_lossy);
@@ -161,14 +163,14 @@ impl Job<'_> {
         }))
     }
 
-    fn append_resource(&self, wanted: &Wanted, prepared: Prepared, output: &mut Output<'_>) -> Result<()> {
+    fn append_resource(&self, usage: &KeyUsage, prepared: Prepared, output: &mut Output<'_>) -> Result<()> {
         let id = format!("resource-{:06}", limits::RESOURCES.check(output.manifest.resources.len() as u64 + 1)?);
-        let folder = match wanted.scope() {
-            Scope::Session => super::chats::folder(&output.manifest.sessions[wanted.chats[0]].id) + "/",
+        let folder = match usage.scope() {
+            Scope::Session => super::chats::folder(&output.manifest.sessions[usage.chats[0]].id) + "/",
             _ => String::new(),
         };
-        let old = self.origin.and_then(|origin| origin.resource(&wanted.first.stored_as));
-        let mut filename = wanted.first.reference.filename.clone();
+        let old = self.origin.and_then(|origin| origin.resource(&usage.first.stored_as));
+        let mut filename = usage.first.reference.filename.clone();
         if let Some((stripper, filename)) = self.stripper.as_ref().zip(filename.as_mut()) {
             stripper.label(filename);
         }
@@ -177,12 +179,12 @@ impl Job<'_> {
             id: id.into(),
             keys: Vec::new(),
             session_ids: Vec::new(),
-            scope: wanted.scope(),
+            scope: usage.scope(),
             encoding: prepared.encoding,
             mime_type: prepared.mime_type,
-            kind: wanted.first.reference.kind,
+            kind: usage.first.reference.kind,
             filename,
-            extra: self.carried(old.map(|entry| &entry.extra)),
+            extra: self.carry_over(old.map(|entry| &entry.extra)),
         };
         output.manifest.resources.push(entry);
         Ok(())

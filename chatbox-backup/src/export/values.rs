@@ -44,7 +44,7 @@ impl Job<'_> {
             }
             output.remarks.extend(secrets::report_changes(&key, &mut value, |value| self.clean(&key, value)));
             for reference in references::collect(data::walk(&key), &mut value) {
-                output.collector.want(reference.into(), None);
+                output.collector.add(reference.into(), None);
             }
             match data::own_file(&key) {
                 Some(file) => files.push((file, value)),
@@ -59,7 +59,7 @@ impl Job<'_> {
             let packed =
                 packer.json(json::to_bytes(&value, 0), self.control).map_err(|error| error.in_entry(file.path()))?;
             let old = old.and_then(|old| old.data.files().find(|(old, _)| *old == file));
-            let extra = self.carried(old.map(|(_, entry)| &entry.extra));
+            let extra = self.carry_over(old.map(|(_, entry)| &entry.extra));
             let entry = DataEntry { file: output.add(file.path().to_owned(), packed)?, extra };
             *output.manifest.data.entry_mut(file) = Some(entry);
         }
@@ -73,7 +73,7 @@ impl Job<'_> {
         match &self.stripper {
             // These tokens are no credentials. They tell the app whether a chat's snapshot of its memories is current.
             Some(_) if key == data::COPILOT_TOKENS => {}
-            Some(stripper) if data::is_collection(key) => stripper.beside_content(value),
+            Some(stripper) if data::is_collection(key) => stripper.user_content(value),
             Some(stripper) => stripper.settings(value),
             None => {}
         }

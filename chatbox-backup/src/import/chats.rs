@@ -1,4 +1,4 @@
-//! The chats of an import, each beside the versions of it that the store has.
+//! Imports the chats, merging each with the versions of it that the store already has.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -25,17 +25,19 @@ struct Candidate<'a> {
     gained_from: Option<usize>,
 }
 
-/// What became of one family.
+/// The result of importing one chat with its diverged copies.
 #[derive(Default)]
 struct Staged {
     /// The position in the backup of its first chat.
     first: usize,
-    /// The list records, by the positions of their chats. They are staged in that order.
+    /// The changes to list records, by the position of their chat in the backup. They are staged in that order, so that
+    /// the store's list has the order of the backup.
     records: BTreeMap<usize, Change>,
     indexed: Vec<Text<'static>>,
     report: Imported,
 }
 
+/// What the workers need to import chats.
 struct Chats<'a> {
     job: &'a Job<'a>,
     keys: &'a KeyPlan<'a>,
@@ -55,7 +57,7 @@ impl Job<'_> {
             chats.stored.entry(versions::family(&id)).or_default().push(id);
         }
         let families = versions::families(self.backup.chats().map(|chat| chat.id).zip(0..));
-        let size = |family: &[usize]| family.iter().map(|at| self.backup.listing(*at).size).sum::<u64>();
+        let size = |family: &[usize]| family.iter().map(|index| self.backup.listing(*index).size).sum::<u64>();
         // The store's versions are in memory beside those of the backup, and may be much larger.
         let weight = |family: &Vec<usize>| {
             let stored = chats.stored_ids(family).iter().map(|id| self.store.value_size(&chat::key(id)));
@@ -108,20 +110,21 @@ impl Chats<'_> {
             candidates.push(Candidate { id, position: None, chat, record, pruned: 0, gained_from: None });
         }
 
-        // A version that grew on a device which lacks one of its pictures must not cost the store that picture.
+        // The backup's version may replace the store's although the backup lacks one of its pictures. References that
+        // the store's version has are therefore not removed.
         let merged = candidates.iter_mut().filter(|_| !replace);
-        let spared = merged.flat_map(|held| references::collect(references::in_chat, &mut held.chat));
-        let spared: HashSet<_> = spared.map(|reference| reference.key).collect();
+        let in_store = merged.flat_map(|stored| references::collect(references::in_chat, &mut stored.chat));
+        let in_store: HashSet<_> = in_store.map(|reference| reference.key).collect();
 
-        let bytes = family.iter().map(|at| backup.chat_bytes(*at)).collect::<Result<Vec<_>>>()?;
+        let bytes = family.iter().map(|index| backup.chat_bytes(*index)).collect::<Result<Vec<_>>>()?;
         for (&position, bytes) in family.iter().zip(&bytes) {
             let listing = backup.listing(position);
             let mut chat = backup.parse_chat(position, bytes)?;
             let mut record = Json::Object(listing.record.clone());
-            let pruned = self.keys.rewrite(references::in_chat, &mut chat, |key| spared.contains(key));
-            self.keys.rewrite(references::in_record, &mut record, |key| spared.contains(key));
+            let pruned = self.keys.rewrite(references::in_chat, &mut chat, |key| in_store.contains(key));
+            self.keys.rewrite(references::in_record, &mut record, |key| in_store.contains(key));
             if let Some(renewal) = &self.job.renewal {
-                renewal.follow(&mut chat);
+                renewal.update_snapshots(&mut chat);
             }
             candidates.push(Candidate {
                 id: listing.id,
@@ -140,7 +143,7 @@ impl Chats<'_> {
             // A version of the store is only written again if it gained something.
             let Some(position) = candidate.position.or(candidate.gained_from) else { continue };
             if candidate.position.is_some() {
-                staged.indexed.extend(self.adopt(&mut candidate.chat, &id).then(|| id.clone()));
+                staged.indexed.extend(self.prepare_for_store(&mut candidate.chat, &id).then(|| id.clone()));
                 staged.report.pruned += candidate.pruned;
                 match (ids.contains(&id), id == *candidate.id) {
                     (true, _) => staged.report.replaced += 1,
@@ -153,30 +156,31 @@ impl Chats<'_> {
         Ok(staged)
     }
 
-    /// The first `held` of `candidates` are the store's.
-    fn fates(&self, candidates: &[Candidate<'_>], held: usize) -> Result<Vec<Fate>> {
+    /// Decides which of `candidates` are kept. The first `stored_count` of them are the store's versions.
+    fn fates(&self, candidates: &[Candidate<'_>], stored_count: usize) -> Result<Vec<Fate>> {
         let kept = |candidate: &Candidate<'_>| Fate::Kept(candidate.id.clone());
-        let (old, new) = candidates.split_at(held);
+        let (old, new) = candidates.split_at(stored_count);
         if self.job.options.replace || old.is_empty() {
-            let heir = |candidate: &Candidate<'_>| {
-                new.iter().position(|new| new.id == candidate.id).map(|at| Fate::GivesWay(held + at))
+            let successor = |candidate: &Candidate<'_>| {
+                new.iter().position(|new| new.id == candidate.id).map(|index| Fate::ReplacedBy(stored_count + index))
             };
             return Ok(old
                 .iter()
-                .map(|candidate| heir(candidate).unwrap_or_else(|| kept(candidate)))
+                .map(|candidate| successor(candidate).unwrap_or_else(|| kept(candidate)))
                 .chain(new.iter().map(kept))
                 .collect());
         }
-        let twin =
-            |candidate: &Candidate<'_>| old.iter().position(|old| old.chat == candidate.chat).map(Fate::GivesWay);
-        if let Some(twins) = new.iter().map(twin).collect::<Option<Vec<_>>>() {
-            return Ok(old.iter().map(kept).chain(twins).collect());
+        // If the store has each of the backup's versions unchanged, the slower comparison of messages is not needed.
+        let identical =
+            |candidate: &Candidate<'_>| old.iter().position(|old| old.chat == candidate.chat).map(Fate::ReplacedBy);
+        if let Some(identical) = new.iter().map(identical).collect::<Option<Vec<_>>>() {
+            return Ok(old.iter().map(kept).chain(identical).collect());
         }
         let version = |candidate: &Candidate<'_>| -> Result<Version> {
             let contents = (!candidate.chat.is_null())
                 .then(|| Contents::of(&mut candidate.chat.clone(), |key| self.keys.identity(key)));
             Ok(Version {
-                place: candidate.position.map_or(0, |_| 1),
+                source: candidate.position.map_or(0, |_| 1),
                 id: candidate.id.clone(),
                 contents: contents.transpose()?,
             })
@@ -191,7 +195,7 @@ impl Chats<'_> {
             outcome.keys_of_chat(&mut kept.chat, &gone.chat);
         } else {
             outcome.chat(&mut kept.chat, &gone.chat);
-            // The store's record is not lost: the backup's is laid over it.
+            // The store's list record needs no merging here, because `stage` lays the new record over it.
             if gone.position.is_some() {
                 outcome.record(&mut kept.record, &gone.record, &gone.chat);
             }
@@ -206,8 +210,8 @@ impl Chats<'_> {
         }
     }
 
-    /// Makes a chat of the backup one of the store's. Returns whether it has attachments to index.
-    fn adopt(&self, chat: &mut Json<'_>, id: &Text<'static>) -> bool {
+    /// Prepares a chat of the backup for the store, under the id `id`. Returns whether it has attachments to index.
+    fn prepare_for_store(&self, chat: &mut Json<'_>, id: &Text<'static>) -> bool {
         let is_legacy = self.job.backup.manifest().is_none();
         let mut is_indexed = false;
         chat::each_message(chat, |message| {
@@ -228,7 +232,7 @@ impl Chats<'_> {
         let json = Some(json::to_bytes(&candidate.chat, self.job.backup.listing(position).size as usize + 1024));
         self.job.transaction.stage(Change::Value { key: chat::key(&id), json })?;
         let record =
-            chat::record(&candidate.chat, candidate.record.as_object(), chat::stand_in_time(self.now, position));
+            chat::record(&candidate.chat, candidate.record.as_object(), chat::fallback_time(self.now, position));
         // A mark such as `starred` survives where the backup says nothing of it.
         let record = match self.records.get(&id).cloned() {
             Some(old) => record.into_iter().fold(old, |old, (name, value)| old.with(name, value)),

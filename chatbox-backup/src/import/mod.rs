@@ -33,7 +33,7 @@ pub struct ImportOptions {
 }
 
 impl ImportOptions {
-    /// The default, which loses no message, copilot or memory of the store, and no word of its persona.
+    /// The default, with which the store loses no message, copilot, memory or part of its persona.
     pub fn new() -> Self {
         Self::default()
     }
@@ -50,7 +50,8 @@ impl ImportOptions {
         Self { dry_run, ..self }
     }
 
-    /// Takes this for the current time, in milliseconds since 1970. Chats of a legacy backup may need one.
+    /// Uses this as the current time, in milliseconds since 1970. It is given to chats of a legacy backup that have
+    /// none.
     #[must_use]
     pub fn at_time(self, millis: i64) -> Self {
         Self { time: Some(millis), ..self }
@@ -92,8 +93,8 @@ pub struct Imported {
     pub renamed_keys: usize,
     /// References that were removed, because the backup lacks their content.
     pub pruned: usize,
-    /// The places of the store's credentials that were dropped, because the backup gives them another host.
-    /// They are safe to print on a terminal.
+    /// The paths of the store's credentials that were dropped, because the backup gives them another host. They are
+    /// safe to print on a terminal.
     pub dropped_keys: Vec<String>,
     /// What was left out: data of an unknown kind, and the names, settings and other fields that gave way to those of
     /// another version. These are sentences that are safe on a terminal.
@@ -102,7 +103,7 @@ pub struct Imported {
     pub warnings: Vec<Warning>,
 }
 
-/// What stays the same during one import.
+/// The inputs and options of one import.
 struct Job<'a> {
     backup: &'a Backup,
     store: &'a dyn Store,
@@ -132,7 +133,7 @@ pub fn import(backup: &Backup, store: &dyn Store, options: &ImportOptions, contr
     let transaction = if options.dry_run { Box::new(Discard) } else { store.transaction()? };
     let job = Job { backup, store, transaction: &*transaction, options, control, renewal };
 
-    let blobs: u64 = (0..backup.content_count()).map(|at| backup.content(at).size).sum();
+    let blobs: u64 = (0..backup.content_count()).map(|index| backup.content(index).size).sum();
     control.begin("importing", blobs + backup.chats().map(|chat| chat.size).sum::<u64>());
     let keys = job.stage_blobs(&mut report)?;
     let indexed = job.stage_chats(&keys, &mut report)?;
@@ -179,7 +180,7 @@ impl Job<'_> {
     }
 }
 
-/// Names `places` in the value of `key` for a terminal.
+/// Prefixes each of `places` with the store key that it lies in, and makes it safe on a terminal.
 fn places_in(key: &Text<'_>, places: Vec<String>) -> impl Iterator<Item = String> {
     places.into_iter().map(move |place| printable(&format!("{key}.{place}")).into_owned())
 }

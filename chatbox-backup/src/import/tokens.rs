@@ -1,6 +1,7 @@
 //! The tokens by which the app tells whether a chat's snapshot of its memories is current.
 //!
-//! An import changes the memories, so it renews the tokens. A snapshot that was current in the backup follows.
+//! An import changes the memories, so it replaces the tokens with new ones. A snapshot that was current in the backup
+//! gets the new token, and so stays current.
 
 use std::collections::BTreeMap;
 
@@ -14,6 +15,7 @@ use crate::{chat, data};
 
 const TOKEN: &str = "memoryStateToken";
 
+/// A token as the backup has it, and its replacement.
 struct Renewed {
     old: String,
     new: String,
@@ -25,13 +27,15 @@ impl Renewed {
     }
 }
 
+/// The new tokens of one import: one for the global memories, and one for each copilot's.
 pub struct Renewal {
     global: Option<Renewed>,
     copilots: BTreeMap<Text<'static>, Renewed>,
 }
 
 impl Renewal {
-    /// New tokens for whatever `values` bring. They gain a list for the copilots' tokens if they need one.
+    /// Makes new tokens for the settings and copilot memories in `values`. If `values` lacks the list that holds the
+    /// copilots' tokens, an empty one is added.
     pub fn of(values: &mut Object<'static>) -> Result<Self> {
         let global = values.get(data::SETTINGS).map(|settings| Renewed::after(&settings[TOKEN])).transpose()?;
         let mut copilots = BTreeMap::new();
@@ -62,14 +66,14 @@ impl Renewal {
         }
     }
 
-    /// Renews each half of the `<copilot>:<global>` tokens in a chat that matches the backup's state. Without
-    /// settings the backup has no global state to match, and that half is cleared.
-    pub fn follow(&self, chat: &mut Json<'_>) {
+    /// Updates the snapshots in a chat. Their tokens have the form `<copilot>:<global>`, and each half that was current
+    /// in the backup is replaced. If the backup has no settings, the global half cannot be checked and is cleared.
+    pub fn update_snapshots(&self, chat: &mut Json<'_>) {
         let copilot = chat["copilotId"].as_text().and_then(|id| self.copilots.get(&id.clone().into_owned()));
         let renew = |token: Option<&Renewed>, half: &str| {
             token.filter(|token| token.old == half).map_or(half, |token| &token.new).to_owned()
         };
-        let follow = |holder: &mut Json<'_>| {
+        let update_snapshots = |holder: &mut Json<'_>| {
             for snapshot in named_mut(holder, "sessionPromptContextSnapshot") {
                 let old = string(&snapshot[TOKEN]).into_owned();
                 if let Some((own, global)) = old.split_once(':') {
@@ -81,8 +85,8 @@ impl Renewal {
             }
         };
         chat::each_thread(chat, |thread| {
-            follow(thread);
-            named_mut(thread, "settings").for_each(follow);
+            update_snapshots(thread);
+            named_mut(thread, "settings").for_each(update_snapshots);
         });
     }
 }

@@ -6,7 +6,8 @@ use pwarc_core::json::Text;
 use crate::error::Result;
 use crate::{Blob, limits};
 
-/// The blob of `key`, if the folder has a sound one. Its file is named by the key without what file names cannot hold.
+/// The blob of `key`, if the folder has a valid one. The app names each file after its key, without the characters that
+/// a file name cannot hold.
 pub fn read(folder: &Dir, key: &Text<'_>) -> Result<Option<Blob>> {
     let name = key.to_str_lossy().replace(|c: char| c.is_control() || r#"/\?<>:*|""#.contains(c), "");
     let name = name.trim_end_matches(['.', ' ']);

@@ -1,4 +1,4 @@
-//! Flat settings, up to `configVersion` 9, as settings by provider.
+//! Converts the flat settings of old files, such as `openaiKey`, to today's settings for each provider.
 
 use pwarc_core::Digest;
 use pwarc_core::json::{Json, Object};
@@ -8,7 +8,8 @@ use crate::json::{self, is_blank, items, non_empty};
 /// The last `configVersion` whose settings are flat.
 pub const LAST_FLAT: u64 = 9;
 
-/// A built-in provider: its id, its flat field for the model, and its new fields with the flat ones they come from.
+/// A built-in provider: its id, the flat field that holds its model, and pairs of a new field and the flat field that
+/// it comes from.
 type Provider = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
 
 const PROVIDERS: [Provider; 14] = [
@@ -63,9 +64,9 @@ fn add_providers(settings: &mut Json<'static>) {
             providers.push(id, provider);
         }
     }
-    for (at, old) in json::named_mut(settings, "customProviders").flat_map(json::items_mut).enumerate() {
-        // Derived and not random, so that the same file always gives the same provider.
-        let digest = Digest::of(format!("{at} {} {}", old["id"], old["name"]).as_bytes());
+    for (index, old) in json::named_mut(settings, "customProviders").flat_map(json::items_mut).enumerate() {
+        // The id is derived from the provider, so that converting the same file twice gives the same id.
+        let digest = Digest::of(format!("{index} {} {}", old["id"], old["name"]).as_bytes());
         let id = format!("custom-provider-{}", crate::blob::uuid(&digest.to_string()));
         let fields = [("apiKey", "key"), ("apiHost", "host"), ("apiPath", "path"), ("useProxy", "useProxy")];
         let mut provider = renamed(old, &fields);
@@ -77,6 +78,7 @@ fn add_providers(settings: &mut Json<'static>) {
     json::set(settings, "providers", providers);
 }
 
+/// The `fields` that `old` has, under their new names.
 fn renamed(old: &Json<'static>, fields: &[(&'static str, &str)]) -> Object<'static> {
     let present = fields.iter().filter(|(_, flat)| !old[flat].is_null());
     present.map(|(new, flat)| ((*new).into(), old[flat].clone())).collect()
@@ -95,8 +97,8 @@ fn add_models(provider: &mut Object<'static>, chosen: &Json<'static>, options: &
     }
 }
 
-/// Upgrades a chat's own settings, taking what they lack from the `global` flat ones. Without those it leaves a chat
-/// that needs them as it is, as Chatbox does.
+/// Upgrades a chat's own settings. Missing values come from the `global` flat settings. If a value is missing and the
+/// file has no global settings, the chat is left as it is, as Chatbox does.
 pub fn upgrade_chat(chat: &mut Json<'_>, global: &Json<'static>) {
     let own = chat["settings"].clone().into_owned();
     if own.get("provider").is_some() || own.get("modelId").is_some() || global.get("providers").is_some() {

@@ -34,7 +34,7 @@ pub const RECORD_FIELDS: [(&str, Shape, bool); 11] = [
     ("createdAt", Shape::Number, true),
 ];
 
-/// Whether a list record may hold `value` in a field of this shape, or else what was expected.
+/// Checks that `value` has this shape. The error says what was expected.
 pub fn fits_record(shape: Shape, value: &Json<'_>) -> Result<(), &'static str> {
     let source = |kind: &str, field: &str| value["type"] == kind && value[field].as_text().is_some();
     let (fits, expected) = match shape {
@@ -72,6 +72,7 @@ pub fn manifest(bytes: &[u8]) -> Result<Manifest> {
     Ok(manifest)
 }
 
+/// Accepts a time with minutes, with seconds, or with a fraction of a second, as Chatbox does.
 fn time(value: Json<'_>, place: Place<'_>) -> Result<String> {
     let text = crate::json::string(&value);
     let shaped = |text: &str| {
@@ -148,11 +149,12 @@ fn record(value: Json<'_>, place: Place<'_>) -> Result<Object<'static>> {
             None => {}
         }
     }
-    Ok(small_record(record))
+    Ok(compact_record(record))
 }
 
-/// There can be 50,000 list records, so they share their known names and have no spare room.
-pub fn small_record(record: Object<'_>) -> Object<'static> {
+/// An owned copy of a list record that takes little memory, since there can be 50,000. It borrows the known field names
+/// from [`RECORD_FIELDS`], and has no spare capacity.
+pub fn compact_record(record: Object<'_>) -> Object<'static> {
     let mut members = Vec::with_capacity(record.len());
     for (name, value) in record {
         let known = RECORD_FIELDS.iter().find(|(known, ..)| name == **known);

@@ -8,7 +8,7 @@ use super::Word;
 use crate::error::{Error, Result};
 use crate::limits;
 
-/// The way to a value, such as `sessions[3].meta`. It is spelled out only for an error.
+/// The path of a value, such as `sessions[3].meta`. It is only turned into text for an error.
 #[derive(Clone, Copy)]
 pub enum Place<'p> {
     Root,
@@ -80,13 +80,14 @@ impl<'a, 'p> Fields<'a, 'p> {
         })
     }
 
-    /// The fields that nobody took.
+    /// The fields that were not taken, which are the unknown ones.
     pub fn rest(self) -> Object<'static> {
         if self.object.is_empty() { Object::new() } else { self.object.into_owned() }
     }
 }
 
-/// Elements are parsed one at a time, so that the tree of a large manifest is never whole in memory.
+/// Decodes a value that the shallow parse may have left as text. Parsing the elements one at a time means that the tree
+/// of a large manifest is never in memory as a whole.
 fn expand<T>(value: Json<'_>, place: Place<'_>, decode: &impl Decode<T>) -> Result<T> {
     match value {
         Json::Raw(raw) => decode(crate::json::parse(raw.as_str().as_bytes())?, place),

@@ -16,39 +16,40 @@ pub fn check(manifest: &Manifest) -> Result<()> {
     let sessions = positions("sessions", manifest.sessions.iter().map(|entry| &entry.id))?;
     let resources = positions("resources", manifest.resources.iter().map(|entry| &entry.id))?;
 
+    // Each link from a chat to a resource is added here, and removed when the resource links back. None may remain.
     let mut links = HashSet::new();
-    for (at, session) in manifest.sessions.iter().enumerate() {
+    for (index, session) in manifest.sessions.iter().enumerate() {
         if session.meta.get("id").and_then(Json::as_text) != Some(&session.id) {
-            return Err(fault("sessions", at, "meta.id", format_args!("differs from the id {:?}", session.id)));
+            return Err(fault("sessions", index, "meta.id", format_args!("differs from the id {:?}", session.id)));
         }
         for id in &session.resource_ids {
             let problem = match resources.get(id) {
                 None => "an unknown resource",
-                Some(resource) if !links.insert((at, *resource)) => "a duplicate",
+                Some(resource) if !links.insert((index, *resource)) => "a duplicate",
                 Some(_) => continue,
             };
-            return Err(fault("sessions", at, "resourceIds", format_args!("{id:?} is {problem}")));
+            return Err(fault("sessions", index, "resourceIds", format_args!("{id:?} is {problem}")));
         }
     }
 
     let mut keys = HashSet::new();
-    for (at, resource) in manifest.resources.iter().enumerate() {
+    for (index, resource) in manifest.resources.iter().enumerate() {
         if let Some(key) = resource.keys.iter().find(|key| !keys.insert(*key)) {
-            return Err(fault("resources", at, "originalStorageKeys", format_args!("{key:?} is a duplicate")));
+            return Err(fault("resources", index, "originalStorageKeys", format_args!("{key:?} is a duplicate")));
         }
         for id in &resource.session_ids {
             let problem = match sessions.get(id) {
                 None => "an unknown session",
-                Some(session) if !links.remove(&(*session, at)) => "a duplicate, or does not list this resource",
+                Some(session) if !links.remove(&(*session, index)) => "a duplicate, or does not list this resource",
                 Some(_) => continue,
             };
-            return Err(fault("resources", at, "sessionIds", format_args!("{id:?} is {problem}")));
+            return Err(fault("resources", index, "sessionIds", format_args!("{id:?} is {problem}")));
         }
         let count = resource.session_ids.len();
         if matches!((resource.scope, count), (Scope::Session, 0 | 2..) | (Scope::Global, 1..)) {
             return Err(fault(
                 "resources",
-                at,
+                index,
                 "scope",
                 format_args!("{} cannot have {count} sessions", resource.scope),
             ));
@@ -60,8 +61,8 @@ pub fn check(manifest: &Manifest) -> Result<()> {
     })
 }
 
-fn fault(list: &str, at: usize, field: &str, problem: impl fmt::Display) -> Error {
-    Error::damaged(format_args!("{list}[{at}].{field}: {problem}"))
+fn fault(list: &str, index: usize, field: &str, problem: impl fmt::Display) -> Error {
+    Error::damaged(format_args!("{list}[{index}].{field}: {problem}"))
 }
 
 fn positions<'m>(
@@ -69,14 +70,15 @@ fn positions<'m>(
     ids: impl Iterator<Item = &'m Text<'static>>,
 ) -> Result<HashMap<&'m Text<'static>, usize>> {
     let mut positions = HashMap::new();
-    for (at, id) in ids.enumerate() {
-        if positions.insert(id, at).is_some() {
-            return Err(fault(list, at, "id", format_args!("{id:?} is a duplicate")));
+    for (index, id) in ids.enumerate() {
+        if positions.insert(id, index).is_some() {
+            return Err(fault(list, index, "id", format_args!("{id:?} is a duplicate")));
         }
     }
     Ok(positions)
 }
 
+/// Checks the path and the size of every entry.
 fn files<'m>(manifest: &'m Manifest) -> Result<()> {
     let mut paths = HashSet::new();
     let mut total = 0;
@@ -94,13 +96,13 @@ fn files<'m>(manifest: &'m Manifest) -> Result<()> {
     for (name, entry) in manifest.data.files() {
         check(format_args!("data.{name}"), &entry.file, limits::JSON_ENTRY, entry.file.path == name.path())?;
     }
-    for (at, entry) in manifest.sessions.iter().enumerate() {
+    for (index, entry) in manifest.sessions.iter().enumerate() {
         let in_place = below_chat_folder(&entry.file.path) == Some("session.json");
-        check(format_args!("sessions[{at}]"), &entry.file, limits::JSON_ENTRY, in_place)?;
+        check(format_args!("sessions[{index}]"), &entry.file, limits::JSON_ENTRY, in_place)?;
     }
-    for (at, entry) in manifest.resources.iter().enumerate() {
+    for (index, entry) in manifest.resources.iter().enumerate() {
         let in_place = below_chat_folder(&entry.file.path).unwrap_or(&entry.file.path).starts_with("resources/");
-        check(format_args!("resources[{at}]"), &entry.file, limits::RESOURCE_ENTRY, in_place)?;
+        check(format_args!("resources[{index}]"), &entry.file, limits::RESOURCE_ENTRY, in_place)?;
     }
     Ok(())
 }

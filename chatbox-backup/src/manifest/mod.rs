@@ -11,7 +11,7 @@ mod words;
 
 use std::fmt;
 
-pub(crate) use decode::{RECORD_FIELDS, fits_record, small_record};
+pub(crate) use decode::{RECORD_FIELDS, compact_record, fits_record};
 pub(crate) use invariants::below_chat_folder;
 use pwarc_core::Digest;
 use pwarc_core::json::{Object, Text};
@@ -44,7 +44,7 @@ pub struct Manifest {
     pub resources: Vec<ResourceEntry>,
     /// What the export could not include.
     pub warnings: Vec<Warning>,
-    /// How many storage keys share the resource of an earlier key.
+    /// How many storage keys have the same content as an earlier key, and share its resource.
     pub deduplicated: u64,
     /// The unknown fields of `stats`.
     pub stats_extra: Object<'static>,
@@ -206,7 +206,7 @@ pub struct Warning {
     pub item_type: ItemType,
     /// The chat's id, the storage key or the file's name.
     pub item_id: Option<Text<'static>>,
-    /// The same in words.
+    /// A description for the user.
     pub message: Text<'static>,
     /// Unknown fields.
     pub extra: Object<'static>,

@@ -47,27 +47,27 @@ pub fn write_markdown(
     backup.check_complete()?;
     let ids: Vec<_> = backup.chats().map(|chat| chat.id).collect();
     let is_chosen = Choice { prefixes: picked.to_vec(), ids: None }.among(&ids)?;
-    let positions = (0..ids.len()).filter(|at| is_chosen(ids[*at]));
+    let positions = (0..ids.len()).filter(|index| is_chosen(ids[*index]));
     let stripper = credentials::learn_from_backups(std::slice::from_ref(backup), control)?;
     let dir = Dir::create(folder, control)?;
     dir.sweep()?;
     let batch = dir.batch()?;
     let mut rendered = Rendered { remarks: backup.remarks(), ..Rendered::default() };
 
-    let size = |at: &usize| backup.listing(*at).size;
-    control.begin("writing Markdown", positions.clone().map(|at| size(&at)).sum());
-    let work = |at: usize| -> Result<_> {
-        let bytes = backup.chat_bytes(at)?;
-        let mut chat = backup.parse_chat(at, &bytes)?;
+    let size = |index: &usize| backup.listing(*index).size;
+    control.begin("writing Markdown", positions.clone().map(|index| size(&index)).sum());
+    let work = |index: usize| -> Result<_> {
+        let bytes = backup.chat_bytes(index)?;
+        let mut chat = backup.parse_chat(index, &bytes)?;
         let remark = stripper.chat(&mut chat);
         chat::each_message(&mut chat, chat::upgrade::message);
-        let stem = format!("{}-{:.12}", slug(&json::string(&chat["name"]), "chat"), Digest::of(&ids[at].to_wtf8()));
+        let stem = format!("{}-{:.12}", slug(&json::string(&chat["name"]), "chat"), Digest::of(&ids[index].to_wtf8()));
         let mut files =
             Files { backup, dir: &dir, batch: &batch, existing, stem, saved: HashMap::new(), missing: HashSet::new() };
         let text = page::render(&chat, &mut files)?;
         let name = format!("{}.md", files.stem);
         files.write(&name, text.as_bytes())?;
-        control.advance(size(&at))?;
+        control.advance(size(&index))?;
         Ok((name, files.saved.len(), files.missing.len(), remark))
     };
     let count = |(name, files, missing, remark)| {
@@ -78,7 +78,7 @@ pub fn write_markdown(
         Ok(())
     };
     let largest = largest_files(backup);
-    let weight = |at: &usize| size(at) + largest(ids[*at]);
+    let weight = |index: &usize| size(index) + largest(ids[*index]);
     limits::pipeline(control).jobs(positions).weight(weight).run(work, count)?;
     batch.commit()?;
     stripper.remarks(&mut rendered.remarks);
@@ -96,7 +96,7 @@ fn largest_files(backup: &Backup) -> impl Fn(&Text<'static>) -> u64 {
     }
     // The files from a blob folder could belong to any chat.
     let from_folder = backup.resources().len()..backup.content_count();
-    let largest_from_folder = from_folder.map(|at| backup.content(at).size).max().unwrap_or(0);
+    let largest_from_folder = from_folder.map(|index| backup.content(index).size).max().unwrap_or(0);
     move |id| by_chat.get(id).copied().unwrap_or(0).max(largest_from_folder)
 }
 
@@ -107,14 +107,15 @@ fn slug(text: &str, fallback: &str) -> String {
     slug[..slug.floor_char_boundary(80)].trim_end_matches('-').to_owned()
 }
 
-/// The files beside one chat's page.
+/// Writes the images and attachments of one chat, beside its page.
 struct Files<'a> {
     backup: &'a Backup,
     dir: &'a Dir,
     batch: &'a Batch,
     existing: Existing,
+    /// The name of the page without `.md`, which is also the name of the folder.
     stem: String,
-    /// The path of each content that has been written.
+    /// The path of each blob that has been written, by its position in the backup.
     saved: HashMap<usize, String>,
     missing: HashSet<Text<'static>>,
 }
@@ -123,20 +124,21 @@ impl Files<'_> {
     /// Writes the content of the storage key `key`, and gives its path from the page. `None` if there is no content.
     fn save(&mut self, key: &Json<'_>, name: &str) -> Result<Option<String>> {
         let Some(key) = json::non_empty(key) else { return Ok(None) };
-        let Some(at) = self.backup.position_of(key) else {
+        let Some(index) = self.backup.position_of(key) else {
             self.missing.insert(key.clone().into_owned());
             return Ok(None);
         };
-        if !self.saved.contains_key(&at) {
-            let blob = self.backup.read_content(at)?;
+        if !self.saved.contains_key(&index) {
+            let blob = self.backup.read_content(index)?;
             let title = slug(name.rsplit_once('.').map_or(name, |(title, _)| title), "file");
             let path = format!("{}/{}-{title}.{}", self.stem, self.saved.len() + 1, blob.extension(None, Some(name)));
             self.write(&path, blob.as_bytes())?;
-            self.saved.insert(at, path);
+            self.saved.insert(index, path);
         }
-        Ok(self.saved.get(&at).cloned())
+        Ok(self.saved.get(&index).cloned())
     }
 
+    /// Writes a file, unless it exists with this content.
     fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
         if let Some(there) = optional(self.dir.open_file(path))?
             && there.holds(bytes.len() as u64, Digest::of(bytes))?

@@ -47,7 +47,7 @@ fn messages_by_id<'j, 'a>(chat: &'j Json<'a>) -> HashMap<&'j Text<'a>, &'j Json<
     by_id
 }
 
-/// The first words of the message `id`.
+/// Describes the message `id` by its first words, or by its id if it has no text.
 fn describe(message: Option<&Json<'_>>, id: &Text<'_>) -> String {
     let parts = message.into_iter().flat_map(|message| items(&message["contentParts"]));
     match parts.filter(|part| part["type"] == "text").find_map(|part| non_empty(&part["text"])) {
@@ -128,6 +128,7 @@ impl Page<'_, '_> {
         Ok(())
     }
 
+    /// Adds a quotation with a title, if `text` is not empty.
     fn aside(&mut self, title: &str, text: &Json<'_>) {
         self.blocks.extend(non_empty(text).map(|text| quoted(&format!("**{title}**\n\n{text}"))));
     }
@@ -140,7 +141,7 @@ impl Page<'_, '_> {
         }
     }
 
-    /// A picture on the web is linked and not shown, so that opening the page contacts nobody.
+    /// Adds a picture. One on the web only becomes a link, so that opening the page contacts no server.
     fn image(&mut self, key: &Json<'_>, url: &Json<'_>) -> Result<()> {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=.-:;,%".contains(&byte);
         let is_inline = |url: &str| url.starts_with("data:image/") && url.bytes().all(is_plain);

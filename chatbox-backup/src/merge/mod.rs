@@ -68,7 +68,8 @@ fn keys_left_behind(backups: &[Backup]) -> HashSet<&Text<'static>> {
     unsearched.filter_map(Backup::legacy).flat_map(|legacy| &legacy.storage_keys).collect()
 }
 
-/// Joins the value of `key` in the backup `number` to that of the earlier ones, and says what is left out.
+/// Merges `later`, the value of `key` in the backup with this `number`, into the `value` of the earlier backups.
+/// Returns remarks on what is left out.
 fn unite(
     key: &Text<'_>,
     value: &mut Json<'static>,
@@ -88,41 +89,43 @@ fn unite(
             remarks.push(format!("the key in {place} of backup {number} is left out, {reason}"));
         }
         let mut outcome = Outcome::default();
-        outcome.compare(&secrets::keep::stripped(value), &secrets::keep::stripped(later));
+        outcome.compare(&secrets::keep::without_credentials(value), &secrets::keep::without_credentials(later));
         remarks.extend(outcome.remark(format_args!("{key} of backup {number}")));
     }
     remarks
 }
 
-/// A backup, and the position of a chat or a content in it.
-type Place = (usize, usize);
+/// The position of a backup among the merged ones, and the position of a chat or blob in that backup.
+type Location = (usize, usize);
 
 /// Several backups, joined.
 #[derive(Default)]
 struct Merged<'a> {
     backups: &'a [Backup],
-    /// For each backup, the keys that an earlier one uses for other content.
+    /// For each backup, the new names of the storage keys that an earlier backup uses for other content.
     renamed: Vec<HashMap<Text<'static>, Text<'static>>>,
     resource_positions: Vec<HashMap<&'a Text<'static>, usize>>,
-    blobs: HashMap<Text<'static>, Place>,
-    /// Further copies of a key's content, for when the first is damaged.
-    spares: HashMap<Text<'static>, Vec<Place>>,
+    blobs: HashMap<Text<'static>, Location>,
+    /// Further copies of each blob, which are read if the first is damaged.
+    other_copies: HashMap<Text<'static>, Vec<Location>>,
     left_behind: HashSet<&'a Text<'static>>,
     /// The store values other than chats, as one object.
     data: Json<'static>,
+    /// The ids of the kept chats, in the order in which they are written.
     order: Vec<Text<'static>>,
     chats: HashMap<Text<'static>, Kept>,
     diverged: usize,
+    /// A warning for each version of a chat that was left out as damaged.
     skipped: Vec<Warning>,
     remarks: Vec<String>,
 }
 
 impl<'a> Merged<'a> {
     fn identity(&self, key: &Text<'_>) -> Option<Digest> {
-        self.blob_place(key).map(|(from, at)| self.backups[from].content(at).identity)
+        self.blob_location(key).map(|(backup_index, index)| self.backups[backup_index].content(index).identity)
     }
 
-    fn blob_place(&self, key: &Text<'_>) -> Option<Place> {
+    fn blob_location(&self, key: &Text<'_>) -> Option<Location> {
         self.blobs.get(&key.clone().into_owned()).copied()
     }
 
@@ -143,16 +146,16 @@ impl<'a> Merged<'a> {
     }
 
     fn add_blobs(&mut self, backup: &'a Backup) -> Result<()> {
-        let from = self.renamed.len();
+        let backup_index = self.renamed.len();
         let mut renamed = HashMap::new();
-        for at in 0..backup.content_count() {
-            let content = backup.content(at);
+        for index in 0..backup.content_count() {
+            let content = backup.content(index);
             for key in content.keys {
                 let (planned, is_new) = plan_key(key, content.identity, |key| Ok(self.identity(key)))?;
                 if is_new {
-                    self.blobs.insert(planned.clone(), (from, at));
+                    self.blobs.insert(planned.clone(), (backup_index, index));
                 } else {
-                    self.spares.entry(planned.clone()).or_default().push((from, at));
+                    self.other_copies.entry(planned.clone()).or_default().push((backup_index, index));
                 }
                 if planned != *key {
                     renamed.insert(key.clone(), planned);
@@ -164,9 +167,9 @@ impl<'a> Merged<'a> {
         Ok(())
     }
 
-    fn rename_keys(&self, from: usize, walk: Walk, value: &mut Json<'_>) {
-        if !self.renamed[from].is_empty() {
-            let new_key = |key: Text<'_>| self.renamed[from].get(&key.into_owned()).cloned();
+    fn rename_keys(&self, backup_index: usize, walk: Walk, value: &mut Json<'_>) {
+        if !self.renamed[backup_index].is_empty() {
+            let new_key = |key: Text<'_>| self.renamed[backup_index].get(&key.into_owned()).cloned();
             walk(value, &mut |reference| new_key(reference.key).map_or(Action::Keep, Action::Rename));
         }
     }

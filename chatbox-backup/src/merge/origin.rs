@@ -12,8 +12,8 @@ use crate::{Backup, data, json};
 
 impl<'a> Merged<'a> {
     fn session(&self, id: &Text<'static>) -> Option<&'a SessionEntry> {
-        let (from, at) = self.chats.get(id)?.place;
-        self.backups[from].manifest()?.sessions.get(at)
+        let (backup_index, index) = self.chats.get(id)?.location;
+        self.backups[backup_index].manifest()?.sessions.get(index)
     }
 }
 
@@ -52,17 +52,17 @@ impl Origin for Merged<'_> {
     }
 
     fn resource(&self, key: &Text<'_>) -> Option<&ResourceEntry> {
-        self.blob_place(key).and_then(|(from, at)| self.backups[from].resources().get(at))
+        self.blob_location(key).and_then(|(backup_index, index)| self.backups[backup_index].resources().get(index))
     }
 
     fn unreferenced_resources(&self, id: &Text<'static>, seen: &HashSet<&Text<'static>>) -> Vec<Reference<'static>> {
-        let Some((from, session)) = self.chats.get(id).map(|kept| kept.place.0).zip(self.session(id)) else {
+        let Some((backup_index, session)) = self.chats.get(id).map(|kept| kept.location.0).zip(self.session(id)) else {
             return Vec::new();
         };
         let mut unreferenced = Vec::new();
-        for at in session.resource_ids.iter().filter_map(|id| self.resource_positions[from].get(id)) {
-            let entry = &self.backups[from].resources()[*at];
-            let keys = entry.keys.iter().map(|key| self.renamed[from].get(key).unwrap_or(key));
+        for index in session.resource_ids.iter().filter_map(|id| self.resource_positions[backup_index].get(id)) {
+            let entry = &self.backups[backup_index].resources()[*index];
+            let keys = entry.keys.iter().map(|key| self.renamed[backup_index].get(key).unwrap_or(key));
             // One picture can have thousands of keys. It is then quicker to go through the few keys of the chat.
             let is_seen = if entry.keys.len() > seen.len() {
                 let identity = entry.identity();

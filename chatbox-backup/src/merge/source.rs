@@ -20,11 +20,11 @@ impl Source for Merged<'_> {
     }
 
     fn blob(&self, key: &Text<'_>) -> Result<Option<Blob>> {
-        let Some((from, at)) = self.blob_place(key) else { return Ok(None) };
-        let mut read = self.backups[from].read_content(at);
-        for &(from, at) in self.spares.get(&key.clone().into_owned()).into_iter().flatten() {
+        let Some((backup_index, index)) = self.blob_location(key) else { return Ok(None) };
+        let mut read = self.backups[backup_index].read_content(index);
+        for &(backup_index, index) in self.other_copies.get(&key.clone().into_owned()).into_iter().flatten() {
             if read.as_ref().is_err_and(Error::is_damage) {
-                read = self.backups[from].read_content(at);
+                read = self.backups[backup_index].read_content(index);
             }
         }
         read.map(Some)
@@ -33,7 +33,7 @@ impl Source for Merged<'_> {
     fn records(&self) -> Result<Vec<Object<'static>>> {
         let record = |id: &Text<'static>| {
             let kept = &self.chats[id];
-            let mut record: Json<'static> = kept.record.clone().unwrap_or_else(|| self.record_at(kept.place));
+            let mut record: Json<'static> = kept.record.clone().unwrap_or_else(|| self.record_at(kept.location));
             versions::rename(&mut record, id);
             record.into_object()
         };
@@ -41,14 +41,14 @@ impl Source for Merged<'_> {
     }
 
     fn value_size(&self, key: &Text<'_>) -> u64 {
-        self.chat_in(key).map_or(0, |(_, kept)| self.listing(kept.place).size)
+        self.chat_in(key).map_or(0, |(_, kept)| self.listing(kept.location).size)
     }
 
     fn is_left_behind(&self, key: &Text<'_>) -> bool {
-        self.blob_place(key).is_none() && self.left_behind.contains(&key.clone().into_owned())
+        self.blob_location(key).is_none() && self.left_behind.contains(&key.clone().into_owned())
     }
 
     fn blob_size(&self, key: &Text<'_>) -> u64 {
-        self.blob_place(key).map_or(0, |(from, at)| self.backups[from].content(at).size)
+        self.blob_location(key).map_or(0, |(backup_index, index)| self.backups[backup_index].content(index).size)
     }
 }

@@ -20,14 +20,14 @@ pub struct Address<'a> {
 }
 
 impl<'a> Address<'a> {
-    /// `None` where it is unclear which part is the host, as when a password holds a `/`.
+    /// Splits an address. Returns `None` if it is unclear which part is the host, as when a password holds a `/`.
     pub fn parse(text: &'a str) -> Option<Self> {
         let text = text.trim();
         let is_scheme = |scheme: &str| scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c));
         let (scheme, rest) =
-            text.split_at(text.find("://").filter(|at| is_scheme(&text[..*at])).map_or(0, |at| at + 3));
+            text.split_at(text.find("://").filter(|offset| is_scheme(&text[..*offset])).map_or(0, |offset| offset + 3));
         let (authority, rest) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
-        let (user, host) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
+        let (user, host) = authority.split_at(authority.rfind('@').map_or(0, |offset| offset + 1));
         let (path, query) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
 
         let (name, port) = host.rsplit_once(':').filter(|_| !host.ends_with(']')).unwrap_or((host, "0"));
@@ -42,13 +42,14 @@ impl<'a> Address<'a> {
         (is_clear && (!rest.contains('@') || later_at_is_harmless)).then_some(Self { scheme, user, host, path, query })
     }
 
-    /// The password before the host, or the user name if it stands alone and is no ordinary word such as `git`.
+    /// The password before the host. A user name without a password counts as one, unless it is an ordinary word such
+    /// as `git`.
     pub fn password(&self) -> &'a str {
         let user = self.user.trim_end_matches('@');
         user.split_once(':').map_or(if could_be_key(user) { user } else { "" }, |(_, password)| password)
     }
 
-    /// Where a request goes, in one spelling.
+    /// The scheme, host and port, normalised so that they can be compared.
     pub fn origin(&self) -> String {
         let scheme = if self.scheme.is_empty() { "https://" } else { self.scheme };
         let origin = [scheme, self.host].concat().to_lowercase();
@@ -62,14 +63,14 @@ impl<'a> Address<'a> {
         [self.scheme, user, self.host, self.path, if self.query.is_empty() { other.query } else { self.query }].concat()
     }
 
-    /// Without the user and password.
-    pub fn anonymous(&self) -> String {
+    /// This address without its user and password.
+    pub fn without_user(&self) -> String {
         [self.scheme, self.host, self.path, self.query].concat()
     }
 
-    /// Without the user, the query, the generated parts of the host's name, and the path from its first segment that is
-    /// more than known words.
-    pub fn bare(&self, is_mcp: bool) -> String {
+    /// This address without anything that could be a credential: the user, the query, the generated parts of the host
+    /// name, and the path from its first segment that is not made of known words. Azure's `api-version` stays.
+    pub fn without_credentials(&self, is_mcp: bool) -> String {
         let label = |label: &str| match label.split(':').next() {
             Some(name) if looks_random(name) && !name.starts_with("xn--") => label.replacen(name, REMOVED, 1),
             _ => label.to_owned(),
@@ -86,6 +87,7 @@ impl<'a> Address<'a> {
     }
 }
 
+/// Whether a segment of a path consists of known API words and version numbers.
 fn is_plain(segment: &str, is_mcp: bool) -> bool {
     let is_version = |word: &str| {
         let digits = word.strip_prefix('v').map(|rest| rest.replace("beta", "").replace("alpha", ""));

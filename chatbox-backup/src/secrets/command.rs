@@ -7,10 +7,11 @@ use crate::json::{items, string};
 /// Programs whose first argument names the package that they run.
 const LAUNCHERS: [&str; 5] = ["npx", "bunx", "pnpx", "uvx", "pipx"];
 
-/// The program of a command that may have arguments, or variables before it.
+/// The program in a command line, without its arguments. It is empty if the line starts with a variable assignment.
 pub fn program(command: &str) -> &str {
     let is_windows_path = command.get(1..3) == Some(":\\") && !command.contains(['=', '"']);
-    let suffix_end = [".exe", ".cmd", ".bat"].iter().filter_map(|suffix| command.find(suffix)).min().map(|at| at + 4);
+    let suffix_end =
+        [".exe", ".cmd", ".bat"].iter().filter_map(|suffix| command.find(suffix)).min().map(|offset| offset + 4);
     match suffix_end {
         Some(end) if is_windows_path => &command[..end],
         _ => command.split_whitespace().next().filter(|first| !first.contains(['=', '@'])).unwrap_or_default(),

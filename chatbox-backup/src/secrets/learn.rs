@@ -5,23 +5,25 @@ use std::collections::HashSet;
 use pwarc_core::json::{Json, Object, Text};
 
 use super::address::Address;
-use super::known::is_telling;
+use super::known::is_distinctive;
 use super::names::Name;
 use super::{DESCRIPTIVE, Part, Stripper, is_secret_pair, text};
 use crate::json::{self, members, string};
 use crate::{chat, data};
 
-/// How sure the place of a value makes it that the value is a credential.
+/// How strongly the position of a value suggests that it is a credential.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
-    Plain,
-    /// Inside a credential, such as a login, or under a name such as `username`. Only an odd value counts.
-    Near,
-    Secret,
+enum Certainty {
+    Unlikely,
+    /// The value is inside a credential, such as a login, or under a name such as `username`. It counts only if it
+    /// looks like a key.
+    Possible,
+    /// The value is in a field that is named like a credential.
+    Certain,
 }
 
 impl Stripper {
-    /// Takes over what `other` has learned.
+    /// Adds what `other` has learned.
     pub fn append(&mut self, other: Self) {
         self.known.append(other.known);
         self.doubtful.extend(other.doubtful);
@@ -32,61 +34,65 @@ impl Stripper {
         if !data::is_collection(key) {
             self.learn(value);
         } else if key != data::COPILOT_TOKENS {
-            json::items(value).iter().for_each(|item| self.learn_beside_content(item));
+            json::items(value).iter().for_each(|item| self.learn_user_content(item));
         }
     }
 
     /// Takes note of the credentials in a chat's settings, and in the requests that its errors quote.
     pub fn learn_chat(&mut self, chat: &mut Json<'_>) {
-        chat::each_thread(chat, |thread| self.learn_beside_content(thread));
+        chat::each_thread(chat, |thread| self.learn_user_content(thread));
         chat::each_message(chat, |message| {
             for (name, value) in members(message) {
                 if name == "settings" {
                     self.learn(value);
                 } else if name == "errorExtra" {
-                    self.learn_from(value, Place::Plain);
+                    self.learn_from(value, Certainty::Unlikely);
                 }
             }
         });
     }
 
-    fn learn_beside_content(&mut self, holder: &Json<'_>) {
+    /// Learns from the settings and credential fields of a chat, thread or copilot, and not from what the user wrote.
+    fn learn_user_content(&mut self, holder: &Json<'_>) {
         let parts = members(holder).filter(|(name, value)| Part::of(name, value) != Part::Content);
         self.learn(&parts.map(|(name, value)| (name.clone(), value.clone())).collect::<Object<'_>>().into());
     }
 
     /// Takes note of the credentials in `settings`.
     pub(super) fn learn(&mut self, settings: &Json<'_>) {
-        self.learn_from(settings, Place::Plain);
+        self.learn_from(settings, Certainty::Unlikely);
 
-        let mut bare = settings.clone();
-        let mut lost = HashSet::new();
-        json::each_string(&mut bare, &mut |value| {
+        // Find the words that stripping removes, by comparing the words before and after. Those that look random are
+        // credentials, and the others might be.
+        let mut stripped = settings.clone();
+        let mut removed = HashSet::new();
+        json::each_string(&mut stripped, &mut |value| {
             let value = string(value);
-            let counts = |word: &&str| text::could_be_key(word) || (is_telling(word) && !text::is_prose(&value));
-            lost.extend(text::words(&value).filter(counts).map(String::from));
+            let counts = |word: &&str| text::could_be_key(word) || (is_distinctive(word) && !text::is_prose(&value));
+            removed.extend(text::words(&value).filter(counts).map(String::from));
         });
-        Self::default().settings(&mut bare);
-        json::each_string(&mut bare, &mut |value| {
+        Self::default().settings(&mut stripped);
+        json::each_string(&mut stripped, &mut |value| {
             for word in text::words(&string(value)) {
-                lost.remove(word);
+                removed.remove(word);
             }
         });
-        lost.iter().filter(|word| text::looks_random(word)).for_each(|word| self.known.add(word));
-        self.doubtful.extend(lost);
+        removed.iter().filter(|word| text::looks_random(word)).for_each(|word| self.known.add(word));
+        self.doubtful.extend(removed);
     }
 
-    fn learn_from(&mut self, value: &Json<'_>, place: Place) {
+    fn learn_from(&mut self, value: &Json<'_>, certainty: Certainty) {
         match value {
-            Json::String(_) => self.learn_string(&string(value), place),
-            Json::Number(_) if place == Place::Secret && value.as_u64().is_some_and(|pin| pin >= 1000) => {
+            Json::String(_) => self.learn_string(&string(value), certainty),
+            Json::Number(_) if certainty == Certainty::Certain && value.as_u64().is_some_and(|pin| pin >= 1000) => {
                 self.known.add(&value.to_string());
             }
             Json::Array(items) => {
-                // `["--token", "..."]` and `["X-Token", "..."]`.
+                // An element that names a credential announces that the next one is its value, as in `["--token",
+                // "..."]` and `["X-Token", "..."]`.
                 let mut announced = false;
                 for item in items {
-                    self.learn_from(item, if announced { Place::Secret } else { place });
+                    self.learn_from(item, if announced { Certainty::Certain } else { certainty });
                     let word = string(item);
                     let is_name = (word.starts_with('-') || items.len() == 2) && !word.contains(['=', ' ']);
                     announced = is_name && Name::new(&word).is_secret();
@@ -106,10 +112,10 @@ impl Stripper {
                         || name.ends_in("login user")
                         || name.is("username");
                     let inner = match (is_secret, is_label) {
-                        (true, false) => Place::Secret,
-                        (true, true) => Place::Near,
-                        (false, false) if place != Place::Plain && !name.is_address() => Place::Near,
-                        (false, _) => Place::Plain,
+                        (true, false) => Certainty::Certain,
+                        (true, true) => Certainty::Possible,
+                        (false, false) if certainty != Certainty::Unlikely && !name.is_address() => Certainty::Possible,
+                        (false, _) => Certainty::Unlikely,
                     };
                     if name.is_command() {
                         text::assigned(&string(value)).into_iter().for_each(|secret| self.known.add(secret));
@@ -121,7 +127,7 @@ impl Stripper {
         }
     }
 
-    fn learn_string(&mut self, value: &str, place: Place) {
+    fn learn_string(&mut self, value: &str, certainty: Certainty) {
         let is_url = value.contains("://");
         if let Some(address) = Address::parse(value).filter(|_| is_url || value.contains(':')) {
             self.known.add(address.password());
@@ -130,13 +136,13 @@ impl Stripper {
         assigned
             .filter(|word| !text::is_prose(value) || text::could_be_key(word))
             .for_each(|word| self.known.add(word));
-        if place == Place::Secret {
+        if certainty == Certainty::Certain {
             self.known.add(value);
         }
-        // The token of `Bearer ...`.
+        // In a value such as `Bearer abc`, the last word is a credential by itself.
         let last = value.split_whitespace().last().unwrap_or_default();
         let has_scheme = value.split_once(' ').is_some_and(|(scheme, _)| Name::new(scheme).is("bearer basic token"));
-        if place != Place::Plain && !is_url && (has_scheme || text::could_be_key(last)) {
+        if certainty != Certainty::Unlikely && !is_url && (has_scheme || text::could_be_key(last)) {
             self.known.add(last);
         }
     }

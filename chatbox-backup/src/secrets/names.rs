@@ -2,11 +2,11 @@
 
 use pwarc_core::json::Json;
 
-/// A name that holds one of these anywhere is a credential's.
+/// A name that contains one of these is the name of a credential.
 const SECRET_STEMS: &str = "apikey accesskey privatekey secret passw passphrase passcode credential authoriz authoris \
     authentic cookie oauth bearer licens licenc signature connectionstring serviceaccount webhook username accesscode \
     activationcode invitecode recoverycode mnemonic 密钥 秘钥 密码 令牌";
-/// A name with one of these as a whole word is too.
+/// So is a name that has one of these as a whole word.
 const SECRET_WORDS: &str = "auth pass pwd pw pat jwt sig sas sk ak psk otp totp pin dsn cred creds cert certs \
     certificate pem login hmac salt sid";
 /// Collections whose members are credentials more often than not, under names that their users choose.
@@ -14,7 +14,7 @@ const OPAQUE_WORDS: &str = "env envs envvars environment header headers query qu
 const ADDRESS_WORDS: &str = "host hosts hostname url urls uri endpoint endpoints proxy proxies baseurl apihost base \
     address domain server origin gateway";
 const COUNT_WORDS: &str = "max min budget limit count length window threshold used";
-/// Words that say what part of an account a field is, but not whose.
+/// Words that name a part of an account, and not the service that the account is with.
 const GENERIC_WORDS: &str = "api apikey apihost base baseurl access secret session client auth oauth refresh key keys \
     token host url uri endpoint server headers env region command args path password credentials custom default extra";
 
@@ -30,16 +30,17 @@ pub struct Name {
 }
 
 impl Name {
+    /// Splits a name at every character that is no letter, and where the case changes, as in `apiKey` or `APIKey`.
     pub fn new(name: &str) -> Self {
         let letters: Vec<char> = name.chars().collect();
         let mut words: Vec<String> = Vec::new();
-        for (at, letter) in letters.iter().enumerate().filter(|(_, letter)| letter.is_alphabetic()) {
-            let before = at.checked_sub(1).map(|at| letters[at]).filter(|before| before.is_alphabetic());
-            let lower_follows = letters.get(at + 1).is_some_and(|next| next.is_lowercase());
-            let goes_on =
+        for (index, letter) in letters.iter().enumerate().filter(|(_, letter)| letter.is_alphabetic()) {
+            let before = index.checked_sub(1).map(|index| letters[index]).filter(|before| before.is_alphabetic());
+            let lower_follows = letters.get(index + 1).is_some_and(|next| next.is_lowercase());
+            let continues_word =
                 before.is_some_and(|before| !letter.is_uppercase() || (before.is_uppercase() && !lower_follows));
             match words.last_mut() {
-                Some(word) if goes_on => word.extend(letter.to_lowercase()),
+                Some(word) if continues_word => word.extend(letter.to_lowercase()),
                 _ => words.push(letter.to_lowercase().collect()),
             }
         }
@@ -71,7 +72,7 @@ impl Name {
             || SECRET_STEMS.split(' ').any(|stem| self.joined.contains(stem))
     }
 
-    /// Whether it counts tokens of a model, as `maxTokens` does.
+    /// Whether it names a number of model tokens, as `maxTokens` does, or another amount.
     pub fn is_count(&self) -> bool {
         self.has(COUNT_WORDS) || self.ends_in("tokens")
     }

@@ -48,7 +48,7 @@ pub fn could_be_key(word: &str) -> bool {
     word.len() >= 20 || (word.len() >= 8 && word.contains(|c: char| c.is_ascii_digit()))
 }
 
-/// Whether `text` is sentences or a document, in which a name and a value may well be an example.
+/// Whether `text` is prose or a document. Something like `token=abc` in it may be only an example.
 pub fn is_prose(text: &str) -> bool {
     text.trim().contains(|c: char| c.is_whitespace() || c == '{')
 }
@@ -58,24 +58,29 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !is_token(c)).map(|word| word.trim_matches('.')).filter(|word| !word.is_empty())
 }
 
-/// An error's `text` without the [`words`] that `is_secret` accepts, without whatever it gives as a credential, and with
-/// its URLs cut as those of the settings are.
+/// Cleans the text of an error. It removes the [`words`] that `is_secret` accepts and whatever the text presents as a
+/// credential, and shortens URLs as in the settings.
 pub fn scrub_error(text: &str, is_secret: impl Fn(&str) -> bool) -> String {
     let clean = |piece: &str| match words(piece).find(|word| is_secret(word)) {
         Some(word) => piece.replace(word, REMOVED),
         None => piece.to_owned(),
     };
     let cut_url = |word: &str| {
-        let Some(at) = word.find("://") else { return word.to_owned() };
-        let url = word[at..].trim_end_matches(|c: char| ends_value(c) || ").:".contains(c));
-        let bare = Address::parse(url).map_or_else(|| format!("://{REMOVED}"), |address| address.bare(false));
-        [&word[..at], &bare, &word[at + url.len()..]].concat()
+        let Some(offset) = word.find("://") else { return word.to_owned() };
+        let url = word[offset..].trim_end_matches(|c: char| ends_value(c) || ").:".contains(c));
+        let bare =
+            Address::parse(url).map_or_else(|| format!("://{REMOVED}"), |address| address.without_credentials(false));
+        [&word[..offset], &bare, &word[offset + url.len()..]].concat()
     };
     let text: String = text.split_inclusive(|c: char| c.is_whitespace() || c == '"').map(cut_url).collect();
-    without(&text, find_secrets(&text, Doubt::InError)).split_inclusive(|c| !is_token(c)).map(clean).collect()
+    replace_ranges(&text, find_secrets(&text, Strictness::InError))
+        .split_inclusive(|c| !is_token(c))
+        .map(clean)
+        .collect()
 }
 
-/// Whether `word` is a UUID, or has a run in which letters and digits alternate as in no name that a person chooses.
+/// Whether `word` is a UUID, or has a long run in which letters and digits alternate, which no name chosen by a person
+/// does.
 pub fn looks_random(word: &str) -> bool {
     let is_random = |run: &str| {
         let changes = run.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
@@ -85,15 +90,17 @@ pub fn looks_random(word: &str) -> bool {
     is_uuid || looks_generated(word) || word.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
 }
 
-/// Whether `cleaned` could be what an export left of `text`.
-pub fn is_remainder(cleaned: &str, text: &str) -> bool {
+/// Whether `cleaned` could be `text` with credentials removed.
+pub fn is_cleaned_copy(cleaned: &str, text: &str) -> bool {
     let Some((first, rest)) = cleaned.split_once(REMOVED) else { return cleaned == text };
     let (middle, last) = rest.rsplit_once(REMOVED).unwrap_or(("", rest));
-    text.strip_prefix(first).and_then(|text| text.strip_suffix(last)).is_some_and(|text| holds_remainder(text, middle))
+    text.strip_prefix(first)
+        .and_then(|text| text.strip_suffix(last))
+        .is_some_and(|text| contains_cleaned_copy(text, middle))
 }
 
-/// Whether `cleaned` could be what an export left of a part of `text`.
-pub fn holds_remainder(text: &str, cleaned: &str) -> bool {
+/// Whether `cleaned` could be a part of `text` with credentials removed.
+pub fn contains_cleaned_copy(text: &str, cleaned: &str) -> bool {
     cleaned.split(REMOVED).try_fold(text, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
 }
 
@@ -115,10 +122,11 @@ pub fn scrub(text: &str, known: &Known, used_as: Use) -> String {
     if text.contains("://") && text.contains('@') {
         text = text.split_inclusive(char::is_whitespace).map(without_user).collect();
     }
-    without(&text, find_secrets(&text, Doubt::Goes))
+    replace_ranges(&text, find_secrets(&text, Strictness::Normal))
 }
 
-/// The same for the URL of a picture, whose path is often generated or has an `@`, and so loses only what is `known`.
+/// Like [`scrub`], for the URL of a picture. Its path is often generated or has an `@`, so the path loses only the
+/// `known` credentials.
 pub fn scrub_picture(url: &str, known: &Known) -> String {
     let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next());
     if authority.is_none_or(|authority| url.contains('@') && authority.contains([':', '@'])) {
@@ -129,12 +137,13 @@ pub fn scrub_picture(url: &str, known: &Known) -> String {
     place.to_owned() + &scrub(query, &Known::default(), Use::Text)
 }
 
-/// What `text` gives as credentials, as in `token=...`.
+/// The values that `text` assigns to the name of a credential, as in `token=...`.
 pub fn assigned(text: &str) -> Vec<&str> {
-    find_secrets(text, Doubt::Stays).into_iter().map(|place| &text[place]).collect()
+    find_secrets(text, Strictness::Lenient).into_iter().map(|place| &text[place]).collect()
 }
 
-fn without(text: &str, places: Vec<Range<usize>>) -> String {
+/// `text` with each of the ranges replaced by [`REMOVED`].
+fn replace_ranges(text: &str, places: Vec<Range<usize>>) -> String {
     let mut out = String::new();
     let mut done = 0;
     for place in places {
@@ -145,30 +154,33 @@ fn without(text: &str, places: Vec<Range<usize>>) -> String {
 }
 
 fn without_user(word: &str) -> String {
-    let Some(at) = word.find("://").filter(|at| word[*at..].contains('@')) else { return word.to_owned() };
+    let Some(offset) = word.find("://").filter(|offset| word[*offset..].contains('@')) else { return word.to_owned() };
     let end = word.rfind('@').and_then(|last| Some(last + word[last..].find(ends_value)?)).unwrap_or(word.len());
-    let end = end.max(at + 3);
-    let address = Address::parse(&word[at..end]).map_or_else(|| format!("://{REMOVED}"), |address| address.anonymous());
-    [&word[..at], &address, &word[end..]].concat()
+    let end = end.max(offset + 3);
+    let address =
+        Address::parse(&word[offset..end]).map_or_else(|| format!("://{REMOVED}"), |address| address.without_user());
+    [&word[..offset], &address, &word[end..]].concat()
 }
 
-/// What becomes of a word that merely stands near the mention of a credential.
+/// How to treat a word that only stands near the mention of a credential.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Doubt {
-    /// It may be a model's name, as in `too many tokens for gpt-4o-mini-2024`.
-    Stays,
-    /// It goes if it is long and has digits.
-    Goes,
-    /// A plain word goes too, if it is presented as a credential: `Wrong API key provided: hunter`.
+enum Strictness {
+    /// The word stays unless it looks random. It may be the name of a model, as in `too many tokens for
+    /// gpt-4o-mini-2024`.
+    Lenient,
+    /// The word is removed if it is long and has digits.
+    Normal,
+    /// Even an ordinary word is removed if it is presented as a credential, as in `Wrong API key provided: hunter`.
     InError,
 }
 
-fn find_secrets(text: &str, doubt: Doubt) -> Vec<Range<usize>> {
+/// The byte ranges in `text` that look like credentials.
+fn find_secrets(text: &str, strictness: Strictness) -> Vec<Range<usize>> {
     let mut places = Vec::new();
     let mut same_clause = false;
-    // The token before this one, and how many tokens ago a credential was last spoken of.
     let mut rest = text;
     let mut before = "";
+    // How many tokens have passed since the last one that names a credential, such as `key`.
     let mut since_mention = usize::MAX;
     while let Some(start) = rest.find(is_token) {
         let (gap, tail) = rest.split_at(start);
@@ -177,14 +189,23 @@ fn find_secrets(text: &str, doubt: Doubt) -> Vec<Range<usize>> {
             token.contains(|c: char| c.is_ascii_digit()) && token.contains(|c: char| c.is_ascii_alphabetic());
         same_clause = !gap.contains(',') && (same_clause || since_mention == 0) && !before.ends_with('.');
         let is_secret = (token.len() >= 16 && PREFIXES.iter().any(|prefix| token.starts_with(prefix)))
-            || (since_mention < 3 && token.len() >= 12 && is_mixed && (doubt != Doubt::Stays || looks_random(token)))
+            || (since_mention < 3
+                && token.len() >= 12
+                && is_mixed
+                && (strictness != Strictness::Lenient || looks_random(token)))
             || (since_mention == 0 && is_assigned(before, gap, token))
-            || (doubt == Doubt::InError && since_mention < 3 && same_clause && is_presented(before, gap, token));
+            || (strictness == Strictness::InError
+                && since_mention < 3
+                && same_clause
+                && is_presented(before, gap, token));
         let len = if is_secret { tail.find(ends_value).unwrap_or(tail.len()) } else { token.len() };
-        let at = text.len() - tail.len();
-        places.extend((is_secret && !(gap.ends_with('[') && tail.starts_with(&REMOVED[1..]))).then_some(at..at + len));
+        let offset = text.len() - tail.len();
+        places.extend(
+            (is_secret && !(gap.ends_with('[') && tail.starts_with(&REMOVED[1..]))).then_some(offset..offset + len),
+        );
         since_mention = if !is_secret && Name::new(token).is_secret() { 0 } else { since_mention.saturating_add(1) };
-        (rest, before) = (&tail[len..], token);
+        rest = &tail[len..];
+        before = token;
     }
     places
 }

@@ -39,12 +39,12 @@ pub struct FolderStore {
 struct State {
     dir: Dir,
     index: Arc<Index>,
-    lock: Held,
+    lock: StoreLock,
 }
 
 /// The lock that an open store holds.
 #[derive(Debug, Clone)]
-enum Held {
+enum StoreLock {
     /// The store was copied without its lock file. The next commit makes one.
     Nothing,
     /// The lock file cannot be written, as on a read-only disk. This keeps writers out while the store is read.
@@ -56,7 +56,7 @@ enum Held {
     },
 }
 
-impl Held {
+impl StoreLock {
     /// Waits for the lock. NFS grants an exclusive one only on a file that is open for writing.
     fn acquire(dir: &Dir) -> io::Result<Self> {
         match optional(dir.open_file_mut(LOCK)) {
@@ -117,11 +117,12 @@ impl FolderStore {
 }
 
 fn load(dir: Dir) -> Result<Option<State>> {
-    let lock = Held::acquire(&dir)?;
+    let lock = StoreLock::acquire(&dir)?;
     if let Some(index) = read_index(&dir)? {
         return Ok(Some(State { dir, index: Arc::new(index), lock }));
     }
-    // Without this, a commit would tidy away the files of a store that had only lost its index.
+    // A folder with files but no index is refused. If it were taken for a new store, the first commit would delete
+    // those files.
     for name in FOLDERS {
         if !optional(dir.open_dir(name))?.map_or(Ok(Vec::new()), |folder| folder.entries())?.is_empty() {
             return Err(Error::damaged(format_args!("it has files in {name}/, but no {INDEX}")));
@@ -175,13 +176,20 @@ impl Store for FolderStore {
     }
 
     fn transaction(&self) -> Result<Box<dyn Transaction + '_>> {
-        let made = NewFolder(optional(Dir::open(&self.path, &self.control))?.is_none().then_some(self));
+        let new_folder = NewFolder(optional(Dir::open(&self.path, &self.control))?.is_none().then_some(self));
         let dir = Dir::create(&self.path, &self.control)?;
-        // What a killed import staged.
+        // Remove the temporary files of an import that was killed.
         dir.sweep()?;
         let base = self.state().map(|state| state.index).unwrap_or_default();
         let next = Index { generation: base.generation + 1, ..Index::clone(&base) };
-        Ok(Box::new(Pending { store: self, batch: dir.batch()?, dir, base, next: Mutex::new(next), _made: made }))
+        Ok(Box::new(Pending {
+            store: self,
+            batch: dir.batch()?,
+            dir,
+            base,
+            next: Mutex::new(next),
+            _new_folder: new_folder,
+        }))
     }
 }
 
@@ -192,23 +200,25 @@ impl Drop for NewFolder<'_> {
     fn drop(&mut self) {
         let Some(store) = self.0 else { return };
         if let Some((parent, name)) = store.path.parent().zip(store.path.file_name()) {
-            // This fails, as it should, after a commit.
+            // After a commit the folder is not empty, so this fails and the folder stays.
             let _ = Dir::open(parent, &store.control).and_then(|parent| parent.remove_dir(name));
         }
     }
 }
 
+/// A transaction on a folder store. `base` is the index that it started from, and `next` the one that it will write.
 struct Pending<'s> {
     store: &'s FolderStore,
     batch: Batch,
     dir: Dir,
     base: Arc<Index>,
     next: Mutex<Index>,
-    // Declared last, so that the batch has left the folder first.
-    _made: NewFolder<'s>,
+    // This field is dropped last, after the batch has removed its temporary files from the folder.
+    _new_folder: NewFolder<'s>,
 }
 
 impl Pending<'_> {
+    /// Stages one file. If it `replaces` an older one, it is read back first, because the commit deletes the older one.
     fn write(&self, folder: &str, key: &Text<'_>, suffix: &str, bytes: &[u8], replaces: bool) -> Result<Slot> {
         let file = format!("{folder}/{}.g{}.{suffix}", file_name_for(&key.to_wtf8()), self.base.generation + 1);
         let mut staged = self.batch.create(&file, Existing::Replace)?;
@@ -220,13 +230,14 @@ impl Pending<'_> {
         Ok(Slot { file: file.as_str().into(), size: bytes.len() as u64, mime_type: None })
     }
 
-    /// The store's state, locked and with an index on the disk, if it is still the one that this began from.
-    fn claim<'g>(&self, state: &'g mut Option<State>) -> Result<&'g mut State> {
+    /// Makes sure that the store is locked and has an index on disk, and returns its state. This fails if another
+    /// import has committed since this transaction began.
+    fn lock_for_commit<'g>(&self, state: &'g mut Option<State>) -> Result<&'g mut State> {
         let changed = || Error::new(ErrorKind::Io, "another import changed the folder meanwhile; run this one again");
-        if state.as_ref().is_none_or(|state| !matches!(state.lock, Held::Exclusive { .. })) {
+        if state.as_ref().is_none_or(|state| !matches!(state.lock, StoreLock::Exclusive { .. })) {
             // Release a shared lock first, or the exclusive one would wait for it forever.
-            state.iter_mut().for_each(|state| state.lock = Held::Nothing);
-            let lock = Held::Exclusive { _lock: self.dir.lock(LOCK)?.into() };
+            state.iter_mut().for_each(|state| state.lock = StoreLock::Nothing);
+            let lock = StoreLock::Exclusive { _lock: self.dir.lock(LOCK)?.into() };
             match read_index(&self.dir)? {
                 None => write_index(&self.dir, &self.base)?,
                 Some(index) if index.generation == self.base.generation => {}
@@ -263,15 +274,16 @@ impl Transaction for Pending<'_> {
 
     fn commit(self: Box<Self>) -> Result<()> {
         let mut guard = locked(&self.store.state);
-        let state = self.claim(&mut guard)?;
+        let state = self.lock_for_commit(&mut guard)?;
         let next = std::mem::take(&mut *locked(&self.next));
         let result = self.batch.commit().and_then(|()| write_index(&self.dir, &next));
         if result.is_ok() {
             state.index = Arc::new(next);
         }
-        // The new index may be in place though its sync failed. Until the old one is back, every file stays.
+        // After a failure the new index may be in place although its sync failed. So no file is removed until the old
+        // index has been written back.
         if result.is_ok() || write_index(&self.dir, &self.base).is_ok() {
-            // What stays is removed by the next commit.
+            // A failure here is harmless, because the next commit removes what is left.
             let _ = remove_unlisted(&self.dir, &state.index);
         }
         Ok(result?)

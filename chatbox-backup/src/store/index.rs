@@ -54,12 +54,14 @@ impl Index {
         Ok(Self { generation: generation.ok_or_else(|| wrong("generation"))?, values, blobs, records })
     }
 
-    /// One line for each value, blob and record.
+    /// Writes the index as JSON, with one line for each value, blob and record.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         write!(out, r#"{{"format":"{FORMAT}","version":1,"generation":{}"#, self.generation)?;
         let mut section = |open: &str, lines: &mut dyn Iterator<Item = String>, close: &str| {
             out.write_all(open.as_bytes())?;
-            lines.enumerate().try_for_each(|(at, line)| write!(out, "{}\n{line}", if at == 0 { "" } else { "," }))?;
+            lines
+                .enumerate()
+                .try_for_each(|(position, line)| write!(out, "{}\n{line}", if position == 0 { "" } else { "," }))?;
             out.write_all(close.as_bytes())
         };
         section(r#","values":{"#, &mut self.values.iter().map(slot_line), "\n}")?;

@@ -38,7 +38,7 @@ pub(super) fn put<V>(map: &mut BTreeMap<Text<'static>, V>, key: Text<'static>, v
     };
 }
 
-/// The entry for a key that borrows its text.
+/// Looks up a key of any lifetime.
 pub(super) fn get<'m, V>(map: &'m BTreeMap<Text<'static>, V>, key: &Text<'_>) -> Option<&'m V> {
     map.get(&key.clone().into_owned())
 }

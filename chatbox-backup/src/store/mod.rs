@@ -15,7 +15,7 @@ use pwarc_core::json::{Object, Text};
 use crate::Blob;
 use crate::error::Result;
 
-/// The size that is assumed where a source tells none.
+/// The size that is assumed if a source does not report sizes.
 const USUAL_SIZE: u64 = 1 << 20;
 
 /// Data that can be exported. Its methods are called from several threads at once.
@@ -35,7 +35,8 @@ pub trait Source: Sync {
     /// The list records, each with the `id` of its chat.
     fn records(&self) -> Result<Vec<Object<'static>>>;
 
-    /// Roughly how many bytes a value has. It paces progress and bounds how many are in memory at once.
+    /// The approximate size of a value. It is used to report progress, and to limit how many values are in memory at
+    /// once.
     fn value_size(&self, _key: &Text<'_>) -> u64 {
         USUAL_SIZE
     }

@@ -7,7 +7,7 @@ use pwarc_core::json::{Object, Text};
 use super::memory::put;
 use crate::error::Result;
 use crate::json;
-use crate::manifest::small_record;
+use crate::manifest::compact_record;
 
 /// Records in the order in which they first came. They are kept as text, which is a fifth of the size of a tree.
 #[derive(Debug, Clone, Default)]
@@ -35,7 +35,7 @@ impl Records {
     }
 
     pub fn objects(&self) -> Result<Vec<Object<'static>>> {
-        let object = |text: &str| Ok(small_record(json::parse(text.as_bytes())?.into_object().unwrap_or_default()));
+        let object = |text: &str| Ok(compact_record(json::parse(text.as_bytes())?.into_object().unwrap_or_default()));
         self.texts().map(object).collect()
     }
 }

@@ -15,10 +15,11 @@ const STAGING_PREFIX: &str = "__chatbox_backup_import:";
 pub struct UndoLog<'s, S: Store + ?Sized> {
     store: &'s S,
     prefix: String,
-    /// What has not reached its place yet.
+    /// The changes that have not been applied yet.
     staged: Mutex<VecDeque<Staged>>,
 }
 
+/// A staged change. A value or blob waits in the store under a temporary key.
 #[derive(Clone)]
 enum Staged {
     Value {
@@ -29,7 +30,7 @@ enum Staged {
         key: Text<'static>,
         temporary: Text<'static>,
     },
-    /// Small enough to wait in memory.
+    /// A list record or a removal, which is small enough to wait in memory.
     Whole(Change),
 }
 
@@ -48,7 +49,8 @@ impl<'s, S: Store + ?Sized> UndoLog<'s, S> {
         Ok(Self { store, prefix: format!("{STAGING_PREFIX}{}:", random_hex(16)?), staged: Mutex::default() })
     }
 
-    /// Moves each change to its place. What would undo it is noted first, since a failed write may have happened.
+    /// Applies each change. The change that would undo it is added to `undo` first, because a write that reports a
+    /// failure may still have happened.
     fn apply_all(&self, undo: &mut Vec<Change>) -> Result<()> {
         let mut records = crate::chat::records_by_id(self.store.records()?);
         let lost = |key: &Text<'_>| Error::new(ErrorKind::Io, "the store lost what was staged").in_entry(key);
@@ -110,7 +112,8 @@ impl<S: Store + ?Sized> Transaction for UndoLog<'_, S> {
 impl<S: Store + ?Sized> Drop for UndoLog<'_, S> {
     fn drop(&mut self) {
         for removal in locked(&self.staged).iter().filter_map(Staged::removal) {
-            // An error is being reported already, and no export reads a temporary key.
+            // A failure is ignored: another error is already being reported, and a leftover temporary key is never
+            // exported.
             let _ = self.store.apply(removal);
         }
     }

@@ -1,7 +1,8 @@
 //! Writes ZIP records without seeking, in the form that both of Chatbox's importers accept.
 //!
-//! The released importer walks the file from its start and takes every `PK\3\4` outside an entry's data for another
-//! entry. So sizes stand in the local headers, and that signature is kept harmless in the directory.
+//! The released importer reads the file from its start, and takes every `PK\3\4` outside the data of an entry for a new
+//! entry. So the sizes are written in the local headers, and the directory must not hold that signature where it would
+//! do harm.
 
 use std::io::{BufWriter, Write};
 
@@ -13,13 +14,15 @@ use crate::error::Result;
 use crate::limits;
 
 const LEVEL: i32 = 5;
-/// How much of a large entry is tried, to tell whether deflating it is worth the time.
+/// How many bytes of a large entry are deflated as a trial, to tell whether the whole is worth deflating.
 const SAMPLE: usize = 8 << 10;
 /// The most entries that need no ZIP64 end record.
 pub const CLASSIC_ENTRIES: usize = 65_534;
-/// The released importer recurses once for each entry in a 2 MiB read, so entries are padded to this average length.
+/// The released importer recurses once for each entry in a 2 MiB read, and overflows its stack on thousands of tiny
+/// entries. So entries are padded to this average length.
 const AVERAGE_ENTRY: u64 = 1200;
-/// How far entries may fall short of that before padding starts. Any 2 MiB then holds fewer than 2,000.
+/// How many bytes the entries may fall short of that average before padding starts. Any 2 MiB then holds fewer than
+/// 2,000 entries.
 const SHORTFALL_ALLOWED: u64 = 200 * AVERAGE_ENTRY;
 /// The id of the extra field that Android's tools pad with.
 const PADDING_ID: u16 = 0xD935;
@@ -40,7 +43,7 @@ pub struct Packed {
 pub struct Packer(Option<(Box<dyn Encoder>, Box<dyn Decoder>)>);
 
 impl Packer {
-    /// JSON, which gains a space in the one case in four billion that its CRC spells the signature.
+    /// Packs JSON. If its CRC happens to equal the signature of a local header, a space is added to change the CRC.
     pub fn json(&mut self, mut json: Vec<u8>, control: &Control) -> Result<Packed> {
         let mut crc = Crc32::of(&json);
         if crc.to_le_bytes() == LOCAL_SIGNATURE {
@@ -50,7 +53,7 @@ impl Packer {
         self.pack(json, crc, limits::JSON_ENTRY, true, control)
     }
 
-    /// Any bytes. They are deflated only if that makes them smaller, which it does for few images.
+    /// Packs an image or attachment. It is only deflated if that makes it smaller, which is rare for an image.
     pub fn resource(&mut self, bytes: Vec<u8>, control: &Control) -> Result<Packed> {
         let shrinks = match bytes[bytes.len() / 2..].get(..SAMPLE) {
             Some(sample) => self.deflate(sample, control)?.len() < SAMPLE * 49 / 50,
@@ -85,18 +88,22 @@ pub struct ZipWriter<W: Write> {
     /// The DOS time and date of every entry.
     stamp: [u8; 4],
     offset: u64,
+    /// The uncompressed size of the entries so far.
     content: u64,
+    /// How many bytes the recent entries are short of [`AVERAGE_ENTRY`] each.
     shortfall: u64,
     entries: usize,
     directory: Record,
-    /// Entries whose directory records would hold the signature.
+    /// The entries whose directory records will hold the signature. They are written last.
     held_back: Vec<(String, Packed)>,
 }
 
 impl<W: Write> ZipWriter<W> {
-    /// `time` is as [`pwarc_core::time::format_iso`] writes it.
+    /// `time` is the time of every entry, in the form that [`pwarc_core::time::format_iso`] writes.
     pub fn new(out: W, time: &str) -> Self {
-        let part = |at: usize, len: usize| time.get(at..at + len).and_then(|part| part.parse().ok()).unwrap_or(1u32);
+        let part = |offset: usize, len: usize| {
+            time.get(offset..offset + len).and_then(|part| part.parse().ok()).unwrap_or(1u32)
+        };
         let date = part(0, 4).saturating_sub(1980).min(127) << 9 | part(5, 2) << 5 | part(8, 2);
         Self {
             out: BufWriter::with_capacity(256 << 10, out),
@@ -110,7 +117,7 @@ impl<W: Write> ZipWriter<W> {
         }
     }
 
-    /// `name` is ASCII and passes the path rules.
+    /// Adds an entry. `name` must be ASCII and a safe relative path.
     pub fn add(&mut self, name: &str, entry: Packed) -> Result<()> {
         if self.offset > 0 && self.common_fields(name, &entry).windows(4).any(|bytes| bytes == LOCAL_SIGNATURE) {
             self.held_back.push((name.to_owned(), entry));
@@ -121,8 +128,9 @@ impl<W: Write> ZipWriter<W> {
 
     /// Writes the last entry and the directory. Returns the number of entries and the size of the file.
     pub fn finish(mut self, name: &str, last: &Packed) -> Result<(usize, u64)> {
-        // The importer ignores a false header whose name would run past the end of the file. It reads that name's
-        // length from the low half of the entry's offset, so such entries go last and at a high enough offset.
+        // The importer takes a signature in the directory for a local header, but ignores it if its name would run past
+        // the end of the file. It finds the length of that name where the directory has the low half of the entry's
+        // offset. So these entries go last, after enough padding to make that number large.
         let held_back = std::mem::take(&mut self.held_back);
         if !held_back.is_empty() {
             let names = held_back.iter().map(|(name, _)| name.len()).chain([name.len()]);
@@ -149,7 +157,8 @@ impl<W: Write> ZipWriter<W> {
         Ok((self.entries, self.offset))
     }
 
-    /// From the version needed to the length of the name, which both headers share.
+    /// The fields that the local header and the directory record share, from the version needed to the length of the
+    /// name.
     fn common_fields(&self, name: &str, entry: &Packed) -> Vec<u8> {
         let mut fields = Record::default();
         fields.u16(20).u16(0).u16(if entry.deflated { 8 } else { 0 }).bytes(&self.stamp);
@@ -176,12 +185,12 @@ impl<W: Write> ZipWriter<W> {
         self.put(&entry.bytes)
     }
 
-    /// The length of the extra field for an entry that is `len` bytes without it.
+    /// The length of the padding for an entry that is `len` bytes long without it.
     fn padding(&mut self, len: u64) -> u16 {
         const SMALLEST_FIELD: u64 = 6;
         let shortfall = (self.shortfall + AVERAGE_ENTRY).saturating_sub(len);
         let mut padding = shortfall.checked_sub(SHORTFALL_ALLOWED).map_or(0, |excess| excess.max(SMALLEST_FIELD));
-        // The next entry's offset goes into the directory.
+        // The offset of the next entry is written to the directory, so it must not equal the signature either.
         if self.offset + len + padding == u64::from(u32::from_le_bytes(LOCAL_SIGNATURE)) {
             padding += SMALLEST_FIELD;
         }
@@ -195,7 +204,7 @@ impl<W: Write> ZipWriter<W> {
     }
 }
 
-/// Little-endian fields. The limits keep every value within its field.
+/// A record of little-endian fields. The limits of the format keep every value within its field.
 #[derive(Default)]
 struct Record(Vec<u8>);
 

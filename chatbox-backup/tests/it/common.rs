@@ -1,4 +1,5 @@
-//! Stores as JSON, `{"kv":{},"blobs":{},"meta":[]}`, and short ways to run the library.
+//! Helpers for the tests. A store is written as JSON in the form `{"kv":{},"blobs":{},"meta":[]}`, which holds its
+//! values, its blobs and its list records.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,10 +8,10 @@ use chatbox_backup::{Backup, Blob, Change, ExportOptions, ImportOptions, Importe
 use pwarc_core::Control;
 use pwarc_core::json::{Json, Object};
 
-/// The clock of the fixtures.
+/// The time at which the fixtures were made.
 pub const NOW: i64 = 1_785_585_600_000;
 pub const KEYLESS: [Item; 3] = [Item::Settings, Item::Conversations, Item::Copilots];
-pub const WHOLE: [Item; 4] = [Item::Settings, Item::Keys, Item::Conversations, Item::Copilots];
+pub const WITH_KEYS: [Item; 4] = [Item::Settings, Item::Keys, Item::Conversations, Item::Copilots];
 
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -48,6 +49,7 @@ pub fn store(json: &str) -> MemoryStore {
     store_of(&parse(json))
 }
 
+/// The content of a store as JSON, the reverse of [`store_of`].
 pub fn dump(store: &MemoryStore) -> Json<'static> {
     let values = store.keys().unwrap().into_iter().map(|key| (key.clone(), parse(store.value(&key).unwrap().unwrap())));
     let blobs =
@@ -75,6 +77,7 @@ pub fn backup_of(source: &dyn Source, items: &[Item]) -> Backup {
     Backup::from_source(zip_of(source, items)).unwrap()
 }
 
+/// Merges or converts `backups`, and opens the result.
 pub fn merged(backups: &[Backup], options: &ExportOptions) -> Backup {
     let mut zip = Vec::new();
     chatbox_backup::merge(backups, &mut zip, options, &Control::new()).unwrap();
@@ -85,7 +88,7 @@ pub fn import(backup: &Backup, store: &dyn Store) -> Imported {
     chatbox_backup::import(backup, store, &ImportOptions::new().at_time(NOW), &Control::new()).unwrap()
 }
 
-/// An empty store after it imports `backup`.
+/// The content of an empty store after `backup` is imported into it.
 pub fn imported(backup: &Backup) -> Json<'static> {
     let store = MemoryStore::new();
     import(backup, &store);
@@ -104,7 +107,8 @@ pub fn object<'j>(json: &'j mut Json<'static>, path: &str) -> &'j mut Object<'st
     at(json, path).as_object_mut().unwrap()
 }
 
-/// Every leaf by its path, whatever the order of members, the spelling, and the value of a generated UUID.
+/// Every leaf of `json` by its path, for comparisons that ignore the order of members, the spelling and generated
+/// UUIDs.
 pub fn leaves(json: &Json<'_>) -> BTreeMap<String, String> {
     fn walk(json: &Json<'_>, path: String, out: &mut BTreeMap<String, String>) {
         let shown = |text: &pwarc_core::json::Text<'_>| without_uuids(&text.to_wtf8().escape_ascii().to_string());
@@ -145,7 +149,8 @@ pub fn assert_same(found: &Json<'_>, expected: &Json<'_>, what: &str) {
     assert!(differences.is_empty(), "{what}:\n{}", differences.join("\n"));
 }
 
-/// A store with one chat for each `(id, texts)`. Each letter is a message, with itself as id and text.
+/// A store with one chat for each `(id, texts)`. Each letter of `texts` becomes a message that has this letter as its
+/// id and its text.
 pub fn chats(chats: &[(&str, &str)]) -> MemoryStore {
     let chat = |(id, texts): &(&str, &str)| {
         let message =

@@ -51,7 +51,7 @@ fn settings_are_left_out_by_default() {
 
 #[test]
 fn the_items_do_not_claim_keys_or_settings_that_the_source_lacks() {
-    assert_eq!(merged(&[open("full.zip")], &options(&WHOLE)).manifest().unwrap().items, KEYLESS);
+    assert_eq!(merged(&[open("full.zip")], &options(&WITH_KEYS)).manifest().unwrap().items, KEYLESS);
     assert!(!merged(&[open("ids.zip")], &options(&KEYLESS)).manifest().unwrap().items.contains(&Item::Settings));
 }
 
@@ -94,7 +94,7 @@ fn c19_without_keys_the_folder_in_an_attachments_key_is_hidden() {
         assert!(!store.to_string().contains("ann") && !keyless.manifest().unwrap().to_json().contains("ann"));
         let raw = at(&mut store, "kv/session:a/messages/0/files/0/rawStorageKey").as_str_lossy().unwrap().into_owned();
         assert_eq!(store["blobs"][&raw], "raw");
-        assert_eq!(merged(&[keyless, backup_of(&source, &WHOLE)], &options(&WHOLE)).chats().len(), 1);
+        assert_eq!(merged(&[keyless, backup_of(&source, &WITH_KEYS)], &options(&WITH_KEYS)).chats().len(), 1);
     }
 }
 
@@ -138,9 +138,9 @@ fn cancellation_leaves_no_file() {
 
 #[test]
 fn a_list_of_ids_picks_exactly_those_chats_even_if_it_is_empty() {
-    let backups = [backup_of(&chats(&[("a", "a"), ("ab", "b"), ("a-diverged-2", "c")]), &WHOLE)];
+    let backups = [backup_of(&chats(&[("a", "a"), ("ab", "b"), ("a-diverged-2", "c")]), &WITH_KEYS)];
     let only = |ids: &[&'static str]| {
-        options(&WHOLE).only_chats(&ids.iter().map(|id| (*id).into()).collect::<Vec<chatbox_backup::Text<'_>>>())
+        options(&WITH_KEYS).only_chats(&ids.iter().map(|id| (*id).into()).collect::<Vec<chatbox_backup::Text<'_>>>())
     };
     assert_eq!(summary(&imported(&merged(&backups, &only(&["a"])))), ["a=a"]);
     assert_eq!(merged(&backups, &only(&[])).chats().len(), 0);

@@ -16,7 +16,8 @@ use pwarc_testkit::{read_tree, write_tree};
 
 use crate::common::*;
 
-/// A store whose `nth` call fails, though a write still happens; or, with a flag, cancels the work.
+/// A store whose `nth` call reports a failure, even though a write has happened. If it has a `cancel` flag, that call
+/// cancels the work instead.
 struct Flaky {
     store: MemoryStore,
     nth: usize,
@@ -99,8 +100,9 @@ fn import_into(folder: &Path, backup: &Backup, control: &Control) -> Result<Impo
     chatbox_backup::import(backup, &FolderStore::open_or_new(folder, control)?, &ImportOptions::new(), control)
 }
 
+/// The content of a folder store, as a backup that can be compared.
 fn content(folder: &Path) -> Vec<u8> {
-    zip_of(&FolderStore::open_or_new(folder, &Control::new()).unwrap(), &WHOLE)
+    zip_of(&FolderStore::open_or_new(folder, &Control::new()).unwrap(), &WITH_KEYS)
 }
 
 #[test]
@@ -108,12 +110,12 @@ fn c30_a_folder_has_the_old_content_or_the_new_after_any_fault_and_a_rerun_conve
     let grown = store(
         r#"{"kv":{"session:a":{"id":"a","name":"A","messages":[{"pictures":[{"storageKey":"k"}]}]},"myCopilots":[]},"blobs":{"k":"x"}}"#,
     );
-    let backup = backup_of(&grown, &WHOLE);
+    let backup = backup_of(&grown, &WITH_KEYS);
     let control = Control::new();
     for is_new in [true, false] {
         let model = scratch();
         if !is_new {
-            import_into(model.path(), &backup_of(&chats(&[("a", ""), ("b", "x")]), &WHOLE), &control).unwrap();
+            import_into(model.path(), &backup_of(&chats(&[("a", ""), ("b", "x")]), &WITH_KEYS), &control).unwrap();
         }
         let start = read_tree(model.path());
         let old = content(model.path());
@@ -139,12 +141,12 @@ fn c30_a_folder_has_the_old_content_or_the_new_after_any_fault_and_a_rerun_conve
 #[test]
 fn a_replaced_backup_is_the_old_or_the_new_after_any_fault() {
     let store = chats(&[("a", "x")]);
-    let new = zip_of(&store, &WHOLE);
+    let new = zip_of(&store, &WITH_KEYS);
     every_fault(
         |root| fs::write(root.join("b.zip"), "old").unwrap(),
         |root, control| {
             to_file(root.join("b.zip"), Existing::Replace, control, |out| {
-                export(&store, out, &options(&WHOLE), control)
+                export(&store, out, &options(&WITH_KEYS), control)
             })
         },
         |root, outcome| {
@@ -194,7 +196,7 @@ fn a_folder_whose_lock_file_cannot_be_written_can_be_read_but_not_changed() {
         _ => Ok(()),
     });
     let store = FolderStore::open(folder.path(), &control).unwrap();
-    assert_eq!(zip_of(&store, &WHOLE), expected);
+    assert_eq!(zip_of(&store, &WITH_KEYS), expected);
     assert!(chatbox_backup::import(&open("full.zip"), &store, &ImportOptions::new(), &control).is_err());
     assert_eq!(content(folder.path()), expected);
 }

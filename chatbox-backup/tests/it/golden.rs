@@ -1,4 +1,4 @@
-//! Our imports and exports beside Chatbox's own.
+//! Compares our imports and exports with those that Chatbox's own code made.
 
 use chatbox_backup::manifest::Manifest;
 use chatbox_backup::{Backup, ImportOptions, Item, MemoryStore, Source};
@@ -120,7 +120,7 @@ fn converting_changes_nothing_that_an_import_sees() {
     for name in NAMES.into_iter().chain(unimportable) {
         let original = open(&format!("{name}.zip"));
         let expected = imported(&original);
-        assert_same(&imported(&merged(&[original], &options(&WHOLE))), &expected, name);
+        assert_same(&imported(&merged(&[original], &options(&WITH_KEYS))), &expected, name);
     }
 }
 

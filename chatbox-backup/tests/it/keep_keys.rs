@@ -8,7 +8,7 @@ use crate::common::*;
 fn after(device: &str, incoming: &str) -> (Json<'static>, Vec<String>) {
     let with = |settings| store(&format!(r#"{{"kv":{{"settings":{settings}}}}}"#));
     let device = with(device);
-    let dropped = import(&backup_of(&with(incoming), &WHOLE), &device).dropped_keys;
+    let dropped = import(&backup_of(&with(incoming), &WITH_KEYS), &device).dropped_keys;
     let mut store = dump(&device);
     object(&mut store, "kv/settings").remove("memoryStateToken");
     (store["kv"]["settings"].clone(), dropped)
@@ -166,14 +166,14 @@ fn a_merge_names_each_key_that_it_leaves_out() {
     let backup = |key: &str, host: &str| {
         let provider = format!(r#"{{"apiKey":"{key}","apiHost":"https://{host}.example"}}"#);
         let settings = format!(r#"{{"memoryStateToken":"{key}{host}","providers":{{"a":{provider}}}}}"#);
-        backup_of(&store(&format!(r#"{{"kv":{{"settings":{settings}}}}}"#)), &WHOLE)
+        backup_of(&store(&format!(r#"{{"kv":{{"settings":{settings}}}}}"#)), &WITH_KEYS)
     };
     for (key, host, items, count) in [
-        ("", "two", &WHOLE[..], 1),
-        ("OTHER", "two", &WHOLE, 1),
-        ("OTHER", "one", &WHOLE, 1),
-        ("SECRET", "one", &WHOLE, 0),
-        ("", "one", &WHOLE, 0),
+        ("", "two", &WITH_KEYS[..], 1),
+        ("OTHER", "two", &WITH_KEYS, 1),
+        ("OTHER", "one", &WITH_KEYS, 1),
+        ("SECRET", "one", &WITH_KEYS, 0),
+        ("", "one", &WITH_KEYS, 0),
         ("", "two", &KEYLESS, 0),
     ] {
         let backups = [backup(key, host), backup("SECRET", "one")];

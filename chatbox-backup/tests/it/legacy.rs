@@ -54,7 +54,7 @@ fn c16_a_conversion_has_the_same_chats_and_a_warning_for_each_dangling_key() {
         let source = open(&format!("legacy/{name}.json"));
         let store = imported(&source);
         let dangling = source.verify(&Control::new()).unwrap().dangling;
-        let converted = merged(&[source], &options(&WHOLE));
+        let converted = merged(&[source], &options(&WITH_KEYS));
         for chat in converted.chats() {
             assert_eq!(parse(converted.chat(chat.id).unwrap().unwrap()), store["kv"][&format!("session:{}", chat.id)]);
         }
@@ -188,7 +188,7 @@ fn images_that_stayed_on_the_device_are_given_up_only_on_request() {
 #[test]
 fn an_unknown_key_is_named_when_it_is_left_out() {
     let backup = legacy(r#"{"configVersion":15,"__exported_at":"today","remoteConfig":{"a":1},"folders":[1]}"#);
-    let converted = convert(&backup, Vec::new(), &options(&WHOLE), &Control::new()).unwrap();
+    let converted = convert(&backup, Vec::new(), &options(&WITH_KEYS), &Control::new()).unwrap();
     for remarks in [converted.remarks, import(&backup, &MemoryStore::new()).remarks] {
         assert!(matches!(&remarks[..], [only] if only.ends_with(": `folders`")), "{remarks:?}");
     }

@@ -39,7 +39,8 @@ fn every_thread_and_branch_is_shown_and_every_file_is_linked() {
 #[test]
 fn old_messages_are_shown_as_the_app_loads_them() {
     let loaded = backup_of(&store_of(&read_json("legacy/v5-array.loaded.json")), &KEYLESS);
-    let ((files, text), (expected, _)) = (render(&open("legacy/v5-array.json")), render(&loaded));
+    let (files, text) = render(&open("legacy/v5-array.json"));
+    let (expected, _) = render(&loaded);
     assert_eq!(files.len(), 4);
     let lines = |files: Tree| {
         files
@@ -102,7 +103,7 @@ fn no_page_or_file_name_holds_a_key_that_an_export_removes() {
         r#"{"kv":{"settings":{"openaiKey":"Zq81xv0Lp2"},"session:a":{"id":"a","name":"My Zq81xv0Lp2",
         "messages":[{"error":"Refused Zq81xv0Lp2"}],"threads":[{"name":"Zq81xv0Lp2","messages":[]}]}}}"#,
     );
-    let backup = backup_of(&source, &WHOLE);
+    let backup = backup_of(&source, &WITH_KEYS);
     let (files, text) = render(&backup);
     assert!(!text.contains("Zq81") && text.contains(r"Refused \[removed\]"), "{text}");
     assert!(files.keys().all(|name| name.starts_with("My-removed-")));

@@ -5,10 +5,10 @@ use pwarc_core::json::Json;
 
 use crate::common::*;
 
-/// The result of merging the stores' backups, once it is known that importing them in turn gives the same chats.
+/// Merges the backups of `stores`. It also asserts that importing them one after another gives the same chats.
 fn join(stores: Vec<MemoryStore>) -> Json<'static> {
-    let backups: Vec<_> = stores.iter().map(|store| backup_of(store, &WHOLE)).collect();
-    let result = imported(&merged(&backups, &options(&WHOLE)));
+    let backups: Vec<_> = stores.iter().map(|store| backup_of(store, &WITH_KEYS)).collect();
+    let result = imported(&merged(&backups, &options(&WITH_KEYS)));
     let target = MemoryStore::new();
     backups.iter().for_each(|backup| drop(import(backup, &target)));
     assert_eq!(summary(&dump(&target)), summary(&result));
@@ -56,8 +56,8 @@ fn c29_only_what_a_message_says_makes_it_another() {
             "{other}"
         );
     }
-    let old = backup_of(&one_chat(&message(r#""content":"hello""#), ""), &WHOLE);
-    assert_eq!(merged(&[old, backup_of(&one_chat(&hello, ""), &WHOLE)], &options(&WHOLE)).chats().len(), 1);
+    let old = backup_of(&one_chat(&message(r#""content":"hello""#), ""), &WITH_KEYS);
+    assert_eq!(merged(&[old, backup_of(&one_chat(&hello, ""), &WITH_KEYS)], &options(&WITH_KEYS)).chats().len(), 1);
 }
 
 fn with_picture(more: &str, blobs: &str) -> MemoryStore {
@@ -83,7 +83,7 @@ fn c25_one_key_with_two_contents_keeps_both() {
 fn a_picture_that_one_device_lost_comes_from_the_other() {
     let more = r#",{"id":"2","contentParts":[{"type":"text","text":"b"}]}"#;
     let device = with_picture("", r#""k":"one""#);
-    import(&backup_of(&with_picture(more, ""), &WHOLE), &device);
+    import(&backup_of(&with_picture(more, ""), &WITH_KEYS), &device);
     let joined = join(vec![with_picture("", ""), with_picture(more, r#""k":"one""#)]);
     for mut store in [dump(&device), joined] {
         assert_eq!((summary(&store), picture_of(&mut store, "s")), (vec!["s=ab".to_owned()], "one".to_owned()));
@@ -113,19 +113,19 @@ fn copilots_memories_and_keys_of_both_devices_are_kept() {
 #[test]
 fn a_chat_of_the_store_that_cannot_be_read_is_not_overwritten() {
     let device = store(r#"{"kv":{"session:s":{"id":"s","messages":"torn"}}}"#);
-    assert_eq!(import(&backup_of(&chats(&[("s", "a")]), &WHOLE), &device).diverged, 1);
+    assert_eq!(import(&backup_of(&chats(&[("s", "a")]), &WITH_KEYS), &device).diverged, 1);
     assert_eq!(dump(&device)["kv"]["session:s"]["messages"], "torn");
 }
 
 #[test]
 fn a_picture_that_is_damaged_in_one_backup_comes_from_the_other() {
-    let sound = zip_of(&with_picture("", r#""k":"one""#), &WHOLE);
+    let sound = zip_of(&with_picture("", r#""k":"one""#), &WITH_KEYS);
     let (name, at, _) = local_entries(&sound).into_iter().find(|(name, ..)| name.contains("resources/")).unwrap();
     let mut damaged = sound.clone();
     damaged[at + 30 + name.len()] ^= 1;
     let backups = [damaged, sound].map(|zip| Backup::from_source(zip).unwrap());
     assert!(backups[0].blob(&"k".into()).is_err());
-    let mut store = imported(&merged(&backups, &options(&WHOLE).skip_broken(true)));
+    let mut store = imported(&merged(&backups, &options(&WITH_KEYS).skip_broken(true)));
     assert_eq!(picture_of(&mut store, "s"), "one");
 }
 
@@ -151,15 +151,19 @@ fn a_persona_loses_no_word_unless_it_is_replaced() {
         let replace = chatbox_backup::ImportOptions::new().replace(true);
         chatbox_backup::import(&backup, &device, &replace, &pwarc_core::Control::new()).unwrap();
         assert_eq!(persona(&dump(&device)), persona(&imported(&backup)));
-        assert_eq!(persona(&imported(&merged(&[backup_of(&with(ours), &WHOLE), backup], &options(&WHOLE)))), both);
+        assert_eq!(
+            persona(&imported(&merged(&[backup_of(&with(ours), &WITH_KEYS), backup], &options(&WITH_KEYS)))),
+            both
+        );
     }
 }
 
-/// What merging gives and remarks, then what importing in turn does.
+/// The resulting store and the remarks, first of merging the two stores' backups and then of importing one after the
+/// other.
 fn both_ways(stores: [MemoryStore; 2]) -> [(Json<'static>, String); 2] {
-    let backups = stores.each_ref().map(|store| backup_of(store, &WHOLE));
+    let backups = stores.each_ref().map(|store| backup_of(store, &WITH_KEYS));
     let mut zip = Vec::new();
-    let done = chatbox_backup::merge(&backups, &mut zip, &options(&WHOLE), &pwarc_core::Control::new()).unwrap();
+    let done = chatbox_backup::merge(&backups, &mut zip, &options(&WITH_KEYS), &pwarc_core::Control::new()).unwrap();
     let target = MemoryStore::new();
     let remarks: Vec<_> = backups.iter().flat_map(|backup| import(backup, &target).remarks).collect();
     [(imported(&Backup::from_source(zip).unwrap()), done.remarks.join("\n")), (dump(&target), remarks.join("\n"))]
@@ -265,14 +269,14 @@ fn c29_a_keyless_copy_and_its_original_stay_one_however_often_they_are_merged() 
     let target = MemoryStore::new();
     let mut joined = backup_of(&device, &KEYLESS);
     for _ in 0..2 {
-        joined = merged(&[joined, backup_of(&device, &WHOLE)], &options(&KEYLESS));
+        joined = merged(&[joined, backup_of(&device, &WITH_KEYS)], &options(&KEYLESS));
         assert_eq!(
             imported(&joined)["kv"]["myCopilots"].to_string(),
             r#"[{"id":"c","name":"C","prompt":"Say [removed]."}]"#
         );
     }
     import(&joined, &target);
-    import(&backup_of(&device, &WHOLE), &target);
+    import(&backup_of(&device, &WITH_KEYS), &target);
     for key in ["myCopilots", "session:a"] {
         assert_eq!(dump(&target)["kv"][key], parse(json)["kv"][key]);
     }

@@ -11,21 +11,21 @@ use pwarc_testkit::{Rng, seeded};
 
 use crate::common::*;
 
-/// As JSON spells them.
-const ODD: [&str; 10] = ["a", "A", "..", "a/b", "CON", r"\ud83d", r"\u0000\n", "温", "a-diverged-2", r#"\"\\"#];
+/// Awkward ids and texts, in their JSON spelling.
+const AWKWARD: [&str; 10] = ["a", "A", "..", "a/b", "CON", r"\ud83d", r"\u0000\n", "温", "a-diverged-2", r#"\"\\"#];
 const BLOBS: [&str; 5] = ["", "text", "\u{FEFF}温", "data:image/png;base64,AAEC", "data:text/plain;base64,dGV4dA=="];
 
-/// A store in which few ids, keys and texts recur, so that two of them overlap in every way.
+/// A random store. It draws on few ids, keys and texts, so that two such stores overlap in every possible way.
 fn generate(seed: u64) -> MemoryStore {
     let mut rng = Rng::new(seed);
     let mut values = Vec::new();
     let mut records = Vec::new();
     let mut keys = BTreeSet::new();
-    for id in ODD.into_iter().filter(|_| Rng::new(seed).one_in(2) || rng.one_in(3)).collect::<Vec<_>>() {
+    for id in AWKWARD.into_iter().filter(|_| Rng::new(seed).one_in(2) || rng.one_in(3)).collect::<Vec<_>>() {
         let mut list = || {
             let messages = (0..rng.below(3)).map(|number| {
-                let text = ODD[number + usize::from(rng.one_in(4)) * 5];
-                let key = rng.pick(&ODD);
+                let text = AWKWARD[number + usize::from(rng.one_in(4)) * 5];
+                let key = rng.pick(&AWKWARD);
                 let image = rng.one_in(4).then(|| format!(r#",{{"type":"image","storageKey":"{key}"}}"#));
                 keys.extend(image.is_some().then_some(key));
                 format!(
@@ -38,11 +38,11 @@ fn generate(seed: u64) -> MemoryStore {
         let main = list();
         let thread = list();
         let fork = list();
-        let head = format!(r#""id":"{id}","name":"{}""#, rng.pick(&ODD));
+        let head = format!(r#""id":"{id}","name":"{}""#, rng.pick(&AWKWARD));
         values.push(format!(r#""session:{id}":{{{head},{main},"threads":[{{{thread}}}],"messageForksHash":{{"0":{{"lists":[{{{fork}}}]}}}}}}"#));
         records.push(format!(r#"{{{head},"sortOrder":{},"createdAt":1.5}}"#, rng.below(9)));
     }
-    values.push(format!(r#""myCopilots":[{{"id":"c","name":"C","prompt":"{}"}}]"#, rng.pick(&ODD)));
+    values.push(format!(r#""myCopilots":[{{"id":"c","name":"C","prompt":"{}"}}]"#, rng.pick(&AWKWARD)));
     let blobs: Vec<_> = keys.iter().map(|key| format!(r#""{key}":"{}""#, rng.pick(&BLOBS))).collect();
     store(&format!(
         r#"{{"kv":{{{}}},"blobs":{{{}}},"meta":[{}]}}"#,
@@ -52,7 +52,8 @@ fn generate(seed: u64) -> MemoryStore {
     ))
 }
 
-/// Every message as its chat's family, its id, its text and the content of its picture.
+/// Every message of a store, described by the original id of its chat, its own id, its text and the content of its
+/// picture.
 fn messages(store: &Json<'_>) -> BTreeSet<String> {
     let mut all = BTreeSet::new();
     for (_, chat) in store["kv"].as_object().unwrap().iter().filter(|(_, chat)| chat.get("messages").is_some()) {
@@ -75,7 +76,7 @@ fn messages(store: &Json<'_>) -> BTreeSet<String> {
 }
 
 fn copy(backup: &Backup) -> Backup {
-    merged(std::slice::from_ref(backup), &options(&WHOLE))
+    merged(std::slice::from_ref(backup), &options(&WITH_KEYS))
 }
 
 proptest! {
@@ -96,13 +97,13 @@ proptest! {
     #[test]
     fn c29_merging_loses_nothing_and_is_idempotent(seeds: [u64; 3]) {
         let stores = seeds.map(generate);
-        let backups = || stores.iter().map(|store| backup_of(store, &WHOLE));
+        let backups = || stores.iter().map(|store| backup_of(store, &WITH_KEYS));
         let expected: BTreeSet<_> = stores.iter().flat_map(|store| messages(&dump(store))).collect();
-        let joined = merged(&backups().collect::<Vec<_>>(), &options(&WHOLE));
+        let joined = merged(&backups().collect::<Vec<_>>(), &options(&WITH_KEYS));
         let once = imported(&joined);
         prop_assert_eq!(&messages(&once), &expected);
         for again in backups().chain([copy(&joined)]) {
-            prop_assert_eq!(&imported(&merged(&[copy(&joined), again], &options(&WHOLE))), &once);
+            prop_assert_eq!(&imported(&merged(&[copy(&joined), again], &options(&WITH_KEYS))), &once);
         }
 
         let target = MemoryStore::new();

@@ -134,7 +134,8 @@ fn zip(entries: &[(&str, &[u8])]) -> Vec<u8> {
 
 const CHAT: &[u8] = b"\xEF\xBB\xBF{\"id\":\"a\",\"name\":\"A\",\"messages\":[],\"later\":\"k\"}";
 
-/// A manifest with an unknown field in every object, for [`CHAT`] and a resource that only such a field refers to.
+/// A manifest that has an unknown field in every object. It lists [`CHAT`], and a resource that the chat refers to only
+/// from an unknown field.
 fn manifest() -> String {
     let file = |path: &str, bytes: &[u8]| {
         let checksum = format!(r#"{{"algorithm":"sha256","value":"{}"}}"#, Digest::of(bytes));
@@ -273,7 +274,7 @@ fn c16_dangling_references_are_reported_and_are_no_damage() {
     );
 }
 
-/// `bytes` with `len` zeros at the offset `at`.
+/// A source that reads as `bytes` with `len` zeros inserted at the offset `at`.
 struct WithGap {
     bytes: Vec<u8>,
     at: u64,
@@ -301,12 +302,12 @@ impl ReadAt for WithGap {
 
 #[test]
 fn c4_offsets_that_wrapped_past_four_gibibytes_are_read() {
-    let zip = zip_of(&chats(&[("a", "a"), ("b", "b"), ("c", "c"), ("d", "d")]), &WHOLE);
+    let zip = zip_of(&chats(&[("a", "a"), ("b", "b"), ("c", "c"), ("d", "d")]), &WITH_KEYS);
     let entries = local_entries(&zip);
     let expected = imported(&Backup::from_source(zip.clone()).unwrap());
     let end = zip.len() - 22;
     let directory = u32::from_le_bytes(zip[end + 16..][..4].try_into().unwrap()) as usize;
-    // The first offset to wrap is that of a chat, of the manifest or of the directory.
+    // Try a chat, the manifest and the directory as the first thing that lies past 4 GiB.
     for first in [entries[2].1, entries[4].1, directory] {
         let mut bytes = zip.clone();
         let at = entries[1].1 as u64;
@@ -329,7 +330,7 @@ fn c4_offsets_that_wrapped_past_four_gibibytes_are_read() {
 #[test]
 fn a_backup_gives_its_settings_and_the_names_of_its_chats() {
     let source = store(r#"{"kv":{"settings":{"theme":1},"session:a":{"id":"a","name":"Tides","messages":[]}}}"#);
-    let backup = backup_of(&source, &WHOLE);
+    let backup = backup_of(&source, &WITH_KEYS);
     assert_eq!(backup.value("settings").unwrap().unwrap(), br#"{"theme":1}"#);
     assert_eq!(backup.value("myCopilots").unwrap(), None);
     assert_eq!(backup.chats().next().unwrap().name(), "Tides");

@@ -8,9 +8,9 @@ use crate::common::*;
 fn rescued(bytes: &[u8]) -> Option<Backup> {
     let backup = Backup::salvage(bytes.to_vec(), &Control::new()).ok()?;
     assert!(!backup.verify(&Control::new()).unwrap().is_sound());
-    let refused = convert(&backup, Vec::new(), &options(&WHOLE), &Control::new()).unwrap_err();
+    let refused = convert(&backup, Vec::new(), &options(&WITH_KEYS), &Control::new()).unwrap_err();
     assert_eq!(refused.kind(), ErrorKind::Damaged);
-    Some(merged(&[backup], &options(&WHOLE).skip_broken(true)))
+    Some(merged(&[backup], &options(&WITH_KEYS).skip_broken(true)))
 }
 
 fn ids(backup: Option<Backup>) -> Vec<String> {
@@ -21,7 +21,7 @@ fn ids(backup: Option<Backup>) -> Vec<String> {
 
 #[test]
 fn a_zip_file_that_is_cut_at_any_byte_gives_exactly_its_whole_chats() {
-    let zip = zip_of(&chats(&[("a", "x"), ("b", "y"), ("c", "z")]), &WHOLE);
+    let zip = zip_of(&chats(&[("a", "x"), ("b", "y"), ("c", "z")]), &WITH_KEYS);
     let entries = local_entries(&zip);
     let ends: Vec<_> = entries[1..].iter().map(|(_, offset, _)| *offset).collect();
     for len in 0..zip.len() {
@@ -50,13 +50,13 @@ fn a_file_of_chatbox_keeps_its_images_while_its_manifest_is_whole_and_its_chats_
 
 #[test]
 fn the_chats_of_an_attached_backup_are_not_taken_for_those_of_the_file() {
-    let bytes = zip_of(&chats(&[("inner", "x")]), &WHOLE);
+    let bytes = zip_of(&chats(&[("inner", "x")]), &WITH_KEYS);
     let mut noise = pwarc_testkit::Rng::new(1);
     let bytes = bytes.into_iter().chain((0..40_000).map(|_| noise.below(256) as u8)).collect();
     let outer = store(r#"{"kv":{"session:a":{"id":"a","name":"A","messages":[{"files":[{"rawStorageKey":"k"}]}]}}}"#);
     let blob = Some(Blob::Data { mime_type: "application/zip".into(), bytes });
     outer.apply(Change::Blob { key: "k".into(), blob }).unwrap();
-    let zip = &zip_of(&outer, &WHOLE)[..20_000];
+    let zip = &zip_of(&outer, &WITH_KEYS)[..20_000];
     assert!(zip.windows(14).any(|window| window == b"sessions/inner"));
     assert_eq!(ids(rescued(zip)), ["a"]);
 }

@@ -1,4 +1,4 @@
-//! Nothing that opens an account leaves without the item `key`, and everything else does.
+//! An export without the item `key` holds no credential, and keeps everything else.
 
 use chatbox_backup::{Backup, Item};
 use pwarc_core::json::Json;
@@ -6,7 +6,7 @@ use pwarc_core::{Control, Digest};
 
 use crate::common::*;
 
-/// Everything that a backup gives away.
+/// All the text that can be read from a backup.
 fn everything(backup: &Backup) -> String {
     imported(backup).to_string() + &backup.manifest().unwrap().to_json()
 }
@@ -28,7 +28,7 @@ fn c19_none_of_the_planted_secrets_leaves() {
             assert!(!everything(&backup).contains("FAKE-SECRET"), "{}", everything(&backup));
         }
     }
-    let whole = everything(&backup_of(&source, &WHOLE));
+    let whole = everything(&backup_of(&source, &WITH_KEYS));
     let has = |number: u32| {
         whole.contains(&format!("FAKE-SECRET-{number}\"")) || whole.contains(&format!("FAKE-SECRET-{number}@"))
     };
@@ -64,7 +64,7 @@ const PLACES: &[&str] = &[
 fn c19_secrets_in_other_fields_and_spellings_do_not_leave() {
     for secret in ["FAKE-SECRET-9", "hunter", "Zq81xv0Lp2"] {
         for place in PLACES {
-            // Each gets a secret of its own, so that none is found only because another gave it away.
+            // Each `$` gets a different secret, so that none is removed only because it was learned from another field.
             let settings = place.split('$').enumerate().map(|(at, part)| {
                 if at == 0 { part.to_owned() } else { format!("{secret}{}{part}", "x".repeat(at).replace("xx", "y")) }
             });
@@ -139,7 +139,7 @@ fn c19_an_error_does_not_quote_what_the_settings_lose() {
     let chat = format!(r#"{{"id":"a","name":"A","settings":{{"modelId":"gpt-4o-mini"}},"messages":[{message}]}}"#);
     let source = store(&format!(r#"{{"kv":{{"settings":{settings},"session:a":{chat}}}}}"#));
     let items = [Item::Conversations];
-    for backup in [backup_of(&source, &items), merged(&[backup_of(&source, &WHOLE)], &options(&items))] {
+    for backup in [backup_of(&source, &items), merged(&[backup_of(&source, &WITH_KEYS)], &options(&items))] {
         let left = everything(&backup);
         assert!(!left.contains("LEAK") && left.contains("[removed]. Trace a1b2c3d4"), "{left}");
         assert!(left.contains(r#""modelId":"gpt-4o-mini""#), "{left}");
@@ -166,7 +166,7 @@ fn keys_are_not_promised_from_a_backup_that_was_made_without_them() {
         (legacy(r#","__exported_items":["setting","key"]"#), true),
         (legacy(r#","__exported_items":["setting"]"#), false),
     ] {
-        let done = chatbox_backup::convert(&backup, Vec::new(), &options(&WHOLE), &Control::new()).unwrap();
+        let done = chatbox_backup::convert(&backup, Vec::new(), &options(&WITH_KEYS), &Control::new()).unwrap();
         let is_warned = done.remarks.iter().any(|remark| remark.contains("keep it private"));
         assert_eq!((done.items.contains(&Item::Keys), is_warned), (has_keys, !has_keys));
     }
@@ -188,8 +188,8 @@ fn c19_a_path_keeps_only_the_words_of_known_apis() {
     }
 }
 
-/// Values of a store that make `$` known as a credential.
-const TELLERS: &[&str] = &[
+/// Store values that each reveal that `$` is a credential.
+const CREDENTIAL_SOURCES: &[&str] = &[
     r#""settings":{"providers":{"p":{"apiKey":"$"}}}"#,
     r#""settings":{"proxy":"http://u:$@h.example"}"#,
     r#""settings":{"providers":{"p":{"apiHost":"https://h.example?key=$"}}}"#,
@@ -204,25 +204,27 @@ const TELLERS: &[&str] = &[
     r#""session:z":{"id":"z","name":"Z","messages":[{"errorExtra":{"headers":{"x-api-key":"$"}}}]}"#,
 ];
 
-/// A store with `$` in every kind of field but what was said.
-const ECHOES: &str = r#"{"kv":{
+/// A store with `$` in every kind of field except what was said. `SOURCE` stands for one of [`CREDENTIAL_SOURCES`].
+const COPIES_EVERYWHERE: &str = r#"{"kv":{
     "session:a":{"id":"a","name":"My $","picUrl":"https://h.example/$.png","future":{"a":["$"],"$":1},
         "backgroundImage":{"type":"url","url":"https://$.example/a.png"},"threads":[{"name":"$","messages":[]}],
         "messageForksHash":{"m":{"note":"$","lists":[]}},"messages":[{"error":"Nobody knows $ here"}]},
     "chat-session-settings":{"apiHost":"https://$.example.com/v1","iconUrl":"https://h.example/$.png","note":"a $"},
     "myCopilots":[{"id":"c","name":"$","prompt":"Say $."}],"copilot-memories":{"c":[{"id":"m","content":"$"}]},
-    "agent-soul":"I know $.",TELLER},"meta":[{"id":"a","name":"A","future":"$","sortOrder":1,"createdAt":1}]}"#;
+    "agent-soul":"I know $.",SOURCE},"meta":[{"id":"a","name":"A","future":"$","sortOrder":1,"createdAt":1}]}"#;
 
 #[test]
 fn c19_a_credential_that_is_known_anywhere_leaves_through_no_other_field() {
-    for (secret, teller) in ["hunter", "Zq81xv0Lp2"].into_iter().flat_map(|s| TELLERS.iter().map(move |t| (s, t))) {
-        let source = store(&ECHOES.replace("TELLER", teller).replace('$', secret));
-        let whole = [backup_of(&source, &WHOLE)];
+    for (secret, credential_source) in
+        ["hunter", "Zq81xv0Lp2"].into_iter().flat_map(|s| CREDENTIAL_SOURCES.iter().map(move |t| (s, t)))
+    {
+        let source = store(&COPIES_EVERYWHERE.replace("SOURCE", credential_source).replace('$', secret));
+        let whole = [backup_of(&source, &WITH_KEYS)];
         let all = options(&KEYLESS);
         let one = options(&KEYLESS).pick_chat("a");
         for backup in [backup_of(&source, &KEYLESS), merged(&whole, &all), merged(&whole, &one)] {
             let left = everything(&backup);
-            assert!(!left.to_lowercase().contains(&secret.to_lowercase()), "{teller}\nleft {left}");
+            assert!(!left.to_lowercase().contains(&secret.to_lowercase()), "{credential_source}\nleft {left}");
             assert!(left.contains("My [removed]") && left.contains("Nobody knows [removed] here"), "{left}");
         }
     }
@@ -277,8 +279,8 @@ fn a_model_that_an_error_names_is_not_taken_for_a_key() {
     assert!(everything(&backup_of(&source, &KEYLESS)).contains(own));
 }
 
-/// Nothing in it is a credential but what `SECRET` brings.
-const INNOCENT: &str = r#"{"kv":{
+/// A store without any credential, except for the field that replaces `SECRET`.
+const HARMLESS: &str = r#"{"kv":{
     "settings":{"providers":{"deepseek":{"apiHost":"http://localhost:8421/v1"},"custom-provider-0a1b2c3d-8421":{}},SECRET},
     "myCopilots":[{"id":"copilot-0a1b2c3d-8421","name":"C","prompt":"Write a test for each key point. 无论如何",
         "picUrl":"https://cdn.example/gh/a/b@main/c.png","avatar":{"type":"url","url":"https://h.example/a@2x.png"}}],
@@ -291,13 +293,13 @@ const INNOCENT: &str = r#"{"kv":{
 #[test]
 fn a_short_or_common_key_harms_no_id_model_link_or_sentence() {
     let exported = |secret: &str| {
-        let mut left = imported(&backup_of(&store(&INNOCENT.replace("SECRET", secret)), &KEYLESS));
+        let mut left = imported(&backup_of(&store(&HARMLESS.replace("SECRET", secret)), &KEYLESS));
         object(&mut left, "kv/settings").retain(|name, _| name == "providers");
         left
     };
     let keys = ["localhost", "1234", "8421", "key", "storage", "test", "prompt", "deepseek", "qwen", "copilot", "无"];
     let secrets = keys.map(|key| format!(r#""apiKey":"{key}""#));
-    let expected = parse(INNOCENT.replace(",SECRET", "").as_str());
+    let expected = parse(HARMLESS.replace(",SECRET", "").as_str());
     for secret in secrets.iter().map(String::as_str).chain([r#""args":["ssh://git@h.example/a"]"#]) {
         let left = exported(secret);
         for key in ["settings", "myCopilots", "copilot-memories", "session:a"] {
@@ -322,7 +324,7 @@ fn c19_a_picture_or_an_identifier_still_loses_a_real_key() {
 
 #[test]
 fn each_name_and_prompt_that_loses_a_key_is_named() {
-    let source = store(&ECHOES.replace("TELLER", TELLERS[0]).replace('$', "Zq81xv0Lp2"));
+    let source = store(&COPIES_EVERYWHERE.replace("SOURCE", CREDENTIAL_SOURCES[0]).replace('$', "Zq81xv0Lp2"));
     let exported = chatbox_backup::export(&source, Vec::new(), &options(&KEYLESS), &Control::new()).unwrap();
     let remarks = exported.remarks.iter().map(|remark| remark.replace(" what looks like a key was removed from", ""));
     let expected = [

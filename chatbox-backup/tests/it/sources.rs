@@ -77,7 +77,7 @@ fn a_detached_file_that_changes_is_a_failed_read_with_the_name_of_the_backup() {
     fs::copy(fixture("full.zip"), &path).unwrap();
     let backup = Backup::from_source(DetachedFile::open(&path, &control).unwrap()).unwrap().named("the laptop's");
     fs::write(&path, "other").unwrap();
-    let error = convert(&backup, Vec::new(), &options(&WHOLE).skip_broken(true), &control).unwrap_err();
+    let error = convert(&backup, Vec::new(), &options(&WITH_KEYS).skip_broken(true), &control).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Io);
     assert!(error.to_string().starts_with("the laptop's: ") && error.reason().contains("changed"), "{error}");
 }

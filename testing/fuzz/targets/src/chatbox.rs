@@ -33,7 +33,10 @@ pub fn settings(input: &[u8]) {
     });
     let mut zip = Vec::new();
     if export(&other, &mut zip, &keyless(), &control()).is_ok() {
-        import(&Backup::from_source(zip).unwrap(), &device, &ImportOptions::new(), &control()).unwrap();
+        let result = import(&Backup::from_source(zip).unwrap(), &device, &ImportOptions::new(), &control());
+        // An import refuses to write over settings that it cannot read.
+        let [own_settings, _] = split(input);
+        assert!(result.is_ok() || Json::parse(own_settings).is_err(), "{result:?}");
     }
 }
 

@@ -4,11 +4,10 @@
 
 use std::env;
 
+use agent_session::Control;
 use agent_session::open::OpenSessions;
 use agent_session::places::Environment;
 use agent_session::{Agent, Branch, Summary, Transcript};
-use pwarc_core::Control;
-use pwarc_core::names::{printable, printable_lines};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let home = env::home_dir().ok_or("no home folder")?;
@@ -16,22 +15,22 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let control = Control::new();
 
     let mut files = Vec::new();
-    for agent in Agent::ALL {
+    for &agent in Agent::ALL {
         files.extend(environment.session_files(agent, &control)?);
     }
     files.retain(|file| !agent_session::places::is_compressed(&file.path));
     files.sort_by_key(|file| std::cmp::Reverse(file.stat.modified));
 
-    let open = OpenSessions::look(&environment, &control)?;
     for file in files.iter().take(10) {
         let summary = Summary::open(&file.path)?;
+        let open = OpenSessions::of(file.agent, &environment, &control)?;
         let mark = if open.is_open(&file.path) { "open" } else { "" };
-        println!("{:6} {mark:4} {}", file.agent, printable(summary.title().unwrap_or(&summary.id)));
+        println!("{:6} {mark:4} {}", file.agent, summary.title().unwrap_or(&summary.id).escape_debug());
     }
     let Some(latest) = files.first() else { return Ok(()) };
     for message in Transcript::open(&latest.path)?.messages(Branch::Active, 0).rev().take(2).rev() {
         let message = message?;
-        message.texts().for_each(|text| println!("\n{}: {}", message.role, printable_lines(text)));
+        message.texts().for_each(|text| println!("\n{}: {}", message.role, text.escape_debug()));
     }
     Ok(())
 }

@@ -2,13 +2,41 @@
 
 use pwarc_core::json::{Json, Text};
 
+use crate::lines::{Line, MAX_LINE};
 use crate::message::{Block, Detail, Message, Role};
-use crate::{Agent, Line, MAX_LINE, claude, codex, pi};
+
+/// What the lines of one agent's session files mean.
+pub trait Reader: Sync {
+    /// Whether only this agent writes such a line. A file that no agent recognises is not a session.
+    fn recognises(&self, line: &Json<'_>) -> bool;
+
+    /// What one line says.
+    fn facts<'a>(&self, line: &'a Json<'a>, detail: Detail) -> Facts<'a>;
+}
+
+/// The earlier file that a session file continues. The agent cannot resume the session without it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Base {
+    /// That file's [page id](crate::files::AgentFiles::page_in_name).
+    pub page: String,
+    /// How many of its bytes come before this file's turns. `None` if the file does not say.
+    pub len: Option<u64>,
+}
 
 #[derive(Default)]
 pub struct Facts<'a> {
     /// The session's id, on the line that opens it.
     pub id: Option<String>,
+    /// The id of the session that the line says it belongs to.
+    pub stated_id: Option<String>,
+    /// The id of the session that this one was forked from.
+    pub forked_from: Option<String>,
+    /// The id of the session whose subagent wrote the line.
+    pub subagent_of: Option<String>,
+    pub base: Option<Base>,
+    /// For a line with a place in the conversation, whether it follows no earlier line.
+    pub is_start: Option<bool>,
     pub cwd: Option<String>,
     /// A time at which the session had begun.
     pub time: Option<i64>,
@@ -36,12 +64,8 @@ impl Detail {
 }
 
 impl<'a> Facts<'a> {
-    pub fn of(agent: Agent, line: &Line<'_>, json: &'a Json<'a>, detail: Detail) -> Self {
-        let mut facts = match agent {
-            Agent::Pi => pi::facts(json, detail),
-            Agent::Claude => claude::facts(json, detail),
-            Agent::Codex => codex::facts(json, detail),
-        };
+    pub fn of(reader: &dyn Reader, line: &Line<'_>, json: &'a Json<'a>, detail: Detail) -> Self {
+        let mut facts = reader.facts(json, detail);
         if line.is_cut() {
             let (size, limit) = (line.len >> 20, MAX_LINE >> 20);
             let text =
@@ -50,12 +74,5 @@ impl<'a> Facts<'a> {
             message.blocks.push(Block::Error(text));
         }
         facts
-    }
-}
-
-impl Message {
-    /// The message on one line of a session of `agent`, if there is one. System prompts are not messages.
-    pub fn of(agent: Agent, line: &Line<'_>, detail: Detail) -> Option<Self> {
-        Facts::of(agent, line, &line.json(detail.depth())?, detail).message
     }
 }

@@ -1,77 +1,16 @@
 //! Which agent wrote a file, and which session it is, from its first bytes and its name.
 
-use std::fmt;
 use std::path::Path;
 
-use pwarc_core::json::Json;
-
-use crate::message::{string, time_of};
-use crate::{Detail, Line, claude, codex, pi, split_lines};
+use crate::{Agent, Detail, Line, split_lines};
 
 /// How many of a file's first bytes [`identify`] looks at.
 pub const HEAD_LEN: usize = 16 << 10;
 
-/// A program that writes sessions.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Agent {
-    /// The Pi coding agent.
-    Pi,
-    /// Claude Code.
-    Claude,
-    /// Codex.
-    Codex,
-}
-
-impl Agent {
-    /// Every agent.
-    pub const ALL: [Self; 3] = [Self::Pi, Self::Claude, Self::Codex];
-
-    /// `pi`, `claude` or `codex`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pi => "pi",
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-        }
-    }
-
-    /// The agent with that [`name`](Self::name), in any letter case.
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|agent| agent.name().eq_ignore_ascii_case(name))
-    }
-
-    /// The agent that writes such a line.
-    pub(crate) fn of_line(json: &Json<'_>) -> Option<Self> {
-        let has = |key| json.get(key).is_some();
-        if json["type"] == "session" || (has("type") && has("id") && has("parentId")) {
-            Some(Self::Pi)
-        } else if codex::recognises(json) {
-            Some(Self::Codex)
-        } else {
-            claude::recognises(json).then_some(Self::Claude)
-        }
-    }
-
-    /// The session id that this agent puts in a file's name.
-    pub fn id_in_name(self, path: &Path) -> String {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let name = name.strip_suffix(".zst").unwrap_or(&name);
-        let stem = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).map_or(name, |(stem, _)| stem);
-        let id = match self {
-            Self::Pi => stem.split_once("Z_").map(|(_, id)| id),
-            Self::Codex => stem.strip_prefix("rollout-").and_then(|rest| rest.get("2026-01-01T00-00-00-".len()..)),
-            Self::Claude => None,
-        };
-        id.filter(|id| !id.is_empty()).unwrap_or(stem).to_owned()
-    }
-}
-
-impl fmt::Display for Agent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
-    }
-}
+/// Sessions show their agent within this many lines, so other JSON Lines files are given up after them.
+const MAX_FOREIGN_LINES: usize = 8;
+/// How many levels of a line are parsed.
+const DEPTH: usize = 2;
 
 /// Whose session a file is.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -101,41 +40,31 @@ pub struct Identity {
 /// assert_eq!(identify(b"plain text", "notes.txt".as_ref()), None);
 /// ```
 pub fn identify(head: &[u8], path: &Path) -> Option<Identity> {
-    let (mut agent, mut id, mut cwd) = (None, None, None);
-    let (mut started, mut parent) = (None, None);
-    // Sessions show their agent within a few lines, so other JSON Lines files are soon given up.
-    let mut patience = 8;
-    for line in split_lines(&head[..head.len().min(HEAD_LEN)]).filter(|line| !line.is_blank()) {
-        let unfinished = || Line::start_of(0, u64::MAX, line.bytes).json(2).filter(|_| !line.terminated);
-        let json = line.json(2).or_else(unfinished).unwrap_or_default();
-        agent = agent.or_else(|| Agent::of_line(&json));
-        started = started.or_else(|| time_of(&json["timestamp"]));
-        match agent {
-            Some(Agent::Pi) => {
-                if let Some(header) = pi::Header::of(&json) {
-                    (id, cwd) = (Some(header.id), header.cwd);
-                    parent = header.parent_session.map(|path| Agent::Pi.id_in_name(path.as_ref()));
-                }
+    let head = &head[..head.len().min(HEAD_LEN)];
+    let mut found: Option<Identity> = None;
+    for (number, line) in split_lines(head).filter(|line| !line.is_blank()).enumerate() {
+        // The last line may have been cut off by the end of the head.
+        let parse_start = || Line::start_of(0, u64::MAX, line.bytes).json(DEPTH).filter(|_| !line.terminated);
+        let json = line.json(DEPTH).or_else(parse_start).unwrap_or_default();
+        let Some(agent) = found.as_ref().map(|identity| identity.agent).or_else(|| Agent::of_line(&json)) else {
+            if number + 1 == MAX_FOREIGN_LINES {
                 break;
             }
-            Some(Agent::Codex) => {
-                let facts = codex::facts(&json, Detail::Text);
-                (id, cwd, parent) = (facts.id, facts.cwd, string(&json["payload"]["forked_from_id"]));
-                break;
-            }
-            Some(Agent::Claude) => cwd = string(&json["cwd"]),
-            None => patience -= 1,
+            continue;
+        };
+        let unknown = || Identity { agent, id: agent.id_in_name(path), cwd: None, started: None, parent: None };
+        let identity = found.get_or_insert_with(unknown);
+        let facts = agent.reader().facts(&json, Detail::Text);
+        identity.started = identity.started.or(facts.time);
+        identity.cwd = facts.cwd.filter(|cwd| !cwd.is_empty());
+        identity.parent = facts.forked_from;
+        if let Some(id) = facts.id {
+            identity.id = id;
+            break;
         }
-        if cwd.is_some() || patience == 0 {
+        if identity.cwd.is_some() {
             break;
         }
     }
-    let agent = agent?;
-    Some(Identity {
-        agent,
-        id: id.unwrap_or_else(|| agent.id_in_name(path)),
-        cwd: cwd.filter(|cwd| !cwd.is_empty()),
-        started,
-        parent,
-    })
+    found
 }

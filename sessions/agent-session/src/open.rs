@@ -1,157 +1,108 @@
 //! Which sessions a running agent has open.
 //!
-//! No agent locks its session or keeps it open as a file, so there are three other signs: the markers that pwarc's Pi
-//! extension writes, the working directories of `pi` processes, and Claude Code's pid files.
-//!
-//! A marker is a file `<pid>-<random>.json` in `open` below [`Environment::local_state_dir`], written by renaming:
-//!
-//! | Key | Value |
-//! |---|---|
-//! | `version` | 1. Later versions keep these keys |
-//! | `pid`, `host` | the process and its machine |
-//! | `session` | the absolute path of the session file, which may not exist yet; `null` if there is none |
-//! | `processStart` | optional: [`process::start_token`], which tells when the id has passed to another process |
-//! | `pidNamespace` | optional: [`process::pid_namespace`] |
-//!
-//! A marker counts while its process lives. The process of another host or namespace cannot be seen, so its marker
-//! counts for a day after it was last written; the extension writes it again every ten minutes.
+//! Two kinds of sign count: what the agent's processes [reveal](crate::files::AgentFiles::signs_of_use), and, on
+//! Linux, a descriptor that any visible process has on the file. An agent's own locks are
+//! [asked separately](crate::files::AgentFiles::is_locked).
 //!
 //! ```
-//! use agent_session::{open::OpenSessions, places::Environment};
+//! use agent_session::{Agent, Control, open::OpenSessions, places::Environment};
 //!
 //! # let home = tempfile::tempdir()?;
 //! let environment = Environment::new(home.path(), home.path());
-//! let open = OpenSessions::look(&environment, &pwarc_core::Control::new())?;
+//! let open = OpenSessions::of(Agent::Pi, &environment, &Control::new())?;
 //! assert!(!open.is_open(&home.path().join("session.jsonl")));
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
-use pwarc_core::fs::{Dir, Kind, optional};
-use pwarc_core::json::Json;
-use pwarc_core::process::{self, Host, Process};
-use pwarc_core::{Control, Limit};
+use pwarc_core::{Control, fs};
 
+use crate::Agent;
+use crate::files::Signs;
 use crate::places::Environment;
+pub use crate::process::Holder;
+use crate::process::OpenFiles;
 
-const PI_NAMES: &[&str] = &["pi", "pi-rpc"];
-const FOREIGN_MARKER_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
-const PID_FILE_LIMIT: Limit = Limit::new("the size of a pid file", 1 << 20);
-
-/// A process that has a session open.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Holder {
-    /// Its id.
-    pub pid: u32,
-    /// Its machine, if that is not this one.
-    pub other_host: Option<String>,
-}
-
-/// What was open at one moment. Look again just before removing or replacing a file.
-#[derive(Debug, Clone, Default)]
+/// The sessions of one agent that were open at one moment. Look again just before removing or replacing a file.
+#[derive(Debug, Clone)]
 pub struct OpenSessions {
-    /// The live markers, each with its session file, and again with that file's target if it is a link.
-    markers: Vec<(Holder, Option<PathBuf>)>,
-    /// Claude Code's processes, each with the name of its transcript.
-    claude_code: Vec<(Holder, String)>,
-    pi: Vec<Process>,
+    agent: Agent,
+    signs: Signs,
+    files: OpenFiles,
+    control: Control,
 }
 
 impl OpenSessions {
-    /// Reads the markers and pid files, and finds the running `pi` processes. It changes nothing.
+    /// Looks at the processes of `agent`, and at the files that any process has open. It changes nothing.
     ///
     /// # Errors
-    /// If a marker or its folder exists and cannot be read: then nothing is known to be closed.
-    pub fn look(environment: &Environment, control: &Control) -> io::Result<Self> {
-        let mut open = Self { pi: process::named(PI_NAMES), ..Self::default() };
-        let host = environment.host();
-        each_pid_file(&environment.local_state_dir().join("open"), control, |pid, marker, written| {
-            let session = marker["session"].as_str_lossy().map(|path| PathBuf::from(&*path));
-            let Some(holder) = marker_holder(pid, marker, written, &host) else { return };
-            let target = session.as_deref().filter(|path| path.is_symlink()).and_then(|link| link.canonicalize().ok());
-            open.markers.extend(target.map(|target| (holder.clone(), Some(target))));
-            open.markers.push((holder, session));
-        })?;
-        each_pid_file(&environment.claude_code_dir().join("sessions"), control, |pid, file, _| {
-            if let Some(id) = file["sessionId"].as_text().filter(|_| process::is_alive(pid)) {
-                open.claude_code.push((Holder { pid, other_host: None }, format!("{id}.jsonl")));
-            }
-        })?;
-        Ok(open)
+    /// If a file that would tell exists and cannot be read. No session of the agent is then known to be closed.
+    pub fn of(agent: Agent, environment: &Environment, control: &Control) -> io::Result<Self> {
+        let signs = agent.files().signs_of_use(environment, control)?;
+        Ok(Self { agent, signs, files: OpenFiles::look(), control: control.clone() })
     }
 
-    /// Whether a marker or one of Claude Code's pid files names the session file `path`.
+    /// Looks at Pi's sessions.
+    ///
+    /// # Errors
+    /// As for [`of`](Self::of).
+    pub fn look(environment: &Environment, control: &Control) -> io::Result<Self> {
+        Self::of(Agent::Pi, environment, control)
+    }
+
+    /// Whether a process has the file `path` open.
     pub fn is_open(&self, path: &Path) -> bool {
         self.holders(path).next().is_some()
     }
 
-    /// The processes that have the session file `path` open, through a link or under any name of its folder.
-    pub fn holders(&self, path: &Path) -> impl Iterator<Item = &Holder> {
-        let pi = self.markers.iter().filter(move |(_, open)| open.as_deref().is_some_and(|open| same_file(open, path)));
-        let claude_code = self.claude_code.iter().filter(move |(_, name)| path.file_name() == Some(OsStr::new(name)));
-        pi.map(|(holder, _)| holder).chain(claude_code.map(|(holder, _)| holder))
-    }
+    /// The processes that have the file `path` open, through a link or under any name of its folder. Each comes once.
+    pub fn holders(&self, path: &Path) -> impl Iterator<Item = Holder> + use<> {
+        let is_this_file = |open: &Option<PathBuf>| open.as_deref().is_some_and(|open| self.is_same_file(open, path));
+        let by_path = self.signs.by_path.iter().filter(|(_, open)| is_this_file(open)).map(|(holder, _)| holder);
+        let is_this_session = |id: &str| id == self.agent.id_in_name(path);
+        let by_id = self.signs.by_id.iter().filter(|(_, id)| is_this_session(id)).map(|(holder, _)| holder);
+        let by_descriptor = self.files.holders(path).into_iter().map(Holder::local);
 
-    /// The id of a `pi` process whose working directory is `project`.
-    pub fn pi_in(&self, project: &Path) -> Option<u32> {
-        self.each_pi_in(project).next()
-    }
-
-    /// Like [`pi_in`](Self::pi_in), for a Pi that has no marker, so that any session of the project may be its own.
-    pub fn unmarked_pi_in(&self, project: &Path) -> Option<u32> {
-        self.each_pi_in(project)
-            .find(|&pid| !self.markers.iter().any(|(by, _)| *by == Holder { pid, other_host: None }))
-    }
-
-    fn each_pi_in(&self, project: &Path) -> impl Iterator<Item = u32> {
-        let real = if self.pi.is_empty() { None } else { project.canonicalize().ok() };
-        self.pi.iter().filter(move |pi| pi.cwd == real.as_deref().unwrap_or(project)).map(|pi| pi.pid)
-    }
-}
-
-/// The process of a marker, unless it has ended.
-fn marker_holder(pid: u32, marker: &Json<'_>, written: SystemTime, host: &Host) -> Option<Holder> {
-    let text = |key| marker[key].as_str_lossy();
-    let agrees = |key, ours: Option<String>| text(key).zip(ours).map(|(theirs, ours)| theirs == ours);
-    let same_start = agrees("processStart", process::start_token(pid));
-    let their_host = text("host").unwrap_or(host.name().into());
-    // A laptop's name can change with its network while the process goes on.
-    let visible = same_start == Some(true)
-        || (host.may_be(&their_host) && agrees("pidNamespace", process::pid_namespace()) != Some(false));
-    if visible {
-        return (same_start != Some(false) && process::is_alive(pid)).then_some(Holder { pid, other_host: None });
-    }
-    let expired = written.elapsed().is_ok_and(|age| age > FOREIGN_MARKER_LIFE);
-    (!expired).then(|| Holder { pid, other_host: Some(their_host.into_owned()) })
-}
-
-/// Visits each `.json` file of `folder` that has a `pid`. One that does not parse is what a power cut left.
-fn each_pid_file(
-    folder: &Path,
-    control: &Control,
-    mut visit: impl FnMut(u32, &Json<'_>, SystemTime),
-) -> io::Result<()> {
-    let Some(dir) = optional(Dir::open(folder, control))? else { return Ok(()) };
-    for (name, kind) in dir.entries()? {
-        if kind == Kind::File
-            && name.as_encoded_bytes().ends_with(b".json")
-            && let Some(file) = optional(dir.open_file(&name))?
-            && let Ok(json) = Json::parse_shallow(&file.read_all(PID_FILE_LIMIT)?, 1)
-            && let Some(pid) = json["pid"].as_u64().and_then(|pid| pid.try_into().ok())
-        {
-            visit(pid, &json, file.stat()?.modified);
+        let mut holders = Vec::new();
+        for holder in by_path.chain(by_id).cloned().chain(by_descriptor) {
+            if !holders.contains(&holder) {
+                holders.push(holder);
+            }
         }
+        holders.into_iter()
     }
-    Ok(())
-}
 
-/// Whether two paths name one place. The file need not exist, and the disk is asked only when the names agree.
-fn same_file(a: &Path, b: &Path) -> bool {
-    let folder = |path: &Path| std::path::absolute(path).ok()?.parent()?.canonicalize().ok();
-    a == b || (a.file_name() == b.file_name() && folder(a).is_some_and(|real| Some(real) == folder(b)))
+    /// The id of one of the agent's processes that runs in `project`, and so may have loaded one of its sessions.
+    pub fn running_in(&self, project: &Path) -> Option<u32> {
+        self.each_running_in(project).next()
+    }
+
+    /// Like [`running_in`](Self::running_in), but only for a process that has not said which session is its own.
+    pub fn unmarked_in(&self, project: &Path) -> Option<u32> {
+        let is_marked = |pid| self.signs.by_path.iter().any(|(holder, _)| *holder == Holder::local(pid));
+        self.each_running_in(project).find(|&pid| !is_marked(pid))
+    }
+
+    /// The same as [`unmarked_in`](Self::unmarked_in).
+    pub fn unmarked_pi_in(&self, project: &Path) -> Option<u32> {
+        self.unmarked_in(project)
+    }
+
+    fn each_running_in(&self, project: &Path) -> impl Iterator<Item = u32> {
+        let running = &self.signs.by_project;
+        let real_path = if running.is_empty() { None } else { self.real_path(project) };
+        running.iter().filter(move |(_, cwd)| cwd == real_path.as_deref().unwrap_or(project)).map(|(pid, _)| *pid)
+    }
+
+    /// Whether two paths name one place. The file need not exist, and the disk is asked only when the names agree.
+    fn is_same_file(&self, a: &Path, b: &Path) -> bool {
+        let folder = |path: &Path| self.real_path(std::path::absolute(path).ok()?.parent()?);
+        a == b || (a.file_name() == b.file_name() && folder(a).is_some_and(|real| Some(real) == folder(b)))
+    }
+
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        fs::canonical(path, &self.control).unwrap_or(None)
+    }
 }

@@ -7,7 +7,8 @@ use pwarc_core::Control;
 use pwarc_core::fs::File;
 use pwarc_core::json::Json;
 
-use crate::facts::Facts;
+use crate::facts::{Base, Facts};
+use crate::files::stem;
 use crate::lines::BUFFER;
 use crate::{Agent, Detail, Error, Line, Lines, Message, Role};
 
@@ -24,6 +25,15 @@ pub struct Summary {
     pub id: String,
     /// Whether a header line gave the id. Claude Code writes none.
     pub has_header: bool,
+    /// The id that its first lines name, if they name one. Without a header, this can differ from the file's name.
+    pub stated_id: Option<String>,
+    /// Whether it holds the beginning of a conversation. An agent that goes on writing after its file was removed
+    /// leaves a file without one.
+    pub has_start: bool,
+    /// The earlier file that it continues.
+    pub base: Option<Base>,
+    /// The id of the session that it belongs to, if a subagent wrote it.
+    pub subagent_of: Option<String>,
     /// Its working directory.
     pub cwd: Option<String>,
     /// The title that the user or the agent gave it.
@@ -73,13 +83,15 @@ impl Summary {
 pub struct Scanner {
     summary: Summary,
     name_rank: u8,
+    /// Whether a line with a place in the conversation has been seen.
+    has_begun: bool,
     detail: Detail,
 }
 
 impl Scanner {
     /// A scanner that has seen nothing, and decodes messages in this `detail`.
     pub fn new(detail: Detail) -> Self {
-        Self { summary: Summary::default(), name_rank: 0, detail }
+        Self { summary: Summary::default(), name_rank: 0, has_begun: false, detail }
     }
 
     /// Takes the next line, and gives its message if it has one.
@@ -98,9 +110,16 @@ impl Scanner {
     pub(crate) fn facts<'a>(&mut self, line: &Line<'_>, json: &'a Json<'a>) -> Option<Facts<'a>> {
         let summary = &mut self.summary;
         summary.agent = summary.agent.or_else(|| Agent::of_line(json));
-        let mut facts = Facts::of(summary.agent?, line, json, self.detail);
+        let mut facts = Facts::of(summary.agent?.reader(), line, json, self.detail);
         if let Some(id) = facts.id.take().filter(|_| !summary.has_header) {
             (summary.id, summary.has_header) = (id, true);
+        }
+        if let Some(is_start) = facts.is_start.filter(|_| !self.has_begun) {
+            self.has_begun = true;
+            summary.has_start = is_start;
+            summary.stated_id = facts.stated_id.take();
+            summary.base = facts.base.take();
+            summary.subagent_of = facts.subagent_of.take();
         }
         if summary.cwd.is_none() {
             summary.cwd = facts.cwd.take().filter(|cwd| !cwd.is_empty());
@@ -122,10 +141,17 @@ impl Scanner {
     pub fn finish(self, path: &Path) -> Summary {
         let mut summary = self.summary;
         if !summary.has_header {
-            summary.id = summary.agent.unwrap_or(Agent::Pi).id_in_name(path);
+            summary.id = summary.agent.map_or_else(|| stem(path), |agent| agent.id_in_name(path));
         }
         summary.last_activity = summary.last_activity.or(summary.created);
         summary
+    }
+}
+
+impl Message {
+    /// The message on one line of a session of `agent`, if there is one. System prompts are not messages.
+    pub fn of(agent: Agent, line: &Line<'_>, detail: Detail) -> Option<Self> {
+        Facts::of(agent.reader(), line, &line.json(detail.depth())?, detail).message
     }
 }
 

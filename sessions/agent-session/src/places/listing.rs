@@ -1,18 +1,15 @@
 //! Finds session files without reading them.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use pwarc_core::Control;
-use pwarc_core::fs::{Dir, File, Kind, Stat, optional};
+use pwarc_core::fs::{self, Dir, Kind, Stat, optional};
+use pwarc_core::{Cancelled, Control};
 
-use super::Environment;
+use super::{Environment, SessionsRoot};
 use crate::Agent;
-
-/// Codex files its sessions under year, month and day.
-const CODEX_DEPTH: usize = 3;
+use crate::files::SessionFolder;
 
 /// A session file in a place where an agent keeps them.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,78 +19,130 @@ pub struct SessionFile {
     pub path: PathBuf,
     /// The agent in whose folder it is.
     pub agent: Agent,
-    /// Its metadata when it was listed. A link has its target's, or its own if that is no file that can be opened.
+    /// Its metadata when it was listed. A link has that of its target, or its own if the target is not a file.
     pub stat: Stat,
     /// Whether it is a symbolic link.
     pub is_link: bool,
 }
 
-/// Whether the session file at `path` is a rollout that Codex has compressed with zstd. The readers take its decoded
-/// bytes.
-pub fn is_compressed(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending == "zst")
+/// The answer to [`Environment::find_session_files`].
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct FoundFiles {
+    /// The session files, sorted by path.
+    pub files: Vec<SessionFile>,
+    /// Each folder that was looked for, with its metadata from just before it was listed, or `None` if it is missing.
+    /// While none of these changes, no session file has been added or removed.
+    pub folders: Vec<(PathBuf, Option<Stat>)>,
+    /// The folders that could not be listed, each with the cause.
+    pub unreadable: Vec<(PathBuf, io::Error)>,
+}
+
+impl FoundFiles {
+    /// The files, or the first error if some may be missing.
+    fn into_complete(self) -> io::Result<Vec<SessionFile>> {
+        self.unreadable.into_iter().next().map_or(Ok(self.files), |(_, error)| Err(error))
+    }
 }
 
 impl Environment {
-    /// The session files of `agent`, sorted by path; none if its folder does not exist. Those of subagents are left
-    /// out. Links are followed, and a file that is reached in several ways is listed once.
+    /// The session files of `agent`, sorted by path; none if its folder does not exist. Files in companion folders are
+    /// left out. Links are followed, and a file that is reached in several ways is listed once.
     ///
     /// # Errors
-    /// If a folder exists and cannot be listed, or as for [`pi_sessions`](Self::pi_sessions).
+    /// If a folder exists and cannot be listed, or as for [`find_session_files`](Self::find_session_files).
     pub fn session_files(&self, agent: Agent, control: &Control) -> io::Result<Vec<SessionFile>> {
-        let roots = match agent {
-            Agent::Pi => return self.pi_sessions(control)?.list(control),
-            Agent::Claude => vec![(self.claude_code_dir().join("projects"), 1)],
-            Agent::Codex => {
-                let home = self.codex_dir();
-                vec![(home.join("archived_sessions"), 0), (home.join("sessions"), CODEX_DEPTH)]
-            }
-        };
-        list(agent, roots, control)
+        self.find_session_files(agent, control)?.into_complete()
+    }
+
+    /// Like [`session_files`](Self::session_files), but goes on after a folder that cannot be listed.
+    ///
+    /// # Errors
+    /// If the work is cancelled, or the settings that say where the agent keeps its sessions cannot be read.
+    pub fn find_session_files(&self, agent: Agent, control: &Control) -> io::Result<FoundFiles> {
+        walk(agent, agent.files().session_folders(self, control)?, control)
     }
 }
 
-/// The session files in `folders`, each of which comes with the number of levels to look at below it.
-pub(super) fn list(
-    agent: Agent,
-    mut folders: Vec<(PathBuf, usize)>,
-    control: &Control,
-) -> io::Result<Vec<SessionFile>> {
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let (mut files, mut linked, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-    // Real folders go first, so that a link never stands in for one.
-    while let Some((folder, depth)) = folders.pop().or_else(|| linked.pop()) {
+impl SessionsRoot {
+    /// Every session file, sorted by path. As in Pi, links are followed and folders below a project's are left out.
+    /// A file that is reached in several ways is listed once.
+    ///
+    /// # Errors
+    /// If a folder exists and cannot be listed.
+    pub fn list(&self, control: &Control) -> io::Result<Vec<SessionFile>> {
+        walk(Agent::Pi, vec![self.as_session_folder()], control)?.into_complete()
+    }
+}
+
+fn walk(agent: Agent, folders: Vec<SessionFolder>, control: &Control) -> io::Result<FoundFiles> {
+    let mut walk =
+        Walk { agent, control, folders, linked_folders: Vec::new(), listed: HashSet::new(), found: Default::default() };
+    // Real folders go first, so that a folder with two names is listed under its real one.
+    while let Some(folder) = walk.folders.pop().or_else(|| walk.linked_folders.pop()) {
         control.check()?;
-        let Some(dir) = optional(Dir::open(&folder, control))? else { continue };
-        if !seen.insert(real(&folder)) {
-            continue;
-        }
-        for (name, kind) in dir.entries()? {
-            let (path, is_link) = (folder.join(&name), kind == Kind::Symlink);
-            if kind == Kind::Dir || (is_link && path.is_dir()) {
-                if is_link { &mut linked } else { &mut folders }
-                    .extend(depth.checked_sub(1).map(|depth| (path, depth)));
-            } else if kind != Kind::Other && is_session_name(agent, &name) {
-                let target = is_link.then(|| File::open(&path, control).and_then(|file| file.stat()).ok()).flatten();
-                let stat = if target.is_some() { target } else { dir.stat(&name)? };
-                files.extend(stat.map(|stat| SessionFile { path, agent, stat, is_link }));
-            }
+        match walk.list(&folder) {
+            Ok(()) => {}
+            Err(error) if Cancelled::caused(&error) => return Err(error),
+            Err(error) => walk.found.unreadable.push((folder.path, error)),
         }
     }
-    files.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
-    let mut targets = HashSet::new();
-    let is_listed = |target: &Path| {
-        target.file_name().is_some_and(|name| is_session_name(agent, name))
-            && target.parent().is_some_and(|folder| seen.contains(folder))
-    };
-    files.retain(|file| {
-        let target = file.is_link.then(|| file.path.canonicalize().ok()).flatten();
-        target.is_none_or(|target| !is_listed(&target) && targets.insert(target))
-    });
-    Ok(files)
+    Ok(walk.finish())
 }
 
-pub(super) fn is_session_name(agent: Agent, name: &OsStr) -> bool {
-    let name = name.as_encoded_bytes();
-    name.ends_with(b".jsonl") || (agent == Agent::Codex && name.ends_with(b".jsonl.zst"))
+struct Walk<'a> {
+    agent: Agent,
+    control: &'a Control,
+    /// The real folders that are still to be listed.
+    folders: Vec<SessionFolder>,
+    /// The links to folders that are still to be listed.
+    linked_folders: Vec<SessionFolder>,
+    /// The real paths of the folders that have been listed.
+    listed: HashSet<PathBuf>,
+    found: FoundFiles,
+}
+
+impl Walk<'_> {
+    fn list(&mut self, folder: &SessionFolder) -> io::Result<()> {
+        self.found.folders.push((folder.path.clone(), fs::stat(&folder.path, self.control)?));
+        let Some(real_path) = fs::canonical(&folder.path, self.control)? else { return Ok(()) };
+        if !self.listed.insert(real_path) {
+            return Ok(());
+        }
+        let Some(dir) = optional(Dir::open(&folder.path, self.control))? else { return Ok(()) };
+        for (name, kind) in dir.entries()? {
+            let path = folder.path.join(&name);
+            let is_link = kind == Kind::Symlink;
+            // A link that cannot be followed is listed as a file, and is reported when it is read.
+            let target = if is_link { fs::stat(&path, self.control).unwrap_or(None) } else { None };
+            if target.map_or(kind, |target| target.kind) == Kind::Dir {
+                let waiting = if is_link { &mut self.linked_folders } else { &mut self.folders };
+                waiting.extend(folder.depth.checked_sub(1).map(|depth| SessionFolder { path, depth }));
+            } else if kind != Kind::Other && self.agent.files().is_session_name(&name) {
+                let stat = match target {
+                    Some(target) if target.kind == Kind::File => Some(target),
+                    _ => dir.stat(&name)?,
+                };
+                self.found.files.extend(stat.map(|stat| SessionFile { path, agent: self.agent, stat, is_link }));
+            }
+        }
+        Ok(())
+    }
+
+    /// Sorts the files, and drops each link to a file that is listed under another name.
+    fn finish(mut self) -> FoundFiles {
+        let mut files = std::mem::take(&mut self.found.files);
+        files.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+        let mut targets = HashSet::new();
+        files.retain(|file| {
+            let target = if file.is_link { fs::canonical(&file.path, self.control).unwrap_or(None) } else { None };
+            target.is_none_or(|target| !self.is_listed(&target) && targets.insert(target))
+        });
+        FoundFiles { files, ..self.found }
+    }
+
+    fn is_listed(&self, real_path: &Path) -> bool {
+        real_path.file_name().is_some_and(|name| self.agent.files().is_session_name(name))
+            && real_path.parent().is_some_and(|folder| self.listed.contains(folder))
+    }
 }

@@ -1,4 +1,4 @@
-//! Where Pi, Claude Code and Codex keep their sessions.
+//! Where the agents keep their sessions.
 //!
 //! ```
 //! use agent_session::Agent;
@@ -14,10 +14,11 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-mod environment;
+pub(crate) mod environment;
 mod listing;
-mod root;
 
 pub use environment::Environment;
-pub use listing::{SessionFile, is_compressed};
-pub use root::{Layout, SessionsRoot, is_project_folder_name, project_folder_name};
+pub use listing::{FoundFiles, SessionFile};
+
+pub use crate::agents::pi::root::{Layout, SessionsRoot, is_project_folder_name, project_folder_name};
+pub use crate::files::is_compressed;

@@ -6,8 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use agent_session::open::OpenSessions;
 use agent_session::places::Environment;
+use agent_session::{Agent, process};
+use pwarc_core::Control;
 use pwarc_core::json::{Json, Object};
-use pwarc_core::{Control, process};
 
 /// Above the greatest id that any system hands out.
 const NO_PID: u32 = 0x7fff_fff1;
@@ -44,7 +45,7 @@ impl Machine {
     }
 
     fn look(&self) -> OpenSessions {
-        OpenSessions::look(&self.environment(), &Control::new()).unwrap()
+        OpenSessions::of(Agent::Pi, &self.environment(), &Control::new()).unwrap()
     }
 }
 
@@ -88,7 +89,9 @@ fn an_empty_marker_is_stale_and_an_unreadable_one_is_an_error() {
         pwarc_core::fs::Call::Open(path) if path.ends_with("1-a.json") => Err(std::io::Error::other("denied")),
         _ => Ok(()),
     });
-    assert!(OpenSessions::look(&machine.environment(), &failing).unwrap_err().to_string().contains("1-a.json"));
+    assert!(
+        OpenSessions::of(Agent::Pi, &machine.environment(), &failing).unwrap_err().to_string().contains("1-a.json")
+    );
 }
 
 #[cfg(unix)]
@@ -101,15 +104,78 @@ fn a_session_is_open_under_every_name_of_its_folder() {
     assert!(machine.look().is_open(&machine.0.path().join("link/a.jsonl")));
 }
 
+/// Whether a pid file with these fields, written `age_hours` ago, holds its transcript open.
+fn claude_code_holds(pid: u32, fields: &str, age_hours: u64) -> bool {
+    let machine = Machine::new();
+    let path = machine.0.path().join(format!(".claude/sessions/{pid}.json"));
+    put(&path, &format!(r#"{{"pid":{pid},"sessionId":"s"{fields}}}"#));
+    let written = SystemTime::now() - Duration::from_secs(age_hours * 3600);
+    fs::File::options().write(true).open(path).unwrap().set_modified(written).unwrap();
+    let open = OpenSessions::of(Agent::Claude, &machine.environment(), &Control::new()).unwrap();
+    assert!(!open.is_open(Path::new("/projects/-a/other.jsonl")));
+    open.is_open(Path::new("/projects/-a/s.jsonl"))
+}
+
 #[test]
 fn claude_code_holds_the_transcript_that_its_pid_file_names() {
+    assert!(claude_code_holds(std::process::id(), "", 900));
+    assert!(!claude_code_holds(NO_PID, "", 0));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_pid_of_claude_code_is_judged_by_its_domain_and_start_time() {
+    let pid = std::process::id();
+    let machine_id = fs::read_to_string("/etc/machine-id").unwrap_or_default();
+    let here = format!(r#","pidDomain":"linux:{}:{}""#, machine_id.trim(), process::pid_namespace().unwrap());
+    let token = process::start_token(pid).unwrap();
+    let start = token.rsplit(':').next().unwrap();
+    assert!(claude_code_holds(pid, &format!(r#"{here},"procStart":"{start}""#), 900));
+    assert!(!claude_code_holds(pid, &format!(r#"{here},"procStart":"1{start}""#), 0));
+
+    let container = r#","pidDomain":"linux:other:pid:[1]","procStart":"5""#;
+    assert!(claude_code_holds(NO_PID, container, 23));
+    assert!(!claude_code_holds(pid, container, 25));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_any_process_has_open_is_open_for_every_agent() {
     let machine = Machine::new();
-    for (pid, id) in [(std::process::id(), "live"), (NO_PID, "ended")] {
-        let path = machine.environment().claude_code_dir().join(format!("sessions/{pid}.json"));
-        put(&path, &format!(r#"{{"pid":{pid},"sessionId":"{id}","cwd":"/a"}}"#));
+    put(&machine.session(), "");
+    let namesake = machine.0.path().join("a.jsonl");
+    put(&namesake, "");
+    let output = fs::File::options().append(true).open(machine.session()).unwrap();
+    let mut cat = std::process::Command::new("cat").stdin(std::process::Stdio::piped()).stdout(output).spawn().unwrap();
+    for &agent in Agent::ALL {
+        let open = OpenSessions::of(agent, &machine.environment(), &Control::new()).unwrap();
+        assert!(open.holders(&machine.session()).any(|holder| holder.pid == cat.id()));
+        assert!(!open.is_open(&namesake));
     }
-    assert!(machine.look().is_open(Path::new("/projects/-a/live.jsonl")));
-    assert!(!machine.look().is_open(Path::new("/projects/-a/ended.jsonl")));
+    cat.wait().unwrap();
+}
+
+#[test]
+fn codex_and_we_exclude_each_other_from_a_thread() {
+    let machine = Machine::new();
+    let environment = machine.environment();
+    let control = Control::new();
+    let codex = Agent::Codex.files();
+    let lock_file = machine.0.path().join(".codex/thread-writer-locks/t.lock");
+    assert!(!codex.is_locked("t", &environment, &control).unwrap());
+    assert!(!machine.0.path().join(".codex").exists());
+
+    let hold = codex.hold_closed(&["t"], &environment, &control).unwrap().unwrap();
+    assert!(fs::File::create(&lock_file).unwrap().try_lock().is_err());
+    drop(hold);
+    assert!(!lock_file.exists());
+
+    let theirs = fs::File::create(&lock_file).unwrap();
+    theirs.lock().unwrap();
+    assert!(codex.is_locked("t", &environment, &control).unwrap());
+    assert!(codex.hold_closed(&["other", "t"], &environment, &control).unwrap().is_none());
+    theirs.unlock().unwrap();
+    assert!(!codex.is_locked("t", &environment, &control).unwrap());
 }
 
 #[cfg(target_os = "linux")]
@@ -124,14 +190,14 @@ fn a_running_pi_is_found_by_its_working_directory() {
         (0..500).any(|_| holds(machine.look()) || (std::thread::sleep(Duration::from_millis(10)), false).1)
     };
     let pid = pi.id();
-    assert!(eventually(&|open| open.unmarked_pi_in(project) == Some(pid)));
-    assert_eq!(machine.look().pi_in(&project.join("other")), None);
+    assert!(eventually(&|open| open.unmarked_in(project) == Some(pid)));
+    assert_eq!(machine.look().running_in(&project.join("other")), None);
 
     machine.mark(machine.marker(pid), 0);
-    assert_eq!((machine.look().pi_in(project), machine.look().unmarked_pi_in(project)), (Some(pid), None));
+    assert_eq!((machine.look().running_in(project), machine.look().unmarked_in(project)), (Some(pid), None));
 
     // It has ended even before its parent has collected it.
     pi.kill().unwrap();
-    assert!(eventually(&|open| open.pi_in(project).is_none() && !open.is_open(&machine.session())));
+    assert!(eventually(&|open| open.running_in(project).is_none() && !open.is_open(&machine.session())));
     pi.wait().unwrap();
 }

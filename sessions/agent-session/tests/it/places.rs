@@ -123,3 +123,25 @@ fn other_agents_sessions_are_listed_without_their_companions() {
     assert_eq!(names(home, environment.session_files(Agent::Claude, &control).unwrap()), claude_code);
     assert_eq!(names(home, environment.session_files(Agent::Codex, &control).unwrap()), codex);
 }
+
+#[test]
+fn a_long_project_gets_the_hash_that_claude_code_gives_it() {
+    let environment = Environment::new("/h", "/h");
+    let folder = |project: &str| {
+        let folder = Agent::Claude.files().folder_for("s.jsonl".as_ref(), Some(project), &environment, &Control::new());
+        folder.unwrap().unwrap().file_name().unwrap().to_str().unwrap().to_owned()
+    };
+    assert_eq!(folder("/a/café 😀/b_c"), "-a-caf-----b-c");
+    assert_eq!(folder(&format!("/{}", "a".repeat(199))).len(), 200);
+    assert_eq!(folder(&format!("/😀/{}", "a".repeat(210))), format!("----{}-h5rybn", "a".repeat(196)));
+}
+
+#[test]
+fn a_rollout_goes_to_the_day_in_its_name() {
+    let codex = Agent::Codex.files();
+    let name = Path::new("rollout-2026-03-01T23-50-00-thread_page.jsonl.zst");
+    let folder = codex.folder_for(name, None, &Environment::new("/h", "/h"), &Control::new()).unwrap();
+    assert_eq!(folder.unwrap(), Path::new("/h/.codex/sessions/2026/03/01"));
+    assert_eq!(codex.id_in_name(name), "thread");
+    assert_eq!(codex.page_in_name(name).unwrap(), "page");
+}

@@ -159,7 +159,8 @@ impl Rules {
     }
 
     /// Why `session` has to stay, given what is open.
-    pub fn objection(self, session: &Session, open: &OpenSessions) -> Option<Reason> {
+    pub fn objection(self, session: &Session, open: &[OpenSessions]) -> Option<Reason> {
+        let open = &open[session.agent.map_or(0, |agent| agent as usize)];
         if let Some(holder) = open.holders(&session.path).next() {
             return Some(Reason::Open(holder.pid));
         }
@@ -176,7 +177,7 @@ impl Rules {
         let project =
             session.cwd.as_deref().filter(|_| session.is_pi() && !self.is_older(session, self.age_days.max(1.0)));
         // A Pi that writes markers has said which session is its own, so the user may name the others.
-        let pi_in = if self.named { OpenSessions::unmarked_pi_in } else { OpenSessions::pi_in };
+        let pi_in = if self.named { OpenSessions::unmarked_in } else { OpenSessions::running_in };
         if let Some(pid) = project.and_then(|project| pi_in(open, Path::new(project))) {
             return Some(Reason::PiRunning(pid));
         }
@@ -209,6 +210,10 @@ impl Store {
         })
     }
 
+    pub(crate) fn open_sessions(&self, control: &Control) -> Result<Vec<OpenSessions>> {
+        Agent::ALL.iter().map(|&agent| Ok(OpenSessions::of(agent, &self.environment, control)?)).collect()
+    }
+
     pub(crate) fn choose<'a>(
         &self,
         catalog: &'a Catalog,
@@ -237,8 +242,7 @@ impl Store {
             }));
         }
         wanted.sort_by_key(|session| session.last_activity);
-        let open =
-            if wanted.is_empty() { OpenSessions::default() } else { OpenSessions::look(&self.environment, control)? };
+        let open = if wanted.is_empty() { Vec::new() } else { self.open_sessions(control)? };
         let mut skipped = Vec::new();
         wanted.retain(|&session| {
             let objection = rules.objection(session, &open);

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use agent_session::open::OpenSessions;
 use archive_record::{LocalLock, State};
 use pwarc_core::fs::{Dir, File};
 use pwarc_core::{Control, ReadAt};
@@ -42,7 +41,7 @@ impl<'a> Pass<'a> {
     fn remove_originals(&self, round: &[Stored<'a>], report: &mut ArchiveReport) -> Result<()> {
         let (environment, root) = (&self.store.environment, self.store.root());
         let mut lock = LocalLock::acquire(environment, self.control)?;
-        let open = OpenSessions::look(environment, self.control)?;
+        let open = self.store.open_sessions(self.control)?;
         let mut closed = Vec::new();
         for stored in round {
             match self.rules.objection(stored.live, &open) {

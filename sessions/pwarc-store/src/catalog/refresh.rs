@@ -45,8 +45,8 @@ impl Store {
     pub(crate) fn live_roots(&self) -> [(Agent, PathBuf); 3] {
         [
             (Agent::Pi, self.sessions.path().to_owned()),
-            (Agent::Claude, self.environment.claude_code_dir()),
-            (Agent::Codex, self.environment.codex_dir()),
+            (Agent::Claude, Agent::Claude.files().home(&self.environment)),
+            (Agent::Codex, Agent::Codex.files().home(&self.environment)),
         ]
     }
 

@@ -113,7 +113,7 @@ fn the_cache_and_the_originals_give_the_same_hits_for_every_agent() {
         found.matches.into_iter().map(|found| (found.session.id, found.hits)).collect::<Vec<_>>()
     };
     let live = hits(&home);
-    assert_eq!(home.archive(ArchiveOptions::new().age_days(0.0).agents(Agent::ALL)).removed, 6);
+    assert_eq!(home.archive(ArchiveOptions::new().age_days(0.0).agents(Agent::ALL.iter().copied())).removed, 6);
     assert!(live.len() == 6 && hits(&home) == live);
     std::fs::remove_dir_all(home.store.root().join("cache")).unwrap();
     write_old(&home.store.root().join("cache"), "in the way", UNIX_EPOCH);

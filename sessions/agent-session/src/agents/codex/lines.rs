@@ -2,7 +2,7 @@
 
 use pwarc_core::json::{Json, Text};
 
-use crate::facts::Facts;
+use crate::facts::{Base, Facts, Reader};
 use crate::message::{Block, Detail, Message, Role, blocks_of, string, time_of};
 
 /// How the texts start that Codex writes in the user's name.
@@ -15,8 +15,18 @@ const INJECTED: [&str; 6] = [
     "<skill>",
 ];
 
+impl Reader for super::Codex {
+    fn recognises(&self, line: &Json<'_>) -> bool {
+        recognises(line)
+    }
+
+    fn facts<'a>(&self, line: &'a Json<'a>, detail: Detail) -> Facts<'a> {
+        facts(line, detail)
+    }
+}
+
 /// Whether only Codex writes such a line.
-pub fn recognises(json: &Json<'_>) -> bool {
+fn recognises(json: &Json<'_>) -> bool {
     let kinds = ["session_meta", "response_item", "event_msg", "turn_context"];
     (json.get("payload").is_some() && kinds.iter().any(|kind| json["type"] == *kind)) || is_early_header(json)
 }
@@ -25,13 +35,22 @@ fn is_early_header(json: &Json<'_>) -> bool {
     json.get("type").is_none() && json["id"].as_text().is_some() && json.get("instructions").is_some()
 }
 
-pub fn facts<'a>(json: &'a Json<'a>, detail: Detail) -> Facts<'a> {
+fn facts<'a>(json: &'a Json<'a>, detail: Detail) -> Facts<'a> {
     let time = time_of(&json["timestamp"]);
     let mut facts = Facts { time, ..Facts::default() };
     let body = json.get("payload").unwrap_or(json);
     match json["type"].as_text().map_or("", Text::spelling) {
         kind if kind == "session_meta" || is_early_header(json) => {
-            (facts.id, facts.cwd) = (string(&body["id"]), string(&body["cwd"]));
+            facts.id = string(&body["id"]);
+            facts.stated_id = facts.id.clone();
+            facts.cwd = string(&body["cwd"]);
+            facts.is_start = Some(true);
+            facts.forked_from = string(&body["forked_from_id"]);
+            let spawned_by = &body["source"]["subagent"]["thread_spawn"]["parent_thread_id"];
+            facts.subagent_of = string(&body["parent_thread_id"]).or_else(|| string(spawned_by));
+            // Despite its name, this `thread_id` is the id of a page.
+            let base = &body["history_base"];
+            facts.base = string(&base["thread_id"]).map(|page| Base { page, len: base["end_byte_offset"].as_u64() });
         }
         "turn_context" => facts.cwd = string(&body["cwd"]),
         // Other events repeat the text of the items.

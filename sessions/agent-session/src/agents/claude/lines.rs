@@ -2,22 +2,39 @@
 
 use pwarc_core::json::{Json, Text};
 
-use crate::facts::Facts;
+use crate::facts::{Facts, Reader};
 use crate::message::{Block, Detail, Message, Role, blocks_of, string, time_of};
 
 /// How the lines start that Claude Code writes in the user's name.
 const INJECTED: [&str; 5] =
     ["<local-command-", "<command-name>", "<task-notification>", "<system-reminder>", "[Request interrupted"];
 
+impl Reader for super::Claude {
+    fn recognises(&self, line: &Json<'_>) -> bool {
+        recognises(line)
+    }
+
+    fn facts<'a>(&self, line: &'a Json<'a>, detail: Detail) -> Facts<'a> {
+        facts(line, detail)
+    }
+}
+
 /// Whether only Claude Code writes such a line.
-pub fn recognises(json: &Json<'_>) -> bool {
+fn recognises(json: &Json<'_>) -> bool {
     json["sessionId"].as_text().is_some()
         || ["parentUuid", "leafUuid", "isSnapshotUpdate"].iter().any(|key| json.get(key).is_some())
 }
 
-pub fn facts<'a>(json: &'a Json<'a>, detail: Detail) -> Facts<'a> {
+fn facts<'a>(json: &'a Json<'a>, detail: Detail) -> Facts<'a> {
     let time = time_of(&json["timestamp"]);
     let mut facts = Facts { cwd: string(&json["cwd"]), time, ..Facts::default() };
+    if let Some(parent) = json.get("parentUuid") {
+        facts.is_start = Some(parent.as_text().is_none());
+        facts.stated_id = string(&json["sessionId"]);
+        // Version 2.0 wrote the transcripts of subagents beside those of their sessions.
+        let is_subagent = json["isSidechain"].as_bool() == Some(true) && json.get("agentId").is_some();
+        facts.subagent_of = facts.stated_id.clone().filter(|_| is_subagent);
+    }
     let name = |rank, key| string(&json[key]).map(|name| (rank, name));
     match json["type"].as_text().map_or("", Text::spelling) {
         "custom-title" => facts.name = name(2, "customTitle"),

@@ -10,9 +10,13 @@
 //! assert!(entry.is_content() && pi::Header::of(&json).is_none());
 //! ```
 
-use pwarc_core::json::{Json, Text};
+use std::path::Path;
 
-use crate::facts::{Facts, Link};
+use pwarc_core::json::{Json, Text};
+use pwarc_core::names::last_name;
+
+use crate::facts::{Facts, Link, Reader};
+use crate::files::stem;
 use crate::message::{Block, Detail, Message, Role, blocks_of, string, time_of};
 
 /// How deep a line must be parsed for [`Header::of`] and [`Entry::of`].
@@ -86,11 +90,34 @@ impl<'a> Entry<'a> {
     }
 }
 
-pub(crate) fn facts<'a>(json: &'a Json<'a>, detail: Detail) -> Facts<'a> {
+/// The session id in a file's name, which follows the time at which the session began.
+pub(super) fn id_in_name(path: &Path) -> String {
+    let stem = stem(path);
+    match stem.split_once("Z_") {
+        Some((_, id)) if !id.is_empty() => id.to_owned(),
+        _ => stem,
+    }
+}
+
+impl Reader for super::Pi {
+    fn recognises(&self, line: &Json<'_>) -> bool {
+        let has = |key| line.get(key).is_some();
+        line["type"] == "session" || (has("type") && has("id") && has("parentId"))
+    }
+
+    fn facts<'a>(&self, line: &'a Json<'a>, detail: Detail) -> Facts<'a> {
+        facts(line, detail)
+    }
+}
+
+fn facts<'a>(json: &'a Json<'a>, detail: Detail) -> Facts<'a> {
     if json["type"] == "session" {
         let header = Header::of(json);
         return header.map_or_else(Facts::default, |header| Facts {
+            stated_id: Some(header.id.clone()),
             id: Some(header.id),
+            forked_from: header.parent_session.map(|path| id_in_name(last_name(&path).as_ref())),
+            is_start: Some(true),
             cwd: header.cwd,
             time: header.time,
             ..Facts::default()

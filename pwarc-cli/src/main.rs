@@ -6,6 +6,7 @@ mod environment;
 mod gunnar;
 mod help;
 mod inspect;
+mod mcp;
 mod output;
 mod package;
 mod progress;
@@ -49,6 +50,8 @@ enum Command {
     Sync(sync::Command),
     /// Browse sessions in a web page, offer the HTTP API, and archive old sessions at intervals
     Serve(sessions::serve::Command),
+    /// Let an agent search and read past sessions, as a Model Context Protocol (MCP) server
+    Mcp(mcp::Command),
     /// Import, export, convert and merge Chatbox backups
     #[command(subcommand)]
     Chatbox(chatbox::Command),
@@ -66,6 +69,7 @@ fn main() -> ExitCode {
         Command::Sessions(command) => command.run(&context),
         Command::Sync(command) => command.run(&context),
         Command::Serve(command) => command.run(&context),
+        Command::Mcp(command) => command.run(&context),
         Command::Chatbox(command) => command.run(&context),
         Command::Help(command) => command.run(&context),
     };

@@ -29,6 +29,7 @@ impl Command {
         } else {
             ui::lines([server.url()])?;
         }
+        // The hint is given once, with the first pass that is planned.
         let mut settings = Some(settings);
         server.run(&context.control, |event| {
             announce(&event);
@@ -43,7 +44,8 @@ impl Command {
 fn announce(event: &Event<'_>) {
     match event {
         Event::Planned { at, status } => {
-            let (due, settings) = (&status.candidates, status.settings);
+            let due = &status.candidates;
+            let settings = status.settings;
             warn(&status.problems);
             ui::note(format_args!(
                 "automatic archiving runs at {} UTC, and takes Pi's sessions older than {} days or larger than {} MiB: \
@@ -56,8 +58,9 @@ fn announce(event: &Event<'_>) {
             ));
         }
         Event::Archived(report) => {
-            let (moved, left) = (sessions(report.removed), report.skipped.len());
-            ui::note(format_args!("automatic archiving moved {moved} into packages, and skipped {left}"));
+            let moved = sessions(report.removed);
+            let skipped = report.skipped.len();
+            ui::note(format_args!("automatic archiving moved {moved} into packages, and skipped {skipped}"));
             super::change::report_left_behind(&report.left_behind);
             report.failed.iter().for_each(|failure| ui::note(format_args!("error: {}", failure.error)));
         }

@@ -45,3 +45,31 @@ fn it_prints_its_address_announces_a_pass_and_moves_nothing() {
     }
     assert_eq!(read_tree(&folder), before);
 }
+
+#[cfg(unix)]
+#[test]
+fn it_works_with_256_open_files_however_many_downloads_are_paused() {
+    let home = tempfile::tempdir().unwrap();
+    let header = r#"{"type":"session","version":3,"id":"large","cwd":"/w"}"#;
+    let line = format!(r#"{{"type":"message","message":{{"role":"user","content":"{}"}}}}"#, "x".repeat(8_000_000));
+    let file = (".pi/agent/sessions/--w--/large.jsonl".to_owned(), format!("{header}\n{line}\n").into());
+    pwarc_testkit::write_tree(home.path(), &[file].into());
+    let mut serve = std::process::Command::new("/bin/sh");
+    serve.args(["-c", r#"ulimit -n 256 && exec "$0" serve --json"#, env!("CARGO_BIN_EXE_pwarc")]);
+    serve.env_clear().env("HOME", home.path()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut server = Running(serve.spawn().unwrap());
+    let line = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let started: serde_json::Value = serde_json::from_str(&line).unwrap();
+    let address: SocketAddr = format!("127.0.0.1:{}", started["port"]).parse().unwrap();
+    let get = |route: &str| {
+        let line = format!("GET /api/extensions/session-manager/{route}?token={}", started["token"].as_str().unwrap());
+        http::request(address, &line, &["Host: localhost"], "").unwrap()
+    };
+
+    // Each download takes a socket and a file, so these would take more than all.
+    let paused: Vec<_> = (0..130).map(|_| get("archive/export/large")).collect();
+    assert!(paused.iter().all(|download| download.response.status == 200));
+    let listing: serde_json::Value = serde_json::from_slice(&get("sessions").read().unwrap().body).unwrap();
+    assert_eq!(listing["total"], 1);
+    assert_eq!(listing["problems"], serde_json::json!([]));
+}

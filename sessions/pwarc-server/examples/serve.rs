@@ -1,9 +1,6 @@
-//! Serves this machine's sessions until Enter is pressed, and tells of each archiving pass.
+//! Serves this machine's sessions until Enter is pressed, and reports each archiving pass.
 
-use agent_session::places::Environment;
-use pwarc_core::{CancelFlag, Control, names::printable};
-use pwarc_server::{Event, Server};
-use pwarc_store::{Store, StoreOptions};
+use pwarc_server::{CancelFlag, Control, Environment, Event, Server, Store, StoreOptions};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let home = std::env::home_dir().ok_or("no home folder")?;
@@ -20,7 +17,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     server.run(&control, |event| match event {
         Event::Planned { status, .. } => println!("The next pass would take {} sessions.", status.candidates.len()),
         Event::Archived(report) => println!("Archived {} sessions.", report.archived.len()),
-        Event::Failed(error) => eprintln!("{}", printable(&error.to_string())),
+        Event::Failed(error) => eprintln!("{}", error.to_string().escape_debug()),
         _ => {}
     })?;
     Ok(())

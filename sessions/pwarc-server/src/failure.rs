@@ -1,13 +1,14 @@
-//! Why a request failed, as its reply.
+//! The reply to a request that failed.
 
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use pwarc_store::ErrorKind;
 
+/// An HTTP status and a message, which is sent as `{"error": message}`.
 #[derive(Debug)]
 pub struct Failure {
-    status: StatusCode,
+    pub status: StatusCode,
     message: String,
 }
 
@@ -18,6 +19,10 @@ impl Failure {
 
     pub fn bad_request(message: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn internal(message: impl ToString) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, message)
     }
 }
 
@@ -33,6 +38,13 @@ impl From<pwarc_store::Error> for Failure {
     }
 }
 
+impl From<tokio::task::JoinError> for Failure {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::internal(error)
+    }
+}
+
+/// The HTTP status that stands for an error of the store.
 pub fn status_of(error: &pwarc_store::Error) -> StatusCode {
     match error.kind() {
         ErrorKind::NotFound => StatusCode::NOT_FOUND,

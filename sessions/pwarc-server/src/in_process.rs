@@ -10,7 +10,7 @@ use pwarc_store::Store;
 use tokio::runtime::{Builder, Runtime};
 use tower_service::Service;
 
-use crate::api::App;
+use crate::app::App;
 
 /// Answers requests as a [`Server`](crate::Server) does, but listens nowhere and never archives by itself.
 #[derive(Debug)]
@@ -20,7 +20,7 @@ pub struct InProcess {
 }
 
 impl InProcess {
-    /// The routes of `store`, which ask for `token`.
+    /// Serves `store` to requests that carry `token`.
     ///
     /// # Errors
     /// If the system refuses what serving needs.
@@ -29,10 +29,10 @@ impl InProcess {
         Ok(Self { routes: crate::server::routes(App::new(store, control), token.into()), runtime })
     }
 
-    /// The status, media type and body of the reply.
+    /// Sends one request, and returns the status, media type and body of the reply.
     ///
     /// # Errors
-    /// `InvalidInput` if HTTP cannot spell such a request; another kind if the reply breaks off.
+    /// `InvalidInput` if this is not a valid HTTP request, or another kind if the reply breaks off.
     pub fn request(
         &mut self,
         method: &[u8],

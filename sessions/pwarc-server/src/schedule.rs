@@ -6,23 +6,23 @@ use std::time::{Duration, Instant, SystemTime};
 use pwarc_core::Control;
 use pwarc_store::{ArchiveOptions, ArchiveReport, Error, ErrorKind, Result, Settings, Status, Store};
 
-use crate::server::POLL;
+use crate::work::POLL;
 
 /// How often the settings are read.
 const TICK: Duration = Duration::from_millis(500);
 
-/// News of automatic archiving.
+/// Something that happened in automatic archiving.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Event<'a> {
-    /// The next pass has its time. This comes at the start, after each pass, and when the settings change.
+    /// The next pass has been scheduled. This comes at the start, after each pass, and when the settings change.
     Planned {
         /// When it runs.
         at: SystemTime,
-        /// What it would take if it ran now, and by which settings.
+        /// The settings, and the sessions that the pass would take if it ran now.
         status: &'a Status,
     },
-    /// The settings turn it off.
+    /// The settings turn automatic archiving off.
     Off,
     /// A pass has run.
     Archived(&'a ArchiveReport),
@@ -35,12 +35,13 @@ pub enum Event<'a> {
 pub(crate) struct Schedule(Mutex<Option<SystemTime>>);
 
 impl Schedule {
+    /// When the next pass runs.
     pub fn next(&self) -> Option<SystemTime> {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Runs the passes until `control` is cancelled. Changed settings start the interval anew, so that every pass has
-    /// been announced one interval before, with the settings that it uses.
+    /// Runs the passes until `control` is cancelled. A change of the settings restarts the interval, so that every
+    /// pass is announced one whole interval ahead, with the settings that it will use.
     pub fn run(&self, store: &Store, control: &Control, mut report: impl FnMut(Event<'_>)) {
         let mut announced: Option<Result<Settings, String>> = None;
         while control.check().is_ok() {
@@ -65,6 +66,7 @@ impl Schedule {
         }
     }
 
+    /// Schedules the next pass, or none if the settings forbid it or cannot be read, and reports that.
     fn plan(
         &self,
         settings: Result<Settings>,
@@ -72,9 +74,9 @@ impl Schedule {
         control: &Control,
         report: &mut impl FnMut(Event<'_>),
     ) -> Result<()> {
-        let hours = settings.as_ref().ok().filter(|now| now.auto_archive).map(|now| now.auto_archive_interval_h);
-        let next =
-            hours.and_then(|hours| SystemTime::now().checked_add(Duration::try_from_secs_f64(hours * 3600.0).ok()?));
+        let active = settings.as_ref().ok().filter(|settings| settings.auto_archive);
+        let interval = active.and_then(|on| Duration::try_from_secs_f64(on.auto_archive_interval_h * 3600.0).ok());
+        let next = interval.and_then(|interval| SystemTime::now().checked_add(interval));
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = next;
         settings?;
         match next {

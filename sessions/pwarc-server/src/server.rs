@@ -3,22 +3,25 @@
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::http::StatusCode;
-use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use pwarc_core::Control;
 use pwarc_store::Store;
 
+use crate::app::App;
+use crate::connections::{self, Activity, LimitedListener};
 use crate::failure::Failure;
 use crate::schedule::Event;
-use crate::{api, guard, viewer};
+use crate::{api, guard, viewer, work};
 
-/// How often the cancel flag is looked at.
-pub(crate) const POLL: Duration = Duration::from_millis(25);
-/// How many requests work on the store at once; the others wait.
-const WORKERS: usize = 16;
+/// Adds the address to the system's error, and keeps that error as its source.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot listen on {address}: {source}")]
+struct ListenError {
+    address: SocketAddr,
+    source: io::Error,
+}
 
 /// A store's HTTP API and viewer page, on a loopback port.
 #[derive(Debug)]
@@ -30,25 +33,25 @@ pub struct Server {
 }
 
 impl Server {
-    /// Listens on `port` of 127.0.0.1, or on a free one for 0, and makes a new token. Requests wait for
-    /// [`run`](Self::run).
+    /// Listens on `port` of 127.0.0.1, or on a free port if that is 0, and makes a new token. Requests are not answered
+    /// until [`run`](Self::run) is called.
     ///
     /// # Errors
-    /// If the port is taken or not allowed.
+    /// If the port is taken or not allowed. The error's `source()` is the operating system's error.
     pub fn bind(store: Store, port: u16) -> io::Result<Self> {
         let wanted = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
-        let named = |error: io::Error| io::Error::new(error.kind(), format!("cannot listen on {wanted}: {error}"));
-        let listener = TcpListener::bind(wanted).map_err(named)?;
+        let listener = TcpListener::bind(wanted)
+            .map_err(|source| io::Error::new(source.kind(), ListenError { address: wanted, source }))?;
         listener.set_nonblocking(true)?;
         Ok(Self { store, address: listener.local_addr()?, listener, token: pwarc_core::fs::random_hex(32)?.into() })
     }
 
-    /// Where it listens.
+    /// The address that the server listens on.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    /// What every request has to show. Whoever has it can read and delete sessions.
+    /// The secret that every request must carry. Whoever has it can read and delete sessions.
     pub fn token(&self) -> &str {
         &self.token
     }
@@ -59,30 +62,25 @@ impl Server {
     }
 
     /// Serves, and archives at the interval of the store's settings, until `control` is cancelled. The first pass comes
-    /// one interval after the start. `report` hears of the passes, on another thread.
+    /// one interval after the start. `report` is called with each [`Event`], on another thread.
     ///
     /// It blocks, so async code calls it on a thread of its own.
     ///
     /// # Errors
     /// If the system refuses what serving needs. A failed request or pass does not end it.
     pub fn run(self, control: &Control, report: impl FnMut(Event<'_>) + Send) -> io::Result<()> {
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(WORKERS).build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(self.listener) })?;
-        // Without this, the end of a reply can wait for the client's delayed acknowledgement.
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let app = api::App::new(self.store, control);
-        let routes = routes(app.clone(), self.token);
+        let app = App::new(self.store, control);
+        let service = routes(app.clone(), self.token)
+            .layer(middleware::from_fn(connections::keep_open))
+            .into_make_service_with_connect_info::<Activity>();
         std::thread::scope(|scope| {
             let passes = || app.schedule.run(&app.store, &app.control, report);
             std::thread::Builder::new().spawn_scoped(scope, passes)?;
-            runtime.spawn(axum::serve(listener, routes).into_future());
-            runtime.block_on(async {
-                while app.control.check().is_ok() {
-                    tokio::time::sleep(POLL).await;
-                }
-            });
-            // This closes every connection, and waits for the store's calls to stop at a safe point.
+            runtime.spawn(axum::serve(LimitedListener::new(listener), service).into_future());
+            runtime.block_on(work::cancelled(control));
+            // Dropping the runtime closes every connection, and waits for the store's calls to stop at a safe point.
             drop(runtime);
             Ok(())
         })
@@ -90,7 +88,7 @@ impl Server {
 }
 
 /// Every route, behind the guard.
-pub(crate) fn routes(app: Arc<api::App>, token: Arc<str>) -> Router {
+pub(crate) fn routes(app: Arc<App>, token: Arc<str>) -> Router {
     Router::new()
         .merge(viewer::routes(token.clone()))
         .nest("/api/extensions/session-manager", api::routes(app))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, Uri, header};
-use axum::response::{Html, IntoResponse};
+use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 
 use crate::failure::Failure;
@@ -31,6 +31,13 @@ pub fn routes(token: Arc<str>) -> Router {
 
 async fn page(State(token): State<Arc<str>>) -> Html<String> {
     Html(include_str!("../viewer/index.html").replace("TOKEN", &token))
+}
+
+/// The page for a browser whose address has an old token. It cannot load any file, so its style is inline.
+pub fn expired() -> Response {
+    let policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'";
+    let page = Html(include_str!("../viewer/expired.html"));
+    (StatusCode::UNAUTHORIZED, [(header::CONTENT_SECURITY_POLICY, policy)], page).into_response()
 }
 
 async fn file(uri: Uri) -> Result<impl IntoResponse, Failure> {

@@ -1,26 +1,38 @@
-//! Lists, searches and the store's status.
+//! Lists and searches.
 
 use std::collections::HashMap;
 
 use agent_session::Agent;
 use axum::extract::State;
-use pwarc_core::time::{format_iso, parse_date_or_iso, to_millis};
-use pwarc_store::{Filter, Hit, Match, Query, Session};
+use pwarc_core::time::parse_date_or_iso;
+use pwarc_store::{Filter, Query, Session};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::input::Params;
-use super::{Reply, Shared, json, wire};
+use super::input::{Id, Params};
+use super::reply::json;
+use crate::app::{Reply, Shared};
 use crate::failure::Failure;
+use crate::wire;
 
 const DEFAULT_LIMIT: usize = 100;
+/// How many hits a search of many sessions gives for each of them.
 const HITS_EACH: usize = 3;
+/// How many hits a search of one session gives by default.
+const DEFAULT_HITS: usize = 1000;
+
+#[derive(Clone, Copy, PartialEq)]
+enum SessionState {
+    Live,
+    Archived,
+    Hidden,
+}
 
 /// Which sessions a list or search covers, and which page of them is wanted.
 struct Selection {
     filter: Filter,
     has_project: bool,
-    /// A whole working directory; empty for the sessions that have none.
+    /// The exact working directory. It is empty to choose the sessions that have none.
     cwd: Option<String>,
     only_hidden: bool,
     offset: usize,
@@ -29,21 +41,23 @@ struct Selection {
 
 impl Selection {
     fn take(params: &mut Params) -> Result<Self, Failure> {
-        let states = [("live", Some(false)), ("archived", Some(true)), ("hidden", None)];
-        let state = params.choice("state", &states)?;
+        use SessionState::{Archived, Hidden, Live};
+
+        let state = params.choice("state", &[("live", Live), ("archived", Archived), ("hidden", Hidden)])?;
+        let agents: Vec<_> = Agent::ALL.iter().map(|agent| (agent.name(), *agent)).collect();
         let project = params.text("project");
         let filter = Filter::new()
             .project(project.clone())
-            .agent(params.choice("agent", &Agent::ALL.iter().map(|agent| (agent.name(), *agent)).collect::<Vec<_>>())?)
+            .agent(params.choice("agent", &agents)?)
             .since(params.parsed("since", "a date or an ISO 8601 time", parse_date_or_iso)?)
             .before(params.parsed("before", "a date or an ISO 8601 time", parse_date_or_iso)?)
-            .archived(state.flatten())
-            .with_hidden(state == Some(None));
+            .archived(state.filter(|&state| state != Hidden).map(|state| state == Archived))
+            .with_hidden(state == Some(Hidden));
         Ok(Self {
             filter,
             has_project: project.is_some(),
             cwd: params.text("cwd"),
-            only_hidden: state == Some(None),
+            only_hidden: state == Some(Hidden),
             offset: params.number("offset")?.unwrap_or(0),
             limit: params.number("limit")?.unwrap_or(DEFAULT_LIMIT),
         })
@@ -53,12 +67,14 @@ impl Selection {
         session.hidden || !self.only_hidden
     }
 
-    /// The number of `items` that are covered, and the wanted page of them.
-    fn page<'a, T, W>(&self, items: &'a [T], session: fn(&T) -> &Session, wire: fn(&'a T) -> W) -> (usize, Vec<W>) {
-        let in_cwd =
-            |session: &Session| self.cwd.as_ref().is_none_or(|cwd| cwd == session.cwd.as_deref().unwrap_or(""));
-        let covered = items.iter().filter(|item| self.has_state(session(item)) && in_cwd(session(item)));
-        (covered.clone().count(), covered.skip(self.offset).take(self.limit).map(wire).collect())
+    /// Whether a session that the store's filter has accepted also meets the conditions which that filter lacks.
+    fn covers(&self, session: &Session) -> bool {
+        self.has_state(session) && self.cwd.as_ref().is_none_or(|cwd| cwd == session.cwd.as_deref().unwrap_or(""))
+    }
+
+    /// The wanted page of `items`, in their JSON form.
+    fn page<'a, T, W: From<&'a T>>(&self, items: &'a [T]) -> Vec<W> {
+        items.iter().skip(self.offset).take(self.limit).map(W::from).collect()
     }
 }
 
@@ -66,13 +82,13 @@ impl Selection {
 struct Listing<'a> {
     total: usize,
     sessions: Vec<wire::Session<'a>>,
-    projects: Vec<Project<'a>>,
+    projects: Vec<Project>,
     problems: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Project<'a> {
-    cwd: Option<&'a str>,
+struct Project {
+    cwd: Option<String>,
     sessions: usize,
 }
 
@@ -80,94 +96,74 @@ pub async fn sessions(State(app): Shared, mut params: Params) -> Reply {
     let selection = Selection::take(&mut params)?;
     params.finish()?;
     app.read(move |app, control| {
-        let listing = app.store.list(&selection.filter, control)?;
-        let (mut projects, mut places) = (Vec::new(), HashMap::new());
-        for session in listing.sessions.iter().filter(|session| selection.has_state(session)) {
-            let cwd = session.cwd.as_deref();
-            let place = *places.entry(cwd).or_insert(projects.len());
-            if place == projects.len() {
-                projects.push(Project { cwd, sessions: 0 });
-            }
-            projects[place].sessions += 1;
-        }
-        let (total, sessions) = selection.page(&listing.sessions, |session| session, wire::Session::from);
-        json(&Listing { total, sessions, projects, problems: wire::problems(&listing.problems) })
+        let mut listing = app.store.list(&selection.filter, control)?;
+        let projects = projects_of(listing.sessions.iter().filter(|session| selection.has_state(session)));
+        listing.sessions.retain(|session| selection.covers(session));
+        json(&Listing {
+            total: listing.sessions.len(),
+            sessions: selection.page(&listing.sessions),
+            projects,
+            problems: wire::problems(&listing.problems),
+        })
     })
     .await
+}
+
+/// The projects of `sessions`, in the order in which they first appear.
+fn projects_of<'a>(sessions: impl Iterator<Item = &'a Session>) -> Vec<Project> {
+    let mut projects = Vec::new();
+    let mut indexes = HashMap::new();
+    for session in sessions {
+        let index = *indexes.entry(&session.cwd).or_insert_with(|| {
+            projects.push(Project { cwd: session.cwd.clone(), sessions: 0 });
+            projects.len() - 1
+        });
+        projects[index].sessions += 1;
+    }
+    projects
+}
+
+/// Takes the parameters that say what to search for.
+fn take_query(params: &mut Params) -> Result<Query, Failure> {
+    let text = params.text("q").ok_or_else(|| Failure::bad_request("q must give the text to search for"))?;
+    Ok(Query::new(text).regex(params.flag("regex")?).all(params.flag("all")?))
 }
 
 pub async fn search(State(app): Shared, mut params: Params) -> Reply {
     let selection = Selection::take(&mut params)?;
-    let text = params.text("q").ok_or_else(|| Failure::bad_request("q must give the text to search for"))?;
-    let query = Query::new(text).regex(params.flag("regex")?).all(params.flag("all")?).max_hits(HITS_EACH);
+    let query = take_query(&mut params)?.max_hits(HITS_EACH);
     params.finish()?;
-    // The store can then pass over most other projects.
+    // With the working directory as its project filter, the store does not have to search the other projects.
     let filter = match selection.cwd.clone().filter(|_| !selection.has_project) {
         Some(cwd) => selection.filter.clone().project(cwd),
         None => selection.filter.clone(),
     };
-    app.read(move |app, control| {
-        let found = app.store.search(&query.filter(filter), control)?;
-        let (total, results) = selection.page(&found.matches, |found| &found.session, result);
-        json(&json!({ "total": total, "results": results, "problems": wire::problems(&found.problems) }))
+    app.search(move |app, control| {
+        let mut found = app.store.search(&query.filter(filter), control)?;
+        found.matches.retain(|found| selection.covers(&found.session));
+        let results: Vec<wire::Match> = selection.page(&found.matches);
+        json(&json!({ "total": found.matches.len(), "results": results, "problems": wire::problems(&found.problems) }))
     })
     .await
 }
 
-fn result(found: &Match) -> Value {
-    let hits: Vec<_> = found.hits.iter().map(hit).collect();
-    json!({ "session": wire::Session::from(&found.session), "hits": hits, "more": found.more })
-}
-
-/// The snippet is cut into parts, since clients do not agree on how to count characters.
-fn hit(hit: &Hit) -> Value {
-    let edges = hit.highlights.iter().flat_map(|range| [range.start, range.end]);
-    let edges: Vec<_> = [0].into_iter().chain(edges).chain([hit.snippet.len()]).collect();
-    let parts: Vec<_> = edges.windows(2).map(|pair| hit.snippet.get(pair[0]..pair[1]).unwrap_or_default()).collect();
-    json!({
-        "at": hit.offset,
-        "role": hit.role.name(),
-        "kind": hit.kind,
-        "timestamp": hit.time.map(format_iso),
-        "parts": parts,
-    })
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Status<'a> {
-    candidates: Vec<wire::Candidate<'a>>,
-    cache_bytes: u64,
-    settings: Value,
-    live: Value,
-    archived: Value,
-    next_auto_archive: Option<String>,
-    problems: Vec<String>,
-}
-
-pub async fn status(State(app): Shared, params: Params) -> Reply {
+/// The hits in one session, in the order of its file.
+pub async fn hits(State(app): Shared, Id(id): Id, mut params: Params) -> Reply {
+    let limit = params.number::<std::num::NonZeroUsize>("limit")?.map_or(DEFAULT_HITS, usize::from);
+    let query = take_query(&mut params)?.max_hits(limit);
     params.finish()?;
-    app.read(|app, control| {
-        let status = app.store.status(control)?;
-        json(&Status {
-            candidates: wire::candidates(&status.candidates),
-            cache_bytes: status.cache.total(),
-            settings: json!({
-                "archiveAgeDays": status.settings.archive_age_days,
-                "maxLiveSizeMb": status.settings.max_live_size_mb,
-                "autoArchive": status.settings.auto_archive,
-                "autoArchiveIntervalH": status.settings.auto_archive_interval_h,
-            }),
-            live: json!({ "sessions": status.live.count, "sizeBytes": status.live.bytes }),
-            archived: json!({
-                "sessions": status.archived.count,
-                "sizeBytes": status.archived.bytes,
-                "packages": status.packages.count,
-                "storedBytes": status.packages.bytes,
-            }),
-            next_auto_archive: app.schedule.next().map(|at| format_iso(to_millis(at))),
-            problems: wire::problems(&status.problems),
-        })
+    app.read(move |app, control| {
+        let session = app.store.find(&id, control)?;
+        let filter = Filter::new()
+            .since(session.last_activity)
+            .before(session.last_activity.saturating_add(1))
+            .archived(session.archived.is_some())
+            .with_hidden(true);
+        let found = app.store.search(&query.filter(filter), control)?;
+        let own = found.matches.iter().find(|found| found.session.exact_key() == session.exact_key());
+        let hits: Vec<wire::Hit> = own.map(|own| wire::each(&own.hits)).unwrap_or_default();
+        let more = own.is_some_and(|own| own.more);
+        json(&json!({ "hits": hits, "more": more, "problems": wire::problems(&found.problems) }))
     })
     .await
 }

@@ -4,15 +4,18 @@ use std::collections::HashSet;
 
 use axum::extract::State;
 use axum::response::IntoResponse;
-use pwarc_store::{ArchiveOptions, Outcome, Restored, Session, Skipped};
+use pwarc_store::{ArchiveOptions, Session};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::input::{Body, Params};
-use super::{Reply, Shared, json, wire};
+use super::reply::json;
+use crate::app::{Reply, Shared};
 use crate::failure::{Failure, status_of};
+use crate::wire;
 
-/// At least one id: to the store, none means "whatever is due".
+/// A list of at least one id. An empty list is refused, because the store would take it to mean every session that is
+/// due.
 #[derive(Deserialize)]
 #[serde(try_from = "Vec<String>")]
 struct Ids(Vec<String>);
@@ -58,9 +61,8 @@ pub async fn run(State(app): Shared, Body(run): Body<Run>) -> Reply {
     let ids = run.ids.into_iter().flat_map(|ids| ids.0);
     let options =
         ArchiveOptions::new().ids(ids).age_days(run.age_days).max_size_mb(run.max_live_size_mb).keep(run.keep);
-    app.write(move |app, control| {
+    app.change(move |app, control| {
         let report = app.store.archive(&options, control)?;
-        let skipped = |left: &Skipped| json!({ "sessionId": left.session.id, "reason": left.reason.to_string() });
         let names: Vec<_> = report.packages.iter().map(|(name, _)| name).collect();
         let body = json!({
             "archived": report.archived.len() + report.unchanged.len(),
@@ -70,7 +72,7 @@ pub async fn run(State(app): Shared, Body(run): Body<Run>) -> Reply {
             "sizeBytes": report.packages.iter().map(|(_, size)| size).sum::<u64>(),
             "candidates": report.candidates,
             "skippedIds": report.skipped.iter().map(|left| &left.session.id).collect::<Vec<_>>(),
-            "skipped": report.skipped.iter().map(skipped).collect::<Vec<_>>(),
+            "skipped": wire::each::<_, wire::Skipped>(&report.skipped),
             "companions": report.companions,
             "leftBehind": wire::paths(&report.left_behind),
             "problems": wire::problems(&report.problems),
@@ -81,17 +83,9 @@ pub async fn run(State(app): Shared, Body(run): Body<Run>) -> Reply {
 }
 
 pub async fn restore(State(app): Shared, Body(Several { ids }): Body<Several>) -> Reply {
-    app.write(move |app, control| {
+    app.change(move |app, control| {
         let report = app.store.restore(&ids.0, None, control)?;
-        let describe = |restored: &Restored| {
-            json!({
-                "sessionId": restored.session.id,
-                "path": restored.path.to_string_lossy(),
-                "joined": restored.outcome == Outcome::Joined,
-                "stillArchived": restored.still_archived,
-            })
-        };
-        let restored: Vec<_> = report.restored.iter().map(describe).collect();
+        let restored: Vec<wire::Restored> = wire::each(&report.restored);
         let problems = wire::problems(&report.problems);
         batch(json!({ "restored": restored, "companions": report.companions, "problems": problems }), &report.failed)
     })
@@ -99,7 +93,7 @@ pub async fn restore(State(app): Shared, Body(Several { ids }): Body<Several>) -
 }
 
 pub async fn delete(State(app): Shared, Body(Several { ids }): Body<Several>) -> Reply {
-    app.write(move |app, control| {
+    app.change(move |app, control| {
         // A request that is sent twice must not go on to a session whose id merely starts like the first one's.
         let untagged = ids.0.iter().filter_map(|key| Some(key.rsplit_once('@')?.0));
         let named: HashSet<_> = ids.0.iter().map(String::as_str).chain(untagged).collect();
@@ -131,7 +125,7 @@ pub async fn extract(State(app): Shared, Body(One { id }): Body<One>) -> Reply {
 }
 
 pub async fn hide(State(app): Shared, Body(Hide { ids, hidden }): Body<Hide>) -> Reply {
-    app.write(move |app, control| {
+    app.change(move |app, control| {
         json(&json!({ "ids": app.store.set_hidden(&ids.0, hidden, control)?, "hidden": hidden }))
     })
     .await
@@ -140,7 +134,7 @@ pub async fn hide(State(app): Shared, Body(Hide { ids, hidden }): Body<Hide>) ->
 pub async fn cache(State(app): Shared, mut params: Params) -> Reply {
     let clear = params.flag("clear")?;
     params.finish()?;
-    app.write(move |app, control| {
+    app.change(move |app, control| {
         let cleared = if clear { app.store.clear_cache(control)?.total() } else { 0 };
         json(&json!({ "cacheBytes": app.store.cache_usage(control)?.total(), "clearedBytes": cleared }))
     })
@@ -149,7 +143,7 @@ pub async fn cache(State(app): Shared, mut params: Params) -> Reply {
 
 /// The reply to a batch. If a part of it failed, so did the request, and the body still says what was done.
 fn batch(mut body: Value, failed: &[pwarc_store::Failure]) -> Reply {
-    body["failed"] = failed.iter().map(|one| json!({ "id": one.id, "error": one.error.to_string() })).collect();
+    body["failed"] = json!(wire::each::<_, wire::Failure>(failed));
     let Some(first) = failed.first() else { return json(&body) };
     body["error"] = first.error.to_string().into();
     Ok((status_of(&first.error), json(&body)?).into_response())

@@ -1,20 +1,22 @@
 //! A session's messages, a page at a time.
 
-use agent_session::{Block, Branch, Message, Role};
+use agent_session::{Branch, Message};
 use axum::extract::State;
-use pwarc_core::time::format_iso;
 use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 
-use super::input::{Id, Params};
-use super::{Reply, Shared, json, wire};
-use crate::markdown;
+use super::input::{self, Id, Params};
+use super::reply::json;
+use crate::app::{Reply, Shared};
+use crate::failure::Failure;
+use crate::wire;
 
-pub const BRANCHES: [(&str, Branch); 2] = [("active", Branch::Active), ("all", Branch::All)];
-/// A page ends with the message that takes it past this many bytes, whatever its limit.
+/// The most bytes of JSON that the messages of one page take. Only a message that is larger by itself goes beyond it,
+/// on a page of its own.
 const PAGE_BYTES: usize = 8 << 20;
-/// What the keys of a message or a block take, roughly.
-const FRAME_BYTES: usize = 100;
-/// How many messages lead up to the one that a search found.
+/// A message with more text than this is sent without HTML, diffs and colours, which could be many times larger.
+const MAX_RENDERED_BYTES: usize = 2 << 20;
+/// How many messages are shown before the one that a search found.
 const LEAD: usize = 8;
 
 #[derive(Serialize)]
@@ -27,75 +29,43 @@ struct Page<'a> {
     start: usize,
     next: Option<usize>,
     found: Option<usize>,
-    messages: Vec<WireMessage>,
-}
-
-#[derive(Serialize)]
-struct WireMessage {
-    role: &'static str,
-    timestamp: Option<String>,
-    label: Option<String>,
-    blocks: Vec<WireBlock>,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
-enum WireBlock {
-    Text {
-        text: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        html: Option<String>,
-    },
-    Thinking {
-        text: String,
-    },
-    ToolCall {
-        id: Option<String>,
-        name: String,
-        text: String,
-    },
-    ToolResult {
-        id: Option<String>,
-        name: Option<String>,
-        text: String,
-        is_error: bool,
-    },
-    Image {
-        mime_type: String,
-        data: String,
-    },
-    Error {
-        text: String,
-    },
+    messages: Vec<Box<RawValue>>,
 }
 
 pub async fn page(State(app): Shared, Id(id): Id, mut params: Params) -> Reply {
-    let (branch, html) = (params.choice("branch", &BRANCHES)?, params.flag("html")?);
-    let (start, at) = (params.number::<usize>("start")?, params.number::<u64>("at")?);
+    let branch = input::branch(&mut params)?;
+    let render = params.flag("html")?;
+    let start = params.number::<usize>("start")?;
+    let at = params.number::<u64>("at")?.filter(|_| start.is_none());
     let limit = params.number("limit")?.unwrap_or(usize::MAX);
     params.finish()?;
-    let at = at.filter(|_| start.is_none());
     app.read(move |app, control| {
         let session = app.store.find(&id, control)?;
         let conversation = app.store.conversation(&session, control)?;
         let index_in = |branch| conversation.index_of(branch, at?);
-        let left_behind = index_in(Branch::Active).is_none() && index_in(Branch::All).is_some();
-        let branch = branch.unwrap_or(if left_behind { Branch::All } else { Branch::Active });
-        let (total, found) = (conversation.count(branch), index_in(branch));
-        let mut start = start.or(found.map(|index| index.saturating_sub(LEAD.min(limit / 2)))).unwrap_or(0).min(total);
+        let is_off_branch = index_in(Branch::Active).is_none() && index_in(Branch::All).is_some();
+        let branch = branch.unwrap_or(if is_off_branch { Branch::All } else { Branch::Active });
+        let total = conversation.count(branch);
+        let found = index_in(branch);
+        let lead_start = found.map(|index| index.saturating_sub(LEAD.min(limit / 2)));
+        let mut start = start.or(lead_start).unwrap_or(0).min(total);
 
-        let (mut messages, mut bytes) = (Vec::new(), 0);
+        let mut messages = Vec::new();
+        let mut bytes = 0;
         for message in conversation.messages(branch, start).take(limit) {
-            let message = message.map_err(pwarc_store::Error::from)?;
-            bytes += weight(&message);
-            messages.push(describe(message, html));
-            if bytes > PAGE_BYTES {
+            let message = serialize(&message.map_err(pwarc_store::Error::from)?, render).map_err(Failure::internal)?;
+            let size = message.get().len() + ",".len();
+            if bytes + size > PAGE_BYTES && !messages.is_empty() {
                 if found.is_none_or(|index| index < start + messages.len()) {
                     break;
                 }
-                // What leads up to the found message gives way to it.
-                (start, bytes) = (start + std::mem::take(&mut messages).len(), 0);
+                // The page must hold the message that was found, so drop the earlier ones to make room for it.
+                start += messages.len();
+                messages.clear();
+                bytes = 0;
             }
+            bytes += size;
+            messages.push(message);
         }
         json(&Page {
             session: wire::Session::from(&session),
@@ -111,32 +81,14 @@ pub async fn page(State(app): Shared, Id(id): Id, mut params: Params) -> Reply {
     .await
 }
 
-fn weight(message: &Message) -> usize {
-    let len = |block: &Block| match block {
-        Block::Image { data, .. } => data.len(),
-        other => other.text().map_or(0, str::len),
-    };
-    message.blocks.iter().map(|block| FRAME_BYTES + len(block)).sum::<usize>() + FRAME_BYTES
-}
-
-fn describe(message: Message, html: bool) -> WireMessage {
-    // People paste logs and code without marking them up, so only what a model wrote is taken as Markdown.
-    let html = html && matches!(message.role, Role::Assistant | Role::Note);
-    let block = |block| match block {
-        Block::Text(text) => WireBlock::Text { html: html.then(|| markdown::to_html(&text)).flatten(), text },
-        Block::Thinking(text) => WireBlock::Thinking { text },
-        Block::ToolCall { id, name, input } => WireBlock::ToolCall { id, name, text: input },
-        Block::ToolResult { call_id, name, text, is_error } => {
-            WireBlock::ToolResult { id: call_id, name, text, is_error }
+/// The JSON of one message. It is rendered if that is wanted and the result still fits on a page.
+fn serialize(message: &Message, render: bool) -> serde_json::Result<Box<RawValue>> {
+    let text_bytes: usize = message.blocks.iter().filter_map(|block| block.text()).map(str::len).sum();
+    if render && text_bytes <= MAX_RENDERED_BYTES {
+        let rendered = to_raw_value(&wire::Message::rendered(message))?;
+        if rendered.get().len() < PAGE_BYTES {
+            return Ok(rendered);
         }
-        Block::Image { mime, data } => WireBlock::Image { mime_type: mime, data },
-        Block::Error(text) => WireBlock::Error { text },
-        other => WireBlock::Text { text: other.text().unwrap_or_default().to_owned(), html: None },
-    };
-    WireMessage {
-        role: message.role.name(),
-        timestamp: message.time.map(format_iso),
-        label: message.label,
-        blocks: message.blocks.into_iter().map(block).collect(),
     }
+    to_raw_value(&wire::Message::from(message))
 }

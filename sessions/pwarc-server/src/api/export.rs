@@ -8,63 +8,71 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use pwarc_core::names::percent_encode;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use pwarc_store::Error;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
-use super::conversation::BRANCHES;
-use super::input::{Id, Params};
-use super::{Reply, Shared, internal};
+use super::input::{self, Id, Params};
+use crate::app::{Reply, Shared};
+use crate::failure::Failure;
 
 const CHUNK: usize = 256 << 10;
 const CHUNKS_IN_FLIGHT: usize = 4;
+/// The characters that are percent-encoded in the name of a download.
+const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 type Chunk = Result<Vec<u8>, Error>;
 
+/// Streams a session's original bytes, or its Markdown.
+///
+/// A download lasts as long as its client likes, so it has a thread of its own and takes no turn in the queues of the
+/// other requests. The limit on connections bounds the number of these threads.
 pub async fn export(State(app): Shared, Id(id): Id, mut params: Params) -> Reply {
-    let markdown = params.choice("format", &[("jsonl", false), ("md", true)])? == Some(true);
-    let branch = params.choice("branch", &BRANCHES)?.unwrap_or_default();
+    let is_markdown = params.choice("format", &[("jsonl", false), ("md", true)])? == Some(true);
+    let branch = input::branch(&mut params)?.unwrap_or_default();
     params.finish()?;
     let (sender, mut rest) = mpsc::channel(CHUNKS_IN_FLIGHT);
-    let (name_sender, name) = tokio::sync::oneshot::channel();
+    let (path_sender, path) = oneshot::channel();
     tokio::task::spawn_blocking(move || {
-        let mut out = Chunks { sender, filling: Vec::new() };
-        let written = app.store.find(&id, &app.control).and_then(|session| {
-            let _ = name_sender.send(session.path.clone());
-            if markdown {
-                return Ok(app.store.conversation(&session, &app.control)?.write_markdown(branch, &mut out)?);
+        let control = app.control.clone().with_threads(1);
+        let mut out = ChunkWriter { sender, pending: Vec::new() };
+        let written = app.store.find(&id, &control).and_then(|session| {
+            let _ = path_sender.send(session.path.clone());
+            if is_markdown {
+                return Ok(app.store.conversation(&session, &control)?.write_markdown(branch, &mut out)?);
             }
-            app.store.export(&session, &mut out, &app.control).map(drop)
+            app.store.export(&session, &mut out, &control).map(drop)
         });
-        // Nobody hears this if the client has gone.
-        let _ = out.sender.blocking_send(written.map(|()| out.filling));
+        // Sending fails only if the client has gone, and then there is nobody to tell.
+        let _ = out.sender.blocking_send(written.map(|()| out.pending));
     });
-    // A failure before the first chunk is a proper reply. A later one breaks the connection, so no client takes the
-    // download for whole.
-    let first = rest.recv().await.ok_or_else(|| internal("the export stopped"))??;
-    let (kind, ending) = if markdown { ("text/markdown; charset=utf-8", "md") } else { ("application/jsonl", "jsonl") };
-    let path = name.await.map_err(internal)?;
+    // A failure before the first chunk becomes an error reply. A later one breaks the connection, so that no client
+    // takes a partial download for a whole one.
+    let first = rest.recv().await.ok_or_else(|| Failure::internal("the export stopped"))??;
+    let path = path.await.map_err(Failure::internal)?;
     let stem = path.file_stem().map_or("session".into(), |stem| stem.to_string_lossy());
-    let stem = percent_encode(stem.as_bytes(), |byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-    let disposition = format!("attachment; filename*=UTF-8''{stem}.{ending}");
-    let headers = [(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, &disposition)];
+    let extension = if is_markdown { "md" } else { "jsonl" };
+    let media_type = if is_markdown { "text/markdown; charset=utf-8" } else { "application/jsonl" };
+    let disposition = format!("attachment; filename*=UTF-8''{}.{extension}", utf8_percent_encode(&stem, ENCODED));
+    let headers = [(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &disposition)];
     Ok((headers, Body::from_stream(Download { first: Some(first), rest })).into_response())
 }
 
-/// The worker's end. The last chunk is kept back, even by `flush`, until the whole is known to be sound.
-struct Chunks {
+/// Sends what is written to it to the connection, in chunks. It holds back the last chunk, even on `flush`, because the
+/// session's checksum is only known to be right once all of it has been written.
+struct ChunkWriter {
     sender: mpsc::Sender<Chunk>,
-    filling: Vec<u8>,
+    pending: Vec<u8>,
 }
 
-impl Write for Chunks {
+impl Write for ChunkWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.filling.len() == CHUNK {
-            let full = std::mem::replace(&mut self.filling, Vec::with_capacity(CHUNK));
+        if self.pending.len() == CHUNK {
+            let full = std::mem::replace(&mut self.pending, Vec::with_capacity(CHUNK));
             self.sender.blocking_send(Ok(full)).map_err(|_| io::ErrorKind::BrokenPipe)?;
         }
-        let taken = bytes.len().min(CHUNK - self.filling.len());
-        self.filling.extend_from_slice(&bytes[..taken]);
+        let taken = bytes.len().min(CHUNK - self.pending.len());
+        self.pending.extend_from_slice(&bytes[..taken]);
         Ok(taken)
     }
 
@@ -73,7 +81,7 @@ impl Write for Chunks {
     }
 }
 
-/// The connection's end.
+/// The body of the reply: the chunks that a [`ChunkWriter`] sends.
 struct Download {
     first: Option<Vec<u8>>,
     rest: mpsc::Receiver<Chunk>,

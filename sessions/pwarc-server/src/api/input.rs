@@ -1,17 +1,22 @@
-//! Queries and bodies. What is not understood is refused, since a mistyped key could widen a change.
+//! Reads a request's parameters and body. Unknown keys are refused, because a mistyped `ids` would otherwise make a
+//! request apply to more sessions than it names.
 
 use std::collections::HashMap;
 use std::str::FromStr;
 
+use agent_session::Branch;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 
 use crate::failure::Failure;
 
-/// Room for the ids of a few hundred thousand sessions.
+/// The longest body. It has room for the ids of a few hundred thousand sessions.
 pub const MAX_BODY: usize = 16 << 20;
+/// The most values in a body. Once parsed, a list of very short strings takes many times its length in memory.
+const MAX_VALUES: usize = 500_000;
 
 /// The parameters of a query that have not been taken yet.
 pub struct Params(HashMap<String, String>);
@@ -27,11 +32,12 @@ impl<S: Sync> FromRequestParts<S> for Params {
 }
 
 impl Params {
+    /// Takes the parameter `name`, if it was given.
     pub fn text(&mut self, name: &str) -> Option<String> {
         self.0.remove(name)
     }
 
-    /// The parameter `name` as `parse` reads it. `expected` completes "must be".
+    /// Takes the parameter `name` and parses it. If that fails, the message says that it "must be `expected`".
     pub fn parsed<T>(
         &mut self,
         name: &str,
@@ -46,6 +52,7 @@ impl Params {
         self.parsed(name, "a whole number from 0", |text| text.parse().ok())
     }
 
+    /// Takes a parameter that must be one of the words in `choices`, and gives the value paired with that word.
     pub fn choice<T: Copy>(&mut self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>, Failure> {
         let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
         let find = |text: &str| choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|choice| choice.1);
@@ -62,6 +69,11 @@ impl Params {
     }
 }
 
+/// The parameter that chooses a conversation's branch, if it was given.
+pub fn branch(params: &mut Params) -> Result<Option<Branch>, Failure> {
+    params.choice("branch", &[("active", Branch::Active), ("all", Branch::All)])
+}
+
 /// The session that a route's path names.
 pub struct Id(pub String);
 
@@ -73,7 +85,8 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
     }
 }
 
-/// A JSON object of any media type, on a request without parameters. No body is an empty object.
+/// The JSON object in the body of a request that has no parameters. The media type is not checked, and a missing body
+/// counts as `{}`.
 pub struct Body<T>(pub T);
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
@@ -89,6 +102,10 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
             text @ [b'{', ..] => text,
             _ => return Err(Failure::bad_request("the body must be a JSON object")),
         };
+        if text.iter().filter(|&&byte| byte == b',').count() >= MAX_VALUES {
+            let message = format!("the body has more than {MAX_VALUES} values");
+            return Err(Failure::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+        }
         serde_json::from_slice(text).map(Self).map_err(|error| Failure::bad_request(format!("wrong body: {error}")))
     }
 }

@@ -2,15 +2,11 @@
 
 use std::fs;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
-use pwarc_core::names::percent_encode;
 use serde_json::{Value, json};
 
-use crate::running::{Home, Running};
-
-fn each(list: &Value, pointer: &str) -> Value {
-    list.as_array().unwrap().iter().map(|item| item.pointer(pointer).unwrap().clone()).collect()
-}
+use crate::running::{Home, Running, each};
 
 fn listed(server: &Running, query: &str) -> Value {
     each(&server.get(&format!("sessions?{query}"))["sessions"], "/sessionId")
@@ -25,11 +21,10 @@ fn a_session_goes_through_every_route() {
 
     let status = server.get("archive/status");
     let candidate = &status["candidates"][0];
-    assert_eq!((&candidate["sessionId"], &candidate["cwd"]), (&json!("a-1"), &json!("/work")));
-    assert_eq!(
-        (&candidate["modified"], &candidate["sizeBytes"]),
-        (&json!("2020-01-02T03:04:05.000Z"), &json!(original.len()))
-    );
+    assert_eq!(candidate["sessionId"], "a-1");
+    assert_eq!(candidate["cwd"], "/work");
+    assert_eq!(candidate["modified"], "2020-01-02T03:04:05.000Z");
+    assert_eq!(candidate["sizeBytes"], original.len());
     assert!(candidate["ageDays"].as_u64().unwrap() > 2000);
     assert_eq!(status["settings"]["archiveAgeDays"].as_f64(), Some(90.0));
 
@@ -42,7 +37,7 @@ fn a_session_goes_through_every_route() {
     assert!(!file.exists());
 
     let page = server.get("archive/session/a-?html=1");
-    assert_eq!(page["messages"][0]["blocks"], json!([{ "type": "text", "text": "how warm?" }]));
+    assert_eq!(page["messages"][0]["blocks"], json!([{ "type": "text", "kind": "text", "text": "how warm?" }]));
     assert_eq!(page["messages"][1]["blocks"][0]["html"], "<p><strong>21</strong> degrees</p>\n");
     let export = |format| server.try_call("GET", &format!("archive/export/a-1?format={format}"), "").unwrap();
     assert_eq!(export("jsonl").body, original);
@@ -117,7 +112,8 @@ fn a_delete_names_where_the_session_may_still_be() {
     let home = Home::new();
     let folder = home.session("a", "work", &["x"]).with_extension("");
     fs::create_dir(&folder).unwrap();
-    let (server, ids) = (home.serve(), json!({ "ids": ["a"] }));
+    let server = home.serve();
+    let ids = json!({ "ids": ["a"] });
     assert_eq!(server.post("archive/run", ids.clone())["leftBehind"], json!([folder]));
     home.put(".pi/agent/pwarc/state/archive/cut.pwarc", "PWARC1\n");
     let index = home.put(".pi/agent/pwarc/cache/index.sqlite", "a");
@@ -195,16 +191,15 @@ fn a_damaged_session_never_downloads_as_whole() {
 }
 
 #[test]
-fn a_page_is_bounded_and_holds_the_message_that_was_found() {
+fn every_hit_of_one_session_is_listed() {
     let home = Home::new();
-    let large = "x".repeat(4_300_000);
-    home.session("a", "work", &[&large, &large, "needle", "end"]);
+    home.session("a", "work", &["rain 1", "sun", "rain 2", "rain 3", "rain 4", "rain 5"]);
+    home.session("b", "work", &["rain 6"]);
     let server = home.serve();
-    assert_eq!(server.get("archive/session/a")["next"], 2);
-    let at = server.get("search?q=needle")["results"][0]["hits"][0]["at"].clone();
-    let page = server.get(&format!("archive/session/a?at={at}"));
-    assert_eq!((&page["found"], &page["start"]), (&json!(2), &json!(2)));
-    assert_eq!(each(&page["messages"], "/blocks/0/text"), json!(["needle", "end"]));
+    let found = server.get("search/a?q=rain");
+    assert_eq!(each(&found["hits"], "/snippet"), json!(["rain 1", "rain 2", "rain 3", "rain 4", "rain 5"]));
+    assert_eq!(found["more"], false);
+    assert_eq!(server.get("search/a?q=rain&limit=2")["more"], true);
 }
 
 proptest! {
@@ -220,7 +215,9 @@ proptest! {
         home.session(&id, "work", &texts);
         let server = home.serve();
         server.post("archive/run", json!({ "ids": [id] }));
-        let (id, mut start, mut read) = (percent_encode(id.as_bytes(), |_| false), json!(0), Vec::new());
+        let id = utf8_percent_encode(&id, NON_ALPHANUMERIC).to_string();
+        let mut start = json!(0);
+        let mut read = Vec::new();
         while !start.is_null() {
             let page = server.get(&format!("archive/session/{id}?start={start}&limit={limit}"));
             read.extend(each(&page["messages"], "/blocks/0/text").as_array().unwrap().clone());

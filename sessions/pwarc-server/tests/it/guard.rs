@@ -11,15 +11,27 @@ fn every_route_needs_the_token_a_loopback_host_and_its_own_origin() {
     let server = home.serve();
     assert!(server.address.ip().is_loopback());
     assert_ne!(server.token, home.serve().token);
-    let (host, bearer) = (format!("Host: {}", server.address), format!("Authorization: Bearer {}", server.token));
-    let gets = ["sessions", "search?q=p", "archive/status", "archive/session/a", "archive/export/a", "archive/cache"];
-    let posts = ["run", "restore", "delete", "extract", "ext"];
+    let host = format!("Host: {}", server.address);
+    let bearer = format!("Authorization: Bearer {}", server.token);
+    let gets = [
+        "about",
+        "stats",
+        "search/a?q=p",
+        "sessions",
+        "search?q=p",
+        "archive/status",
+        "archive/session/a",
+        "archive/export/a",
+        "archive/cache",
+    ];
+    let posts = ["plan", "run", "restore", "delete", "extract", "ext"];
     let lines = (gets.iter().map(|route| format!("GET {API}/{route}")))
         .chain(posts.iter().map(|route| format!("POST {API}/archive/{route}")))
         .chain(["GET /", "GET /?token=", "GET /viewer/wrong/main.js", "GET /nothing", "OPTIONS /"].map(String::from));
     for line in lines {
         for (headers, status) in [
             (&[&*host][..], 401),
+            (&[&host, "Accept: text/html"], 401),
             (&[&host, &bearer[..bearer.len() - 1]], 401),
             (&[&host, "Authorization: Bearer "], 401),
             (&[&bearer], 403),
@@ -55,4 +67,14 @@ fn the_page_works_through_a_tunnel_and_keeps_its_token_to_itself() {
             assert!(served.body == std::fs::read(file.path()).unwrap(), "{name} is not served");
         }
     }
+}
+
+#[test]
+fn a_port_that_is_taken_is_named_with_the_systems_error() {
+    let home = Home::new();
+    let server = home.serve();
+    let error = pwarc_server::Server::bind(home.store(), server.address.port()).unwrap_err();
+    assert!(error.to_string().contains(&server.address.to_string()));
+    assert_eq!(error.kind(), std::io::ErrorKind::AddrInUse);
+    assert!(pwarc_core::os_code(&error).is_some());
 }

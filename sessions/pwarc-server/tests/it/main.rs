@@ -2,5 +2,6 @@
 
 mod api;
 mod guard;
+mod limits;
 mod running;
 mod schedule;

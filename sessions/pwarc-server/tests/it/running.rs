@@ -7,15 +7,17 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
 
-use agent_session::places::Environment;
-use pwarc_core::{CancelFlag, Control};
-use pwarc_server::{Event, Server};
-use pwarc_store::{Store, StoreOptions};
-use pwarc_testkit::http::{self, Response};
+use pwarc_server::{CancelFlag, Control, Environment, Event, Server, Store, StoreOptions};
+use pwarc_testkit::http::{self, Pending, Response};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const API: &str = "/api/extensions/session-manager";
+
+/// The value at `pointer` in each item of `list`.
+pub fn each(list: &Value, pointer: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item.pointer(pointer).unwrap().clone()).collect()
+}
 
 pub struct Home(pub TempDir);
 
@@ -30,7 +32,8 @@ impl Home {
 
     /// Writes a file that was last changed long ago.
     pub fn put(&self, below: &str, text: &str) -> PathBuf {
-        let (path, staged) = (self.path(below), self.path("staged"));
+        let path = self.path(below);
+        let staged = self.path("staged");
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&staged, text).unwrap();
         let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(1_600_000_000);
@@ -54,12 +57,17 @@ impl Home {
         self.put(&format!(".pi/agent/sessions/--{project}--/{id}.jsonl"), &text)
     }
 
+    pub fn store(&self) -> Store {
+        Store::open(&Environment::new(self.0.path(), self.0.path()), &StoreOptions::new(), &Control::new()).unwrap()
+    }
+
     pub fn serve(&self) -> Running {
         let stop = CancelFlag::default();
         let control = Control::new().with_cancel(stop.clone());
-        let store = Store::open(&Environment::new(self.0.path(), self.0.path()), &StoreOptions::new(), &control);
-        let server = Server::bind(store.unwrap(), 0).unwrap();
-        let (address, token, (sender, events)) = (server.address(), server.token().to_owned(), mpsc::channel());
+        let server = Server::bind(self.store(), 0).unwrap();
+        let address = server.address();
+        let token = server.token().to_owned();
+        let (sender, events) = mpsc::channel();
         let describe = |event: Event<'_>| match event {
             Event::Planned { status, .. } => format!("planned {}", status.candidates.len()),
             Event::Archived(report) => format!("archived {}", report.archived.len()),
@@ -80,9 +88,14 @@ pub struct Running {
 }
 
 impl Running {
-    pub fn try_call(&self, method: &str, route: &str, body: &str) -> std::io::Result<Response> {
+    /// Sends a request, and reads no more than the head of its reply.
+    pub fn send(&self, method: &str, route: &str, body: &str) -> std::io::Result<Pending> {
         let headers = [format!("Host: {}", self.address), format!("Authorization: Bearer {}", self.token)];
-        http::request(self.address, &format!("{method} {API}/{route}"), &headers, body)?.read()
+        http::request(self.address, &format!("{method} {API}/{route}"), &headers, body)
+    }
+
+    pub fn try_call(&self, method: &str, route: &str, body: &str) -> std::io::Result<Response> {
+        self.send(method, route, body)?.read()
     }
 
     pub fn call(&self, method: &str, route: &str, body: &str) -> (u16, Value) {

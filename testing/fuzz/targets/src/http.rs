@@ -72,7 +72,8 @@ pub fn request(input: &[u8]) {
         reply => reply.unwrap(),
     };
     assert!(status < 500, "{status}: {}", String::from_utf8_lossy(&reply));
-    if method != b"HEAD" && (status != 200 || kind == "application/json") {
+    let is_expired_page = status == 401 && kind.starts_with("text/html");
+    if method != b"HEAD" && !is_expired_page && (status != 200 || kind == "application/json") {
         let reply: Value = serde_json::from_slice(&reply).unwrap();
         assert_eq!(reply["error"].is_string(), status != 200);
     }
@@ -81,7 +82,8 @@ pub fn request(input: &[u8]) {
         let named = headers.iter().filter(|(name, _)| name.eq_ignore_ascii_case(wanted.as_bytes()));
         named.map(|(_, value)| String::from_utf8_lossy(value).to_lowercase()).collect::<Vec<_>>()
     };
-    let (hosts, admitted) = (values("host"), !matches!(status, 401 | 403));
+    let hosts = values("host");
+    let admitted = !matches!(status, 401 | 403);
     if admitted {
         let port = ["127.0.0.1", "localhost", "[::1]"].iter().find_map(|name| hosts[0].strip_prefix(name)).unwrap();
         assert!(hosts.len() == 1 && (port.is_empty() || (port.starts_with(':') && !port.contains(['.', '@', '/']))));
@@ -105,6 +107,7 @@ pub fn request_seeds() -> Vec<Vec<u8>> {
     let routes = [
         ("GET sessions?project=w&cwd=/w&agent=pi&state=live&since=2026-01-01&offset=0&limit=9", ""),
         ("GET search?q=r.in%7C%E6%B8%A9&regex=1&all=true&before=2999-01-01T00:00:00%2B01:00", ""),
+        ("GET search/packed?q=rain&limit=2", ""),
         ("GET archive/status", ""),
         ("GET archive/session/packed?start=0&limit=1&branch=all&html=1", ""),
         ("GET archive/session/li?at=54", ""),
@@ -132,14 +135,17 @@ pub fn request_seeds() -> Vec<Vec<u8>> {
 
 /// The input is a reply's Markdown. Its HTML has only plain tags, with no attribute that could fetch or run anything.
 pub fn markdown(input: &[u8]) {
-    let (mut served, text) = (Served::take(), String::from_utf8_lossy(input));
+    let mut served = Served::take();
+    let text = String::from_utf8_lossy(input);
     write_session(served.home(), "live", &text);
     let target = format!("{API}/archive/session/live?html=1&token={TOKEN}");
     let (status, _, page) = served.server.request(b"GET", target.as_bytes(), &[(b"host", b"localhost")], b"").unwrap();
     assert_eq!(status, 200);
     let page: Value = serde_json::from_slice(&page).unwrap();
     let html = page["messages"][0]["blocks"][0]["html"].as_str();
-    assert_eq!(html.is_some(), (1..=100_000).contains(&text.len()));
+    // Markdown that would grow out of proportion is not rendered, but a text this short cannot.
+    assert!(html.is_some() || !(1..=20).contains(&text.len()));
+    assert!(html.unwrap_or_default().len() <= 16 * text.len() + 1024);
     let tags = "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul";
     for rest in html.unwrap_or_default().split('<').skip(1) {
         let tag = rest.split_once('>').unwrap().0.trim_matches(['/', ' ']);

@@ -1,0 +1,42 @@
+//! The JSON forms of the store's values. The HTTP API and `pwarc sessions --json` both use them.
+//!
+//! Each type borrows the value that it describes, is made with `from`, and can only be serialized. Keys may be added
+//! in later versions, but none is renamed or removed. Where the API and the command have different names for one
+//! thing, both keys are written.
+//!
+//! ```
+//! use pwarc_server::{pwarc_store, wire};
+//!
+//! let sessions = [pwarc_store::Session::default()];
+//! let rows: Vec<wire::Session> = wire::each(&sessions);
+//! assert_eq!(serde_json::to_value(rows)?[0]["sizeBytes"], 0);
+//! # Ok::<(), serde_json::Error>(())
+//! ```
+
+mod message;
+mod report;
+mod search;
+mod session;
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+pub use self::message::Message;
+pub use self::report::{Failure, Restored, Settings, Skipped, Total};
+pub use self::search::{FlatMatch, Hit, Match};
+pub use self::session::Session;
+
+/// The JSON form of each of `values`.
+pub fn each<'a, T, W: From<&'a T>>(values: &'a [T]) -> Vec<W> {
+    values.iter().map(W::from).collect()
+}
+
+/// Paths as text. Bytes that are not UTF-8 become U+FFFD.
+pub fn paths(paths: &[PathBuf]) -> Vec<Cow<'_, str>> {
+    paths.iter().map(|path| path.to_string_lossy()).collect()
+}
+
+/// The message of each file or package that could not be read.
+pub fn problems(problems: &[pwarc_store::Problem]) -> Vec<String> {
+    problems.iter().map(|problem| problem.error.to_string()).collect()
+}

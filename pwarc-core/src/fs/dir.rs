@@ -97,7 +97,7 @@ impl Dir {
 
     /// Opens a regular file for reading.
     pub fn open_file(&self, path: impl AsRef<Path>) -> io::Result<File> {
-        self.open_with(path.as_ref(), &sys::file_options(), |path| Call::Open(path))
+        self.open_with(path.as_ref(), &sys::file_options(), |path| Call::Open(path)).map(File::read_only)
     }
 
     /// Opens an existing regular file for reading and for writing in place, at its start.

@@ -22,6 +22,7 @@ pub struct File {
     position: u64,
     /// The position up to which the system has been asked to start writing to disk.
     written_back: u64,
+    pub(super) is_read_only: bool,
 }
 
 impl File {
@@ -32,11 +33,16 @@ impl File {
     pub fn open(path: impl AsRef<Path>, control: &Control) -> io::Result<Self> {
         let path = path.as_ref();
         let file = run(control, Call::Open(path), || regular(sys::open_named(path)?))?;
-        Ok(Self::new(file, path.to_owned(), control))
+        Ok(Self::new(file, path.to_owned(), control).read_only())
     }
 
     pub(super) fn new(file: std::fs::File, path: PathBuf, control: &Control) -> Self {
-        Self { file, path, control: control.clone(), position: 0, written_back: 0 }
+        Self { file, path, control: control.clone(), position: 0, written_back: 0, is_read_only: false }
+    }
+
+    /// Notes that the file was opened only for reading.
+    pub(super) fn read_only(self) -> Self {
+        Self { is_read_only: true, ..self }
     }
 
     /// The path it was opened under.

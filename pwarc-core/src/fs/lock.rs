@@ -42,13 +42,17 @@ type TryLock = fn(&std::fs::File) -> Result<(), TryLockError>;
 
 impl File {
     /// Takes the exclusive lock on this file, or returns `None` if another process holds a lock on it.
-    /// The file must be open for writing.
+    ///
+    /// # Errors
+    /// Besides those of the system: if the file is open only for reading.
     pub fn try_lock(self) -> io::Result<Option<Lock>> {
+        self.require_writable()?;
         Ok(self.attempt(std::fs::File::try_lock)?.then(|| Lock(self)))
     }
 
     /// Like [`try_lock`](Self::try_lock), but waits for the lock until the work is cancelled.
     pub fn lock(self) -> io::Result<Lock> {
+        self.require_writable()?;
         self.wait_for(std::fs::File::try_lock)
     }
 
@@ -66,6 +70,15 @@ impl File {
     /// Releases any lock. Closing the file is not enough, because a child process may have inherited the handle.
     pub(super) fn unlock(&self) {
         let _ = self.file.unlock();
+    }
+
+    /// Applies the rule of NFS on every file system, so that a mistake shows up in any test.
+    fn require_writable(&self) -> io::Result<()> {
+        if self.is_read_only {
+            let message = format!("cannot lock {}: it is not open for writing", self.path().display());
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+        }
+        Ok(())
     }
 
     fn wait_for(self, try_lock: TryLock) -> io::Result<Lock> {

@@ -196,3 +196,13 @@ fn content_must_read_back_exactly() {
     let matches = |content: &str| file.verify_content(|out| out.write_all(content.as_bytes())).is_ok();
     assert_eq!(["old", "odd", "ol", "older"].map(matches), [true, false, false, false]);
 }
+
+#[test]
+fn an_exclusive_lock_needs_a_file_that_is_open_for_writing() -> io::Result<()> {
+    let folder = scratch();
+    old_file(folder.path());
+    let dir = open(folder.path());
+    assert_eq!(dir.open_file("file")?.lock().unwrap_err().kind(), ErrorKind::InvalidInput);
+    assert!(dir.open_file_mut("file")?.try_lock()?.is_some());
+    Ok(())
+}

@@ -7,6 +7,8 @@ use pwarc_core::json::Json;
 
 use crate::agents::claude::Claude;
 use crate::agents::codex::Codex;
+use crate::agents::copilot::Copilot;
+use crate::agents::gemini::Gemini;
 use crate::agents::pi::Pi;
 use crate::facts::Reader;
 use crate::files::AgentFiles;
@@ -21,6 +23,10 @@ pub enum Agent {
     Claude,
     /// Codex.
     Codex,
+    /// Gemini CLI.
+    Gemini,
+    /// GitHub Copilot CLI.
+    Copilot,
 }
 
 /// Everything that is known about one agent.
@@ -30,13 +36,15 @@ impl<T: AgentFiles + Reader> Module for T {}
 
 impl Agent {
     /// Every agent.
-    pub const ALL: &[Self] = &[Self::Pi, Self::Claude, Self::Codex];
+    pub const ALL: &[Self] = &[Self::Pi, Self::Claude, Self::Codex, Self::Gemini, Self::Copilot];
 
     fn module(self) -> &'static dyn Module {
         match self {
             Self::Pi => &Pi,
             Self::Claude => &Claude,
             Self::Codex => &Codex,
+            Self::Gemini => &Gemini,
+            Self::Copilot => &Copilot,
         }
     }
 

@@ -4,13 +4,13 @@ use std::{fmt, io};
 
 use pwarc_core::Cancelled;
 
-/// The sort of an [`Error`].
+/// The kind of an [`Error`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// Reading or writing failed.
     Io,
-    /// A file is not what it must be. The content of a session is never a cause.
+    /// A session changed while it was being read. What a session holds is never a cause.
     Invalid,
     /// The caller stopped the work.
     Cancelled,
@@ -28,9 +28,23 @@ impl Error {
         Self { kind: ErrorKind::Invalid, inner: io::Error::new(io::ErrorKind::InvalidData, message.into()) }
     }
 
-    /// Its sort.
+    /// What kind of failure it is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// For [`ErrorKind::Io`], the kind of the underlying error.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        self.io_error().map(io::Error::kind)
+    }
+
+    /// For [`ErrorKind::Io`], the operating system's code for the error, if it gave one.
+    pub fn os_code(&self) -> Option<i32> {
+        pwarc_core::os_code(self.io_error()?)
+    }
+
+    fn io_error(&self) -> Option<&io::Error> {
+        (self.kind == ErrorKind::Io).then_some(&self.inner)
     }
 }
 
@@ -42,7 +56,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.inner.source()
+        Some(self.io_error()?)
     }
 }
 

@@ -7,9 +7,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pwarc_core::Control;
+use pwarc_core::fs::{Dir, File, Kind, optional};
+use pwarc_core::{Control, Limit};
 
 use crate::places::environment::Environment;
+pub use crate::places::folder::SessionFolder;
 use crate::process::Holder;
 
 /// The facts about an agent that never depend on a machine.
@@ -30,16 +32,6 @@ pub struct Profile {
     /// Whether it finds a session by its id in any of its folders. Two files with one name are then copies of one
     /// session. Otherwise an id means something only within its project.
     pub finds_by_id: bool,
-}
-
-/// A folder that holds session files.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SessionFolder {
-    /// Where it is. It need not exist.
-    pub path: PathBuf,
-    /// How many levels of folders below it hold session files too.
-    pub depth: usize,
 }
 
 /// The folder in which an agent or its extensions keep further files of one session. It need not exist.
@@ -127,6 +119,13 @@ pub trait AgentFiles: Sync {
     /// another names it by this id in its [`Base`](crate::Base). The file with the greatest name is the latest.
     fn page_in_name(&self, path: &Path) -> Option<String>;
 
+    /// The working directory of the session whose file is `path`, if the agent notes it beside the file. Ask when the
+    /// file itself names none.
+    ///
+    /// # Errors
+    /// If the note exists and cannot be read.
+    fn project_beside(&self, path: &Path, control: &Control) -> io::Result<Option<String>>;
+
     /// The folder with the further files of the session whose file is `path`.
     fn companion_folder(&self, path: &Path) -> Option<CompanionFolder>;
 
@@ -208,4 +207,18 @@ pub(crate) fn is_json_lines(name: &OsStr) -> bool {
 /// A safe file name for a session that has no usable one.
 pub(crate) fn name_from_id(id: &str) -> PathBuf {
     format!("{}.jsonl", pwarc_core::names::file_name_for(id.as_bytes())).into()
+}
+
+/// The text of a small file that an agent keeps beside its sessions, or `None` if there is no such file.
+pub(crate) fn read_note(path: &Path, control: &Control) -> io::Result<Option<String>> {
+    const LIMIT: Limit = Limit::new("the size of an agent's note on a session", 1 << 20);
+    let Some(file) = optional(File::open(path, control))? else { return Ok(None) };
+    Ok(Some(String::from_utf8_lossy(pwarc_core::json::strip_bom(&file.read_all(LIMIT)?)).into_owned()))
+}
+
+/// The folders in `folder`, and the links that may lead to one. A missing folder has none.
+pub(crate) fn subfolders(folder: &Path, control: &Control) -> io::Result<Vec<PathBuf>> {
+    let Some(dir) = optional(Dir::open(folder, control))? else { return Ok(Vec::new()) };
+    let entries = dir.entries()?.into_iter().filter(|(_, kind)| matches!(kind, Kind::Dir | Kind::Symlink));
+    Ok(entries.map(|(name, _)| folder.join(name)).collect())
 }

@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use crate::{Agent, Detail, Line, split_lines};
+use crate::agent::Agent;
+use crate::lines::{Line, split_lines};
+use crate::message::Detail;
 
 /// How many of a file's first bytes [`identify`] looks at.
 pub const HEAD_LEN: usize = 16 << 10;
 
 /// Sessions show their agent within this many lines, so other JSON Lines files are given up after them.
 const MAX_FOREIGN_LINES: usize = 8;
-/// How many levels of a line are parsed.
-const DEPTH: usize = 2;
 
 /// Whose session a file is.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,10 +42,12 @@ pub struct Identity {
 pub fn identify(head: &[u8], path: &Path) -> Option<Identity> {
     let head = &head[..head.len().min(HEAD_LEN)];
     let mut found: Option<Identity> = None;
+    let mut has_header = false;
     for (number, line) in split_lines(head).filter(|line| !line.is_blank()).enumerate() {
         // The last line may have been cut off by the end of the head.
-        let parse_start = || Line::start_of(0, u64::MAX, line.bytes).json(DEPTH).filter(|_| !line.terminated);
-        let json = line.json(DEPTH).or_else(parse_start).unwrap_or_default();
+        let parse_start =
+            || Line::start_of(0, u64::MAX, line.bytes).json(Detail::Text.depth()).filter(|_| !line.terminated);
+        let json = line.json(Detail::Text.depth()).or_else(parse_start).unwrap_or_default();
         let Some(agent) = found.as_ref().map(|identity| identity.agent).or_else(|| Agent::of_line(&json)) else {
             if number + 1 == MAX_FOREIGN_LINES {
                 break;
@@ -57,10 +59,10 @@ pub fn identify(head: &[u8], path: &Path) -> Option<Identity> {
         let facts = agent.reader().facts(&json, Detail::Text);
         identity.started = identity.started.or(facts.time);
         identity.cwd = facts.cwd.filter(|cwd| !cwd.is_empty());
-        identity.parent = facts.forked_from;
-        if let Some(id) = facts.id {
+        if let Some(id) = facts.id.filter(|_| !has_header) {
+            has_header = true;
             identity.id = id;
-            break;
+            identity.parent = facts.forked_from;
         }
         if identity.cwd.is_some() {
             break;

@@ -1,4 +1,4 @@
-//! JSON Lines, split on LF alone, with every byte accounted for.
+//! Splits JSON Lines at each LF. The lines and their LFs add up to the file.
 
 use std::io::{self, BufRead};
 
@@ -55,25 +55,50 @@ impl<'a> Line<'a> {
     /// The JSON object on this line, parsed `depth` levels deep, or `None` if it holds none, as a torn line does.
     /// Invalid UTF-8 reads as U+FFFD, as it does in Pi. A cut line gives the members that come before the cut.
     pub fn json(&self, depth: usize) -> Option<Json<'a>> {
+        self.parse(depth).ok()
+    }
+
+    /// Like [`json`](Self::json), but says why there is no object.
+    pub(crate) fn parse(&self, depth: usize) -> Result<Json<'a>, Unparsed> {
         if self.is_cut() {
-            return object(&close_brackets(self.bytes)?, depth).map(Json::into_owned);
+            let closed = close_brackets(self.bytes).ok_or(Unparsed::NotAnObject)?;
+            return object(&closed, depth).map(Json::into_owned);
         }
         object(self.bytes, depth)
     }
+
+    /// This line, cut as one over [`MAX_LINE`] is.
+    pub(crate) fn start(&self) -> Self {
+        Self { bytes: &self.bytes[..self.bytes.len().min(KEPT_OF_LONG_LINE)], ..*self }
+    }
 }
 
-fn object(bytes: &[u8], depth: usize) -> Option<Json<'_>> {
-    let json = match Json::parse_shallow(bytes, depth.max(1)) {
-        Ok(json) => json,
-        Err(_) if str::from_utf8(bytes).is_ok() => return None,
-        Err(_) => Json::parse_shallow(&*String::from_utf8_lossy(bytes), depth.max(1)).ok()?.into_owned(),
+/// Why a line gave no JSON object.
+pub(crate) enum Unparsed {
+    NotAnObject,
+    /// Its values would take more memory than the parser allows.
+    TooWide,
+}
+
+fn object(bytes: &[u8], depth: usize) -> Result<Json<'_>, Unparsed> {
+    let depth = depth.max(1);
+    let parsed = match Json::parse_shallow(bytes, depth) {
+        Err(_) if str::from_utf8(bytes).is_err() => {
+            Json::parse_shallow(&*String::from_utf8_lossy(bytes), depth).map(Json::into_owned)
+        }
+        parsed => parsed,
     };
-    json.as_object().is_some().then_some(json)
+    match parsed {
+        Ok(json @ Json::Object(_)) => Ok(json),
+        Err(error) if error.is_too_large() => Err(Unparsed::TooWide),
+        _ => Err(Unparsed::NotAnObject),
+    }
 }
 
 /// The start of a JSON text up to its last comma, with the brackets that are open there closed.
 fn close_brackets(start: &[u8]) -> Option<Vec<u8>> {
-    let (mut open, mut at) = (Vec::new(), 0);
+    let mut open = Vec::new();
+    let mut at = 0;
     // The last place where a value is complete, and how many brackets are open there.
     let mut complete = None;
     while let Some(&byte) = start.get(at) {
@@ -134,8 +159,9 @@ pub fn split_lines(bytes: &[u8]) -> impl Iterator<Item = Line<'_>> + Clone {
 #[derive(Debug)]
 pub struct Lines<R> {
     reader: R,
-    /// Bytes of the reader's buffer that the last line borrowed.
-    lent: usize,
+    /// How many bytes of the reader's buffer the last line borrowed. They are consumed at the next call.
+    borrowed: usize,
+    /// A copy of a line that did not lie whole in the reader's buffer.
     joined: Vec<u8>,
     offset: u64,
 }
@@ -143,7 +169,7 @@ pub struct Lines<R> {
 impl<R: BufRead> Lines<R> {
     /// Reads from the start of a file.
     pub fn new(reader: R) -> Self {
-        Self { reader, lent: 0, joined: Vec::new(), offset: 0 }
+        Self { reader, borrowed: 0, joined: Vec::new(), offset: 0 }
     }
 
     /// How many bytes the lines so far have covered.
@@ -156,9 +182,10 @@ impl<R: BufRead> Lines<R> {
     /// # Errors
     /// Those of the reader.
     pub fn next_line(&mut self) -> io::Result<Option<Line<'_>>> {
-        self.reader.consume(std::mem::take(&mut self.lent));
+        self.reader.consume(std::mem::take(&mut self.borrowed));
         self.joined.clear();
-        let (offset, mut len) = (self.offset, 0);
+        let offset = self.offset;
+        let mut len = 0;
         let terminated = loop {
             let buffer = match self.reader.fill_buf() {
                 Ok([]) if len == 0 => return Ok(None),
@@ -174,7 +201,7 @@ impl<R: BufRead> Lines<R> {
             len += part.len() as u64;
             let kept = Line::kept(len) as usize;
             if end.is_some() && self.joined.is_empty() {
-                self.lent = used;
+                self.borrowed = used;
                 return Ok(Some(Line::start_of(offset, len, &self.reader.fill_buf()?[..kept])));
             }
             self.joined.truncate(kept);

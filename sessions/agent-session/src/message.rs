@@ -1,24 +1,20 @@
 //! Messages in one shape for every agent.
 
-use std::borrow::Cow;
 use std::fmt;
-
-use pwarc_core::json::{Json, Text};
-use pwarc_core::time::parse_iso;
 
 /// Who a message is from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Role {
-    /// The person.
+    /// The person. A slash command reads as `/name arguments`, and a shell command as `!command`.
     User,
     /// The model.
     Assistant,
-    /// A tool, or a shell command that the person ran.
+    /// A tool, or the output of a shell command that the person ran.
     Tool,
     /// A summary of compacted history or of a branch that was left, or an extension's text.
     Note,
-    /// What the agent put in the user's name, such as a description of the environment.
+    /// What the agent, an editor, a skill or a command added in the user's name.
     Context,
 }
 
@@ -50,8 +46,31 @@ pub enum Detail {
     Full,
 }
 
+impl Detail {
+    /// How many levels of a line are parsed. Four reach the fields of a block, and seven those of an image inside a
+    /// tool's result.
+    pub(crate) fn depth(self) -> usize {
+        match self {
+            Self::Text => 4,
+            Self::Full => 7,
+        }
+    }
+}
+
+/// A change to a file that a tool call asks for.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Edit {
+    /// The file, as the model named it.
+    pub path: String,
+    /// The text that is replaced. It is empty if the whole file is written.
+    pub old: String,
+    /// The text that replaces it.
+    pub new: String,
+}
+
 /// One part of a message. A lone surrogate reads as U+FFFD.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Block {
     /// Prose, usually Markdown.
@@ -66,6 +85,8 @@ pub enum Block {
         name: String,
         /// The arguments for reading: one `key: value` each, with strings unescaped.
         input: String,
+        /// The changes to files that it asks for. A patch gives one for each hunk.
+        edits: Vec<Edit>,
     },
     /// What a tool gave back. Its images follow as blocks of their own.
     ToolResult {
@@ -112,12 +133,13 @@ impl Message {
         Self { label: Some(label.to_owned()), ..self }
     }
 
-    pub(crate) fn has_text(&self) -> bool {
-        self.texts().next().is_some()
+    /// Whether it is part of the talk itself: the user's words, or a reply that has text.
+    pub fn is_conversation(&self) -> bool {
+        self.role == Role::User || (self.role == Role::Assistant && self.texts().next().is_some())
     }
 
-    /// Whether it needs a heading after the messages of `speaker`, who is updated. Replies and their tools' results
-    /// read as one turn.
+    /// Whether it starts a new turn, and so needs a heading. Replies and their tools' results read as one turn.
+    /// `speaker` remembers whose turn it is: start with `None`, and pass it to each message in order.
     pub fn starts_turn(&self, speaker: &mut Option<Role>) -> bool {
         let continues = matches!((*speaker, self.role), (Some(Role::Assistant), Role::Assistant | Role::Tool));
         *speaker = if continues { *speaker } else { Some(self.role) };
@@ -143,7 +165,7 @@ impl Block {
         }
     }
 
-    /// Its words: everything but an image has some.
+    /// Its text, or `None` for an image.
     pub fn text(&self) -> Option<&str> {
         match self {
             Self::Text(text) | Self::Thinking(text) | Self::Error(text) | Self::ToolResult { text, .. } => Some(text),
@@ -151,101 +173,4 @@ impl Block {
             Self::Image { .. } => None,
         }
     }
-
-    pub(crate) fn call(id: &Json<'_>, name: &Json<'_>, input: &Json<'_>) -> Self {
-        // The arguments are an object, or an object inside a string, or plain text.
-        let spelled = match input {
-            Json::String(text) => text.to_str_lossy(),
-            Json::Null => Cow::Borrowed(""),
-            other => Cow::Owned(other.to_string()),
-        };
-        let mut text = String::new();
-        match Json::parse_shallow(&*spelled, ARGUMENT_DEPTH) {
-            Ok(json @ (Json::Object(_) | Json::Array(_))) => describe(&json, "", &mut text),
-            _ => text.push_str(&spelled),
-        }
-        Self::ToolCall { id: string(id), name: string(name).unwrap_or_default(), input: text }
-    }
-
-    pub(crate) fn result(id: &Json<'_>, name: Option<String>, content: &Json<'_>, is_error: bool) -> Vec<Self> {
-        let (mut text, mut blocks) = (String::new(), Vec::new());
-        for block in blocks_of(content, Detail::Full) {
-            match block {
-                Self::Text(part) if text.is_empty() => text = part,
-                Self::Text(part) => text.extend(["\n", &part]),
-                other => blocks.push(other),
-            }
-        }
-        blocks.insert(0, Self::ToolResult { call_id: string(id), name, text, is_error });
-        blocks
-    }
-
-    fn image(json: &Json<'_>) -> Option<Self> {
-        if let Some(url) = string(&json["image_url"]) {
-            let (mime, data) = url.strip_prefix("data:")?.split_once(";base64,")?;
-            return Some(Self::Image { mime: mime.to_owned(), data: data.to_owned() });
-        }
-        let source = json.get("source").unwrap_or(json);
-        let mime = string(&source["mimeType"]).or_else(|| string(&source["media_type"]))?;
-        Some(Self::Image { mime, data: string(&source["data"])? })
-    }
-}
-
-/// Arguments nested deeper than this are shown as JSON.
-const ARGUMENT_DEPTH: usize = 16;
-
-/// Appends a `path: value` line for each value inside `json`.
-fn describe(json: &Json<'_>, path: &str, out: &mut String) {
-    match json {
-        Json::Object(object) if !object.is_empty() => {
-            let dot = if path.is_empty() { "" } else { "." };
-            // A long key would otherwise be repeated for every value below it.
-            let path = &path[..path.floor_char_boundary(200)];
-            object.iter().for_each(|(key, value)| describe(value, &format!("{path}{dot}{key}"), out));
-        }
-        Json::Array(items) if !items.is_empty() => {
-            let path = &path[..path.floor_char_boundary(200)];
-            items.iter().enumerate().for_each(|(index, item)| describe(item, &format!("{path}[{index}]"), out));
-        }
-        _ if path.is_empty() => {}
-        value => {
-            out.extend([if out.is_empty() { "" } else { "\n" }, path, ": "]);
-            match value.as_str_lossy() {
-                Some(text) => out.push_str(&text),
-                None => value.write(out),
-            }
-        }
-    }
-}
-
-/// The blocks of a `content` value. The agents' block types do not clash, so one reader serves all.
-pub(crate) fn blocks_of(content: &Json<'_>, detail: Detail) -> Vec<Block> {
-    let words = |json| string(json).filter(|text| !text.is_empty());
-    let Some(items) = content.as_array() else { return Vec::from_iter(words(content).map(Block::Text)) };
-    let mut blocks = Vec::new();
-    for item in items {
-        match item["type"].as_text().map_or("", Text::spelling) {
-            "text" | "input_text" | "output_text" => blocks.extend(words(&item["text"]).map(Block::Text)),
-            _ if detail == Detail::Text => {}
-            "thinking" => blocks.extend(words(&item["thinking"]).map(Block::Thinking)),
-            "toolCall" => blocks.push(Block::call(&item["id"], &item["name"], &item["arguments"])),
-            "tool_use" | "server_tool_use" => blocks.push(Block::call(&item["id"], &item["name"], &item["input"])),
-            "tool_result" => {
-                let failed = item["is_error"].as_bool() == Some(true);
-                blocks.extend(Block::result(&item["tool_use_id"], None, &item["content"], failed));
-            }
-            "image" | "input_image" => blocks.extend(Block::image(item)),
-            _ => {}
-        }
-    }
-    blocks
-}
-
-pub(crate) fn string(json: &Json<'_>) -> Option<String> {
-    json.as_str_lossy().map(Cow::into_owned)
-}
-
-/// A time written as ISO text or as milliseconds.
-pub(crate) fn time_of(json: &Json<'_>) -> Option<i64> {
-    json.as_text().map_or_else(|| json.as_f64().map(|millis| millis as i64), |text| parse_iso(text.spelling()))
 }

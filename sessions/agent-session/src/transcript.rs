@@ -6,22 +6,17 @@ use std::path::Path;
 use pwarc_core::fs::File;
 use pwarc_core::{Control, ReadAt, Span, SpanReader};
 
-use crate::lines::BUFFER;
-use crate::outline::{Node, Outline};
-use crate::{Agent, Detail, Error, Line, Message, Summary};
+use crate::branches::Branch;
+use crate::error::Error;
+use crate::lines::{BUFFER, Line};
+use crate::message::{Detail, Message};
+use crate::outline::{Outline, Slot};
+use crate::record::Record;
+use crate::summary::Summary;
+use crate::title::one_line;
 
-/// Which messages of a session to read. Only Pi's sessions branch; the others are read in the file's order.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Branch {
-    /// The conversation that Pi would resume: from the last entry back to its root.
-    #[default]
-    Active,
-    /// Every message, in the file's order.
-    All,
-}
-
-/// A session whose messages can be read in any order, each when it is asked for. It keeps some tens of bytes for
-/// each message, whatever their size.
+/// A session whose messages can be read in any order. It holds only their positions, and reads each message from the
+/// source when it is asked for.
 #[derive(Debug)]
 pub struct Transcript<S = File> {
     source: S,
@@ -41,6 +36,9 @@ impl Transcript {
 impl<S: ReadAt> Transcript<S> {
     /// Reads `source` once. `path` is only looked at for its name.
     ///
+    /// For a Codex thread of several files, pass them joined: the inherited part of each ancestor, and then each of
+    /// the thread's own files, oldest first.
+    ///
     /// # Errors
     /// Those of the source.
     pub fn new(source: S, path: &Path) -> Result<Self, Error> {
@@ -50,6 +48,13 @@ impl<S: ReadAt> Transcript<S> {
         Ok(Self { source, outline })
     }
 
+    /// Gives the session a name that its agent keeps [elsewhere](crate::files::AgentFiles::session_names).
+    #[must_use]
+    pub fn titled(mut self, name: &str) -> Self {
+        self.outline.summary.name = one_line([name]);
+        self
+    }
+
     /// The facts of the whole session.
     pub fn summary(&self) -> &Summary {
         &self.outline.summary
@@ -57,17 +62,19 @@ impl<S: ReadAt> Transcript<S> {
 
     /// The number of messages of `branch`.
     pub fn count(&self, branch: Branch) -> usize {
-        self.outline.of(branch).len()
+        self.outline.slots(branch).len()
     }
 
-    /// The index in `branch` of the message whose line starts at `offset`.
+    /// The index in `branch` of the message for which [`Scanner::messages`](crate::Scanner::messages) gave `offset`.
+    /// The offset of a line finds a message on that line.
     pub fn index_of(&self, branch: Branch, offset: u64) -> Option<usize> {
-        self.outline.of(branch).iter().position(|&node| self.outline.nodes[node].offset == offset)
+        let wanted = self.outline.slot_at(offset)?;
+        self.outline.slots(branch).iter().position(|&slot| slot == wanted)
     }
 
-    /// Where the lines on the active path start, from its root, bookkeeping entries included.
+    /// Where the lines on the active branch start, from its root, bookkeeping entries included.
     pub fn active_path(&self) -> impl Iterator<Item = u64> {
-        self.outline.path.iter().map(|&node| self.outline.nodes[node].offset)
+        self.outline.active_path.iter().map(|&entry| self.outline.entries[entry].offset)
     }
 
     /// The messages of `branch`, from the one at index `start`. Each is read as it is taken, from either end.
@@ -76,15 +83,19 @@ impl<S: ReadAt> Transcript<S> {
         branch: Branch,
         start: usize,
     ) -> impl DoubleEndedIterator<Item = Result<Message, Error>> + ExactSizeIterator {
-        let nodes = self.outline.of(branch).get(start..).unwrap_or_default();
-        nodes.iter().map(|&node| self.message(self.outline.nodes[node]))
+        let slots = self.outline.slots(branch).get(start..).unwrap_or_default();
+        slots.iter().map(|&slot| self.message(slot))
     }
 
-    fn message(&self, node: Node) -> Result<Message, Error> {
-        let mut bytes = vec![0; Line::kept(node.len) as usize];
-        self.source.read_exact_at(&mut bytes, node.offset)?;
-        let agent = self.summary().agent.unwrap_or(Agent::Pi);
-        Message::of(agent, &Line::start_of(node.offset, node.len, &bytes), Detail::Full)
-            .ok_or_else(|| Error::invalid(format!("session {} changed while it was read", self.summary().id)))
+    fn message(&self, slot: Slot) -> Result<Message, Error> {
+        let entry = self.outline.entries[slot.entry];
+        let mut bytes = vec![0; Line::kept(entry.source_len) as usize];
+        self.source.read_exact_at(&mut bytes, entry.source_offset)?;
+        let line = Line::start_of(entry.source_offset, entry.source_len, &bytes);
+        let decode = || {
+            let reader = self.summary().agent?.reader();
+            Record::parse(&line, Detail::Full)?.facts(reader).messages.into_iter().nth(slot.part)
+        };
+        decode().ok_or_else(|| Error::invalid(format!("session {} changed while it was read", self.summary().id)))
     }
 }

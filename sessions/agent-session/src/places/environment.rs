@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf};
 
-use crate::files::SessionFolder;
+use super::folder::SessionFolder;
 use crate::process::Host;
 
 /// The home folder, the working directory and the agents' variables, as a value. That of the running program is:

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use pwarc_core::fs::{self, Dir, Kind, Stat, optional};
 use pwarc_core::{Cancelled, Control};
 
-use super::{Environment, SessionsRoot};
-use crate::Agent;
+use super::environment::Environment;
+use crate::agent::Agent;
+use crate::agents::pi::root::SessionsRoot;
 use crate::files::SessionFolder;
 
 /// A session file in a place where an agent keeps them.

@@ -1,9 +1,8 @@
 //! Where the agents keep their sessions.
 //!
 //! ```
-//! use agent_session::Agent;
 //! use agent_session::places::{Environment, Layout};
-//! use pwarc_core::Control;
+//! use agent_session::{Agent, Control};
 //!
 //! // A program passes `std::env::home_dir()`, `current_dir()` and `vars_os()`.
 //! let environment = Environment::new("/home/alice", "/home/alice/my app").with_vars([("PI_CODING_AGENT_DIR", "~/pi")]);
@@ -15,6 +14,7 @@
 //! ```
 
 pub(crate) mod environment;
+pub(crate) mod folder;
 mod listing;
 
 pub use environment::Environment;

@@ -2,6 +2,7 @@
 //! moment of each write, names it in a pid file while it runs, and deletes the files of old sessions by itself.
 
 mod lines;
+mod prompt;
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -56,6 +57,10 @@ impl AgentFiles for Claude {
         None
     }
 
+    fn project_beside(&self, _: &Path, _: &Control) -> io::Result<Option<String>> {
+        Ok(None)
+    }
+
     /// The folder holds the transcripts of subagents and long tool results. One that is not named by a UUID could be
     /// something else, such as the project's `memory`.
     fn companion_folder(&self, path: &Path) -> Option<CompanionFolder> {
@@ -79,6 +84,7 @@ impl AgentFiles for Claude {
         ])
     }
 
+    /// The name in a session's `custom-title.json` is also a line of its transcript.
     fn session_names(&self, _: &Environment, _: &Control) -> io::Result<HashMap<String, String>> {
         Ok(HashMap::new())
     }

@@ -1,121 +1,98 @@
 //! One line of a Codex rollout, with or without the `type` and `payload` envelope that early files lack.
 
-use pwarc_core::json::{Json, Text};
+use pwarc_core::json::Json;
 
-use crate::facts::{Base, Facts, Reader};
-use crate::message::{Block, Detail, Message, Role, blocks_of, string, time_of};
-
-/// How the texts start that Codex writes in the user's name.
-const INJECTED: [&str; 6] = [
-    "<environment_context>",
-    "<user_instructions>",
-    "# AGENTS.md instructions",
-    "<turn_aborted>",
-    "<subagent_notification>",
-    "<skill>",
-];
+use super::items::read_item;
+use crate::content::{blocks_of, count, spelling, string, time_of};
+use crate::facts::{Base, Facts, Name, Place, Reader, Request, Undo};
+use crate::message::{Detail, Message, Role};
+use crate::usage::{Tokens, request_key};
 
 impl Reader for super::Codex {
     fn recognises(&self, line: &Json<'_>) -> bool {
-        recognises(line)
+        let kinds = ["session_meta", "response_item", "event_msg", "turn_context", "compacted"];
+        (line.get("payload").is_some() && kinds.contains(&spelling(&line["type"]))) || is_early_header(line)
     }
 
     fn facts<'a>(&self, line: &'a Json<'a>, detail: Detail) -> Facts<'a> {
-        facts(line, detail)
+        let mut facts = Facts { time: time_of(&line["timestamp"]), ..Facts::default() };
+        let body = line.get("payload").unwrap_or(line);
+        let ordinal = line["ordinal"].as_u64();
+        match spelling(&line["type"]) {
+            kind if kind == "session_meta" || is_early_header(line) => read_header(body, ordinal, &mut facts),
+            "turn_context" => {
+                facts.cwd = string(&body["cwd"]);
+                facts.model = body["model"].as_text();
+            }
+            "event_msg" => read_event(line, &mut facts),
+            "compacted" => {
+                let blocks = blocks_of(&body["message"], detail);
+                facts.messages = vec![Message::new(Role::Note, facts.time, blocks).labelled("Compaction")];
+            }
+            _ => {
+                read_item(body, detail, &mut facts);
+                facts.counts = !facts.messages.is_empty();
+                facts.activity = facts.time.filter(|_| facts.counts);
+            }
+        }
+        if !facts.messages.is_empty() {
+            let has_prompt = facts.messages.iter().any(|message| message.role == Role::User);
+            let starts_turn = has_prompt && body["type"] == "message" && !facts.is_housekeeping;
+            facts.place = Place::Next { ordinal, starts_turn };
+        }
+        facts
     }
 }
 
-/// Whether only Codex writes such a line.
-fn recognises(json: &Json<'_>) -> bool {
-    let kinds = ["session_meta", "response_item", "event_msg", "turn_context"];
-    (json.get("payload").is_some() && kinds.iter().any(|kind| json["type"] == *kind)) || is_early_header(json)
+fn is_early_header(line: &Json<'_>) -> bool {
+    line.get("type").is_none() && line["id"].as_text().is_some() && line.get("instructions").is_some()
 }
 
-fn is_early_header(json: &Json<'_>) -> bool {
-    json.get("type").is_none() && json["id"].as_text().is_some() && json.get("instructions").is_some()
-}
+fn read_header(body: &Json<'_>, ordinal: Option<u64>, facts: &mut Facts<'_>) {
+    facts.id = string(&body["id"]);
+    facts.stated_id = facts.id.clone();
+    facts.cwd = string(&body["cwd"]);
+    facts.is_start = Some(true);
+    facts.forked_from = string(&body["forked_from_id"]);
+    let spawned_by = &body["source"]["subagent"]["thread_spawn"]["parent_thread_id"];
+    facts.subagent_of = string(&body["parent_thread_id"]).or_else(|| string(spawned_by));
+    // Despite its name, this `thread_id` is the id of a page.
+    let base = &body["history_base"];
+    facts.base = string(&base["thread_id"]).map(|page| Base { page, len: base["end_byte_offset"].as_u64() });
 
-fn facts<'a>(json: &'a Json<'a>, detail: Detail) -> Facts<'a> {
-    let time = time_of(&json["timestamp"]);
-    let mut facts = Facts { time, ..Facts::default() };
-    let body = json.get("payload").unwrap_or(json);
-    match json["type"].as_text().map_or("", Text::spelling) {
-        kind if kind == "session_meta" || is_early_header(json) => {
-            facts.id = string(&body["id"]);
-            facts.stated_id = facts.id.clone();
-            facts.cwd = string(&body["cwd"]);
-            facts.is_start = Some(true);
-            facts.forked_from = string(&body["forked_from_id"]);
-            let spawned_by = &body["source"]["subagent"]["thread_spawn"]["parent_thread_id"];
-            facts.subagent_of = string(&body["parent_thread_id"]).or_else(|| string(spawned_by));
-            // Despite its name, this `thread_id` is the id of a page.
-            let base = &body["history_base"];
-            facts.base = string(&base["thread_id"]).map(|page| Base { page, len: base["end_byte_offset"].as_u64() });
-        }
-        "turn_context" => facts.cwd = string(&body["cwd"]),
-        // Other events repeat the text of the items.
-        "event_msg" => facts.name = string(&body["thread_name"]).map(|name| (0, name)),
-        "compacted" => {
-            let blocks = blocks_of(&body["message"], detail);
-            facts.message = Some(Message::new(Role::Note, time, blocks).labelled("Compaction"));
-        }
-        _ => {
-            facts.message = item(body, time, detail);
-            facts.counts = facts.message.is_some();
-            facts.activity = time.filter(|_| facts.counts);
-            facts.cwd = facts.message.as_ref().filter(|message| message.role == Role::Context).and_then(stated_cwd);
-        }
-    }
-    facts
-}
-
-/// Early files name their folder only in the context that they give the model.
-fn stated_cwd(message: &Message) -> Option<String> {
-    message.blocks.iter().find_map(|block| match block {
-        Block::Text(text) if text.starts_with(INJECTED[0]) => {
-            Some(text.split_once("<cwd>")?.1.split_once("</cwd>")?.0.to_owned())
-        }
-        _ => None,
-    })
-}
-
-fn item(body: &Json<'_>, time: Option<i64>, detail: Detail) -> Option<Message> {
-    let kind = body["type"].as_text()?.spelling();
-    let (role, blocks) = match kind {
-        "message" => {
-            let blocks = blocks_of(&body["content"], detail);
-            let injected = |block: &Block| matches!(block, Block::Text(text) if INJECTED.iter().any(|start| text.trim_start().starts_with(start)));
-            match body["role"].as_text()?.spelling() {
-                "assistant" => (Role::Assistant, blocks),
-                "user" if !blocks.is_empty() && blocks.iter().all(injected) => (Role::Context, blocks),
-                "user" => (Role::User, blocks),
-                _ => return None,
-            }
-        }
-        "reasoning" => {
-            let parts = [&body["summary"], &body["content"]].into_iter().filter_map(Json::as_array).flatten();
-            let blocks: Vec<_> = parts.filter_map(|part| string(&part["text"])).map(Block::Thinking).collect();
-            if blocks.is_empty() {
-                return None;
-            }
-            (Role::Assistant, blocks)
-        }
-        _ if kind.ends_with("_call") && detail == Detail::Text => (Role::Assistant, Vec::new()),
-        _ if kind.ends_with("_call") => {
-            let input = ["arguments", "input", "action"].iter().find_map(|key| body.get(key)).unwrap_or(&Json::Null);
-            let name = body.get("name").cloned().unwrap_or_else(|| kind.trim_end_matches("_call").into());
-            (Role::Assistant, vec![Block::call(&body["call_id"], &name, input)])
-        }
-        _ if kind.ends_with("_output") && detail == Detail::Text => (Role::Tool, Vec::new()),
-        _ if kind.ends_with("_output") => {
-            // Some tools wrap their output in JSON of its own.
-            let text = body["output"].as_text().filter(|text| text.spelling().starts_with(r#"{\"output\":"#));
-            let text = text.map(Text::to_str_lossy);
-            let inner = text.as_deref().and_then(|text| Json::parse_shallow(text, 2).ok()).unwrap_or_default();
-            let failed = inner["metadata"]["exit_code"].as_i64().is_some_and(|code| code != 0);
-            (Role::Tool, Block::result(&body["call_id"], None, inner.get("output").unwrap_or(&body["output"]), failed))
-        }
-        _ => return None,
+    // A page numbers its lines on from the history that it keeps. The rollout of a subagent may also hold a copy of
+    // its parent's header, which has whichever number came next.
+    let kept_lines = base["end_ordinal_exclusive"].as_u64();
+    facts.starts_page = match ordinal {
+        Some(ordinal) => ordinal == kept_lines.unwrap_or(0),
+        None => facts.base.is_some(),
     };
-    Some(Message::new(role, time, blocks))
+    if let Some(first_cut) = kept_lines.or(ordinal).filter(|_| facts.starts_page) {
+        facts.place = Place::Undo(Undo::FromOrdinal(first_cut));
+    }
+}
+
+/// The events that are not read here repeat the text of the items.
+fn read_event(line: &Json<'_>, facts: &mut Facts<'_>) {
+    let event = &line["payload"];
+    match spelling(&event["type"]) {
+        "thread_rolled_back" => facts.place = Place::Undo(Undo::Turns(count(&event["num_turns"]))),
+        "token_count" => facts.request = request(line, facts.time),
+        _ => facts.name = Name::of(0, &event["thread_name"]),
+    }
+}
+
+fn request(line: &Json<'_>, time: Option<i64>) -> Option<Request> {
+    let info = &line["payload"]["info"];
+    let usage = info.get("last_token_usage")?;
+    let tokens = Tokens::new(
+        count(&usage["input_tokens"]),
+        count(&usage["output_tokens"]),
+        count(&usage["cache_write_input_tokens"]),
+        count(&usage["cached_input_tokens"]),
+    );
+    // The event has no id, and is sent again with a new time. The thread's running total tells requests apart.
+    let running_total = info.get("total_token_usage").map(Json::to_string);
+    let key = request_key(&["codex", running_total.as_deref().unwrap_or(spelling(&line["timestamp"]))]);
+    Some(Request { key, is_per_thread: true, time, tokens: tokens.without_cached_input() })
 }

@@ -3,6 +3,7 @@
 //! Editing an earlier prompt or forking starts a rollout that holds only the new turns and points into an earlier one.
 //! Each subagent has a rollout of its own. Codex keeps its rollout open, and locks the thread while it is loaded.
 
+mod items;
 mod lines;
 mod locks;
 mod rollout_name;
@@ -17,9 +18,9 @@ use pwarc_core::Control;
 use pwarc_core::fs::{Dir, File, optional};
 
 use self::rollout_name::RolloutName;
+use crate::content::string;
 use crate::files::{self, AgentFiles, CompanionFolder, Hold, Naming, Profile, SessionFolder, Signs, Trace};
 use crate::lines::Lines;
-use crate::message::string;
 use crate::places::environment::Environment;
 
 /// The file in which Codex appends the names that threads are given.
@@ -63,6 +64,10 @@ impl AgentFiles for Codex {
 
     fn page_in_name(&self, path: &Path) -> Option<String> {
         RolloutName::parse(&files::stem(path)).map(|name| name.page.unwrap_or(name.thread).to_owned())
+    }
+
+    fn project_beside(&self, _: &Path, _: &Control) -> io::Result<Option<String>> {
+        Ok(None)
     }
 
     fn companion_folder(&self, _: &Path) -> Option<CompanionFolder> {

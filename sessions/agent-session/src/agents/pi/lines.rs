@@ -15,9 +15,12 @@ use std::path::Path;
 use pwarc_core::json::{Json, Text};
 use pwarc_core::names::last_name;
 
-use crate::facts::{Facts, Link, Reader};
+use crate::content::{blocks_of, count, spelling, string, time_of};
+use crate::facts::{Facts, Name, Place, Reader, Request};
 use crate::files::stem;
-use crate::message::{Block, Detail, Message, Role, blocks_of, string, time_of};
+use crate::message::{Block, Detail, Message, Role};
+use crate::prompt::{Prompt, command, shell_command};
+use crate::usage::{Tokens, request_key};
 
 /// How deep a line must be parsed for [`Header::of`] and [`Entry::of`].
 pub const DEPTH: usize = 2;
@@ -102,73 +105,107 @@ pub(super) fn id_in_name(path: &Path) -> String {
 impl Reader for super::Pi {
     fn recognises(&self, line: &Json<'_>) -> bool {
         let has = |key| line.get(key).is_some();
-        line["type"] == "session" || (has("type") && has("id") && has("parentId"))
+        // Event logs have the same three keys, but their types have a dot, as in `user.message`.
+        line["type"] == "session"
+            || (has("type") && has("id") && has("parentId") && !spelling(&line["type"]).contains('.'))
     }
 
     fn facts<'a>(&self, line: &'a Json<'a>, detail: Detail) -> Facts<'a> {
-        facts(line, detail)
+        if line["type"] == "session" {
+            return Header::of(line).map(header_facts).unwrap_or_default();
+        }
+        let entry = Entry::of(line);
+        // Version 1 has no ids, and its entries follow one another.
+        let place = if entry.id.is_some() { Place::Child(entry.parent_id) } else { Place::NEXT };
+        let mut facts = Facts { entry_id: entry.id, place, ..Facts::default() };
+        let note = |label: &str, content| {
+            vec![Message::new(Role::Note, entry.time, blocks_of(content, detail)).labelled(label)]
+        };
+        match spelling(&line["type"]) {
+            "message" => read_message(&line["message"], entry.time, detail, &mut facts),
+            "compaction" => facts.messages = note("Compaction", &line["summary"]),
+            "branch_summary" => facts.messages = note("Branch summary", &line["summary"]),
+            "custom_message" => facts.messages = note(&custom_label(line), &line["content"]),
+            "session_info" => {
+                // An entry without a name clears the title.
+                facts.name = Some(Name { rank: 0, text: string(&line["name"]).unwrap_or_default(), of_entry: None });
+            }
+            _ => {}
+        }
+        let body = line.get("message").unwrap_or(line);
+        if let Some(usage) = body.get("usage") {
+            facts.model = body["model"].as_text();
+            facts.request = Some(request(line, usage, entry.time));
+        }
+        facts
     }
 }
 
-fn facts<'a>(json: &'a Json<'a>, detail: Detail) -> Facts<'a> {
-    if json["type"] == "session" {
-        let header = Header::of(json);
-        return header.map_or_else(Facts::default, |header| Facts {
-            stated_id: Some(header.id.clone()),
-            id: Some(header.id),
-            forked_from: header.parent_session.map(|path| id_in_name(last_name(&path).as_ref())),
-            is_start: Some(true),
-            cwd: header.cwd,
-            time: header.time,
-            ..Facts::default()
-        });
+fn header_facts<'a>(header: Header) -> Facts<'a> {
+    Facts {
+        stated_id: Some(header.id.clone()),
+        id: Some(header.id),
+        forked_from: header.parent_session.map(|path| id_in_name(last_name(&path).as_ref())),
+        is_start: Some(true),
+        cwd: header.cwd,
+        time: header.time,
+        ..Facts::default()
     }
-    let entry = Entry::of(json);
-    let mut facts = Facts { link: Some(Link { id: entry.id, parent: entry.parent_id }), ..Facts::default() };
-    let note = |label: &str, content| Message::new(Role::Note, entry.time, blocks_of(content, detail)).labelled(label);
-    match entry.kind.map_or("", Text::spelling) {
-        "message" => {
-            let body = &json["message"];
-            let time = time_of(&body["timestamp"]).or(entry.time);
-            facts.counts = true;
-            facts.activity = time.filter(|_| body["role"] == "user" || body["role"] == "assistant");
-            facts.message = message(body, time, detail);
-        }
-        "compaction" => facts.message = Some(note("Compaction", &json["summary"])),
-        "branch_summary" => facts.message = Some(note("Branch summary", &json["summary"])),
-        "custom_message" => facts.message = Some(note(&custom_label(json), &json["content"])),
-        "session_info" => facts.name = Some((0, string(&json["name"]).unwrap_or_default())),
-        _ => {}
-    }
-    facts
+}
+
+/// An entry's id is unique only within its file. A fork keeps both the id and the time.
+fn request(line: &Json<'_>, usage: &Json<'_>, time: Option<i64>) -> Request {
+    let [input, output, written, read] = ["input", "output", "cacheWrite", "cacheRead"].map(|key| count(&usage[key]));
+    let key = request_key(&["pi", spelling(&line["id"]), spelling(&line["timestamp"])]);
+    Request { key, is_per_thread: false, time, tokens: Tokens::new(input, output, written, read) }
 }
 
 fn custom_label(json: &Json<'_>) -> String {
     string(&json["customType"]).unwrap_or_else(|| "Extension".into())
 }
 
-fn message(body: &Json<'_>, time: Option<i64>, detail: Detail) -> Option<Message> {
-    let with = |role| Message::new(role, time, blocks_of(&body["content"], detail));
-    Some(match body["role"].as_text().map_or("", Text::spelling) {
-        "system" => return None,
-        "user" => with(Role::User),
+fn read_message(body: &Json<'_>, entry_time: Option<i64>, detail: Detail, facts: &mut Facts<'_>) {
+    let time = time_of(&body["timestamp"]).or(entry_time);
+    let role = spelling(&body["role"]);
+    let content = || blocks_of(&body["content"], detail);
+    facts.counts = true;
+    facts.activity = time.filter(|_| matches!(role, "user" | "assistant"));
+    facts.messages = match role {
+        "system" => Vec::new(),
+        "user" => Prompt::of(&body["content"], detail, add_user_text).into_messages(time),
         "assistant" => {
-            let mut message = Message { label: string(&body["model"]), ..with(Role::Assistant) };
-            message.blocks.extend(string(&body["errorMessage"]).map(Block::Error));
-            message
+            let mut blocks = content();
+            blocks.extend(string(&body["errorMessage"]).map(Block::Error));
+            vec![Message { label: string(&body["model"]), ..Message::new(Role::Assistant, time, blocks) }]
         }
-        "toolResult" | "bashExecution" if detail == Detail::Text => Message::new(Role::Tool, time, Vec::new()),
+        "toolResult" if detail == Detail::Text => vec![Message::new(Role::Tool, time, Vec::new())],
         "toolResult" => {
             let failed = body["isError"].as_bool() == Some(true);
             let blocks = Block::result(&body["toolCallId"], string(&body["toolName"]), &body["content"], failed);
-            Message::new(Role::Tool, time, blocks)
+            vec![Message::new(Role::Tool, time, blocks)]
         }
         "bashExecution" => {
+            facts.is_housekeeping = true;
             let failed = body["exitCode"].as_i64().is_some_and(|code| code != 0);
-            let mut blocks = vec![Block::call(&Json::Null, &"bash".into(), &body["command"])];
-            blocks.extend(Block::result(&Json::Null, Some("bash".into()), &body["output"], failed));
-            Message::new(Role::Tool, time, blocks)
+            let [typed, output] = ["command", "output"].map(|key| body[key].as_str_lossy().unwrap_or_default());
+            shell_command(&typed, &output, failed, time, detail)
         }
-        _ => with(Role::Note).labelled(&custom_label(body)),
-    })
+        _ => vec![Message::new(Role::Note, time, content()).labelled(&custom_label(body))],
+    };
+}
+
+/// Pi replaces `/skill:name arguments` by the text of the skill followed by the arguments, and puts the files that
+/// were named on its command line before the prompt.
+fn add_user_text(prompt: &mut Prompt, text: String) {
+    if let Some((name, _)) = text.strip_prefix("<skill name=\"").and_then(|rest| rest.split_once('"'))
+        && let Some(end) = text.find("\n</skill>")
+    {
+        let (skill, arguments) = text.split_at(end + "\n</skill>".len());
+        prompt.add_context(skill);
+        prompt.add_own(command(&format!("skill:{name}"), arguments));
+    } else if text.starts_with("<file name=\"") {
+        prompt.add_mixed(text, &["file"]);
+    } else {
+        prompt.add_own(text);
+    }
 }

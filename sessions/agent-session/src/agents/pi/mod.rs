@@ -54,6 +54,10 @@ impl AgentFiles for Pi {
         None
     }
 
+    fn project_beside(&self, _: &Path, _: &Control) -> io::Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Subagent extensions keep their files in a folder with the session's name.
     fn companion_folder(&self, path: &Path) -> Option<CompanionFolder> {
         Some(CompanionFolder::Foreign(path.with_extension("")))

@@ -18,7 +18,8 @@ pub fn session(criterion: &mut Criterion) {
     let tiny = Sessions::new(1).count(1).each_bytes(0).plan().remove(0);
     let ordinary = Agent::ALL.map(|agent| (format!("{agent:?}"), benches::session(agent).0));
     for (input, session) in [("tiny".to_owned(), tiny)].into_iter().chain(ordinary) {
-        let (path, bytes) = (Path::new(&session.path), &session.bytes()[..]);
+        let path = Path::new(&session.path);
+        let bytes = &session.bytes()[..];
         let mut group = crate::group(criterion, &format!("session/{input}"), bytes.len());
         group.bench_function("summary", |bencher| bencher.iter(|| Summary::read(bytes, path).unwrap()));
         group.bench_function("markdown", |bencher| {
@@ -29,10 +30,12 @@ pub fn session(criterion: &mut Criterion) {
 }
 
 fn record(criterion: &mut Criterion, rows: usize) {
-    let (home, control) = (scratch(), Control::new());
+    let home = scratch();
+    let control = Control::new();
     let environment = Environment::new(home.path(), home.path());
     let path = |row: usize| PathBuf::from(format!("--p{}--/2026-01-01T00-00-00-000Z_{row:036}.jsonl", row / 1000));
-    let (paths, sha256) = ((0..rows).map(path).collect::<Vec<_>>(), Digest::of(b""));
+    let paths = (0..rows).map(path).collect::<Vec<_>>();
+    let sha256 = Digest::of(b"");
     let mut lock = LocalLock::acquire(&environment, &control).unwrap();
     let mut add = |paths: &[PathBuf]| {
         let changes = paths.iter().map(|path| Change { path, state: State::Archived, sha256, size: 0 });
@@ -109,7 +112,8 @@ pub fn store(criterion: &mut Criterion) {
 
 pub fn server(criterion: &mut Criterion) {
     for input in Input::all() {
-        let ((store, _home), id) = (input.archived(), &input.ids[0]);
+        let (store, _home) = input.archived();
+        let id = &input.ids[0];
         let mut server = InProcess::new(store, "t", &Control::new()).unwrap();
         let mut group = crate::group(criterion, &format!("server/{}", input.name), 0);
         group.throughput(Throughput::Elements(1));

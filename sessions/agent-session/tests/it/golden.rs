@@ -1,14 +1,10 @@
 //! Pi's own answers for the files in `fixtures/pi`.
 
-use std::path::{Path, PathBuf};
-
 use agent_session::{Agent, Branch, Transcript, identify, pi, split_lines};
 use pwarc_core::json::Json;
 use pwarc_core::time::format_iso;
 
-pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
-}
+use crate::support::fixture;
 
 fn text(json: &Json<'_>) -> Option<String> {
     json.as_str_lossy().map(String::from)
@@ -22,11 +18,17 @@ fn answers_match_pi() {
     let mut checked = 0;
     for (name, expected) in all.as_object().unwrap().iter() {
         let name = name.to_string();
+        // Pi loses the whole record that follows a torn one on the same line. We keep it.
+        if name == "damaged/fused-line.jsonl" {
+            continue;
+        }
         // Pi refuses this one, which is the linear session behind a byte order mark.
         let expected = if name == "damaged/bom.jsonl" { &all["v3/linear.jsonl"] } else { expected };
         let path = fixture("pi").join(&name);
-        let (bytes, session) = (std::fs::read(&path).unwrap(), Transcript::open(&path).unwrap());
-        let (summary, listed) = (session.summary(), &expected["listed"]);
+        let bytes = std::fs::read(&path).unwrap();
+        let session = Transcript::open(&path).unwrap();
+        let summary = session.summary();
+        let listed = &expected["listed"];
         assert_eq!(summary.has_header, !listed.is_null(), "{name}");
         if listed.is_null() {
             continue;
@@ -63,5 +65,5 @@ fn answers_match_pi() {
         }
         checked += 1;
     }
-    assert_eq!(checked, 45);
+    assert_eq!(checked, 44);
 }

@@ -56,8 +56,10 @@ fn put(path: &Path, text: &str) {
 
 #[test]
 fn a_marker_counts_while_its_process_may_live() {
-    let (machine, pid) = (Machine::new(), std::process::id());
-    let (live, dead) = (|| machine.marker(pid), || machine.marker(NO_PID));
+    let machine = Machine::new();
+    let pid = std::process::id();
+    let live = || machine.marker(pid);
+    let dead = || machine.marker(NO_PID);
     let mut cases = vec![
         ("live, however old", live(), 900, true),
         ("of a later version", live().with("version", 2), 0, true),
@@ -182,12 +184,16 @@ fn codex_and_we_exclude_each_other_from_a_thread() {
 #[test]
 fn a_running_pi_is_found_by_its_working_directory() {
     let machine = Machine::new();
-    let (project, program) = (machine.0.path(), machine.0.path().join("pi"));
+    let project = machine.0.path();
+    let program = project.join("pi");
     std::os::unix::fs::symlink("/bin/sh", &program).unwrap();
     let mut command = std::process::Command::new(program);
     let mut pi = command.current_dir(project).stdin(std::process::Stdio::piped()).spawn().unwrap();
     let eventually = |holds: &dyn Fn(OpenSessions) -> bool| {
-        (0..500).any(|_| holds(machine.look()) || (std::thread::sleep(Duration::from_millis(10)), false).1)
+        (0..500).any(|_| {
+            std::thread::sleep(Duration::from_millis(10));
+            holds(machine.look())
+        })
     };
     let pid = pi.id();
     assert!(eventually(&|open| open.unmarked_in(project) == Some(pid)));

@@ -5,6 +5,8 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use agent_session::Agent;
+use agent_session::files::{CompanionFolder, Naming};
+use agent_session::open::OpenSessions;
 use agent_session::places::*;
 use pwarc_core::Control;
 
@@ -67,7 +69,8 @@ fn settings_that_cannot_be_understood_are_named() {
 
 #[test]
 fn pi_sessions_are_listed_in_both_layouts() {
-    let (root, control) = (tempfile::tempdir().unwrap(), Control::new());
+    let root = tempfile::tempdir().unwrap();
+    let control = Control::new();
     let root = root.path();
     for path in ["--a--/1.jsonl", "--a--/.2.jsonl", "--a--/3.tmp", "--a--/1/tasks/4.jsonl", "--b--/5.jsonl"] {
         put(root, path, "x");
@@ -113,7 +116,8 @@ fn links_are_followed_and_each_file_is_listed_once() {
 
 #[test]
 fn other_agents_sessions_are_listed_without_their_companions() {
-    let (home, control) = (tempfile::tempdir().unwrap(), Control::new());
+    let home = tempfile::tempdir().unwrap();
+    let control = Control::new();
     let home = home.path();
     let environment = Environment::new(home, home).with_vars([("CODEX_HOME", "cx")]);
     let claude_code = [".claude/projects/-a/1.jsonl"];
@@ -144,4 +148,65 @@ fn a_rollout_goes_to_the_day_in_its_name() {
     assert_eq!(folder.unwrap(), Path::new("/h/.codex/sessions/2026/03/01"));
     assert_eq!(codex.id_in_name(name), "thread");
     assert_eq!(codex.page_in_name(name).unwrap(), "page");
+}
+
+#[test]
+fn a_gemini_chat_is_found_with_its_project_and_goes_back_to_it() {
+    let home = tempfile::tempdir().unwrap();
+    let home = home.path();
+    let control = Control::new();
+    let environment = Environment::new("/nobody", "/").with_vars([("GEMINI_CLI_HOME", home)]);
+    let gemini = Agent::Gemini.files();
+    let chat = ".gemini/tmp/app/chats/session-2027-01-02T15-39-97ff1f34.jsonl";
+    put(home, chat, "x");
+    put(home, ".gemini/tmp/app/tool-outputs/other.jsonl", "x");
+    put(home, ".gemini/tmp/app/.project_root", "\u{FEFF}/home/ann/app\r\n");
+    put(home, ".gemini/projects.json", r#"{"projects":{"/home/ann/app":"app"}}"#);
+    assert_eq!(names(home, environment.session_files(Agent::Gemini, &control).unwrap()), [chat]);
+    assert_eq!(gemini.project_beside(&home.join(chat), &control).unwrap().unwrap(), "/home/ann/app");
+
+    let started = pwarc_core::time::parse_iso("2027-01-02T15:39:33Z").unwrap();
+    let name = gemini.file_name(Naming { id: "97ff1f34-aa39", old_name: None, started });
+    let folder = gemini.folder_for(&name, Some("/home/ann/app"), &environment, &control).unwrap().unwrap();
+    assert_eq!(folder.join(name), home.join(chat));
+
+    let cleanup_days = || gemini.cleanup_age(&environment, &control).map(|age| age.as_secs() / 86_400);
+    assert_eq!(cleanup_days(), Some(30));
+    put(home, ".gemini/settings.json", r#"{"general":{"sessionRetention":{"maxAge":"2w"}}}"#);
+    assert_eq!(cleanup_days(), Some(14));
+    put(home, ".gemini/settings.json", r#"{"general":{"sessionRetention":{"enabled":false}}}"#);
+    assert_eq!(cleanup_days(), None);
+}
+
+#[test]
+fn a_copilot_session_is_its_folder_without_the_locks() {
+    let home = tempfile::tempdir().unwrap();
+    let home = home.path();
+    let control = Control::new();
+    let environment = Environment::new(home, home);
+    let copilot = Agent::Copilot.files();
+    let log = ".copilot/session-state/s1/events.jsonl";
+    let lock = format!("inuse.{}.lock", std::process::id());
+    put(home, log, "x");
+    put(home, &format!(".copilot/session-state/s1/{lock}"), "");
+    assert_eq!(names(home, environment.session_files(Agent::Copilot, &control).unwrap()), [log]);
+
+    let log = home.join(log);
+    assert_eq!(copilot.id_in_name(&log), "s1");
+    assert_eq!(copilot.companion_folder(&log), Some(CompanionFolder::Own(home.join(".copilot/session-state/s1"))));
+    assert_eq!(copilot.companion_folder(&home.join(".copilot/session-state/events.jsonl")), None);
+    let candidates = ["events.jsonl", &lock, ".workspace-fork.lock", "workspace.yaml", "Cargo.lock"];
+    assert_eq!(candidates.map(|name| copilot.is_companion_name(name.as_ref())), [false, false, false, true, true]);
+    assert!(OpenSessions::of(Agent::Copilot, &environment, &control).unwrap().is_open(&log));
+
+    for (workspace, name) in [
+        (&*crate::support::fixture_text("copilot/workspace.yaml"), Some("My named session")),
+        ("\u{FEFF}id: s1\r\nname: 'Ann''s: plan'\r\n", Some("Ann's: plan")),
+        ("other:\n  name: no\nsummary: |-\n  Two\n  lines\n", Some("Two lines")),
+        ("name:\nid: s1\n", None),
+        ("name: \"torn", None),
+    ] {
+        put(home, ".copilot/session-state/s1/workspace.yaml", workspace);
+        assert_eq!(copilot.session_names(&environment, &control).unwrap().get("s1").map(String::as_str), name);
+    }
 }

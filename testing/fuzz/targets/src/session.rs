@@ -6,7 +6,7 @@ use std::path::Path;
 
 use agent_session::open::OpenSessions;
 use agent_session::places::Environment;
-use agent_session::{Branch, HEAD_LEN, Lines, Summary, Transcript, identify, split_lines};
+use agent_session::{Branch, Detail, HEAD_LEN, Lines, Scanner, Summary, Transcript, identify, split_lines};
 use archive_record::{ArchiveRecord, Change, LocalLock, State};
 use pwarc_core::Digest;
 use pwarc_testkit::faults::scratch;
@@ -16,7 +16,8 @@ use crate::{SEPARATOR, control, fixtures, split};
 
 /// No content is an error, and the readers that stream agree with those that do not.
 pub fn session(input: &[u8]) {
-    let (path, trickle) = (Path::new("name.jsonl"), || BufReader::with_capacity(13, input));
+    let path = Path::new("name.jsonl");
+    let trickle = || BufReader::with_capacity(13, input);
     let mut lines = Lines::new(trickle());
     for expected in split_lines(input) {
         let line = lines.next_line().unwrap().unwrap();
@@ -34,6 +35,16 @@ pub fn session(input: &[u8]) {
         let half = messages.len() / 2;
         assert!(transcript.messages(branch, half).map(Result::unwrap).eq(messages.into_iter().skip(half)));
     }
+    // An offset from a scanner lies in the file, and a message that it finds can be read in full.
+    let mut scanner = Scanner::new(Detail::Text);
+    for (offset, _) in split_lines(input).flat_map(|line| scanner.messages(&line)) {
+        assert!(offset < input.len() as u64);
+        if let Some(index) = transcript.index_of(Branch::All, offset) {
+            transcript.messages(Branch::All, index).next().unwrap().unwrap();
+        }
+    }
+    assert_eq!(transcript.summary(), &scanner.finish(path));
+
     let mut markdown = Vec::new();
     transcript.write_markdown(Branch::Active, &mut markdown).unwrap();
     String::from_utf8(markdown).unwrap();
@@ -41,13 +52,14 @@ pub fn session(input: &[u8]) {
 
 pub fn session_seeds() -> Vec<Vec<u8>> {
     let generated = Sessions::new(1).count(3).each_bytes(7000).agents(&Agent::ALL).plan();
-    let pi = fixtures("sessions/agent-session/tests/fixtures/pi", ".jsonl");
-    generated.iter().map(|session| session.bytes()).chain(pi).collect()
+    let real = fixtures("sessions/agent-session/tests/fixtures", ".jsonl");
+    generated.iter().map(|session| session.bytes()).chain(real).collect()
 }
 
 /// The input is Pi's settings, the marker of an open session, and one batch of the archive record.
 pub fn local_state(input: &[u8]) {
-    let ([settings, marker, rows], home) = (split(input), scratch());
+    let [settings, marker, rows] = split(input);
+    let home = scratch();
     let environment = Environment::new(home.path(), home.path());
     let state = environment.local_state_dir();
     let batch = [rows, b"\nend\n"].concat();

@@ -25,7 +25,9 @@ pub(super) fn step(lines: &mut Lines, step: &Step) {
                     ("Read", format!(r#""file_path":{}"#, file(path)), quote(&numbered(output)), kept)
                 }
                 Call::Edit { path, old, new } => {
-                    let (path, old, new) = (file(path), quote(old), quote(new));
+                    let path = file(path);
+                    let old = quote(old);
+                    let new = quote(new);
                     let input = format!(r#""file_path":{path},"old_string":{old},"new_string":{new}"#);
                     ("Edit", input, quote(output), format!(r#""filePath":{path},"oldString":{old},"newString":{new}"#))
                 }
@@ -36,7 +38,8 @@ pub(super) fn step(lines: &mut Lines, step: &Step) {
             };
             let id = format!("toolu_01{}", lines.rng.token(22));
             let thought = thought.iter().map(|thought| {
-                let (text, signature) = (quote(&thought.text), &thought.signature);
+                let text = quote(&thought.text);
+                let signature = &thought.signature;
                 format!(r#"{{"type":"thinking","thinking":{text},"signature":"{signature}"}}"#)
             });
             let call = format!(r#"{{"type":"tool_use","id":"{id}","name":"{name}","input":{{{input}}}}}"#);
@@ -65,7 +68,9 @@ fn user(lines: &mut Lines, content: &str, rest: &str) {
 
 /// Each block of one message has a line of its own.
 fn assistant(lines: &mut Lines, blocks: impl IntoIterator<Item = String>, stop: &str) {
-    let (id, request, Usage { input, output, cached }) = (lines.rng.token(22), lines.rng.token(20), lines.usage());
+    let id = lines.rng.token(22);
+    let request = lines.rng.token(20);
+    let Usage { input, output, cached } = lines.usage();
     let head = format!(r#""model":"model-1","id":"msg_01{id}","type":"message","role":"assistant""#);
     let usage = format!(r#""input_tokens":{input},"cache_read_input_tokens":{cached},"output_tokens":{output}"#);
     for block in blocks {
@@ -75,9 +80,11 @@ fn assistant(lines: &mut Lines, blocks: impl IntoIterator<Item = String>, stop: 
 }
 
 fn entry(lines: &mut Lines, kind: &str, rest: fmt::Arguments<'_>) {
-    let (id, time) = (quote(&lines.rng.uuid(None)), lines.tick());
+    let id = quote(&lines.rng.uuid(None));
+    let time = lines.tick();
     let parent = std::mem::replace(&mut lines.parent, id.clone());
-    let (cwd, session) = (quote(&lines.session.cwd), &lines.session.id);
+    let cwd = quote(&lines.session.cwd);
+    let session = &lines.session.id;
     let head = format_args!(r#""parentUuid":{parent},"isSidechain":false,"type":"{kind}""#);
     let place = format_args!(r#""userType":"external","cwd":{cwd},"sessionId":"{session}","gitBranch":"main""#);
     lines.push(format_args!(r#"{{{head},{rest},"uuid":{id},"timestamp":"{time}",{place},"version":"2.1.0"}}"#));

@@ -8,7 +8,9 @@ use super::script::{Call, Lines, Step, Usage, instructions, quote};
 
 pub(super) fn header(lines: &mut Lines) {
     let session = lines.session;
-    let (id, time, cwd) = (&session.id, format_iso(session.started_ms), quote(&session.cwd));
+    let id = &session.id;
+    let time = format_iso(session.started_ms);
+    let cwd = quote(&session.cwd);
     let rest =
         format_args!(r#""originator":"codex_cli","base_instructions":{{"text":{}}}"#, instructions(session, 12_000));
     entry(lines, "session_meta", format_args!(r#""id":"{id}","timestamp":"{time}","cwd":{cwd},{rest}"#));
@@ -20,7 +22,8 @@ pub(super) fn step(lines: &mut Lines, step: &Step) {
     match step {
         Step::Prompt { text, image } => {
             let picture = |data| format!(r#",{{"type":"input_image","image_url":"data:image/png;base64,{data}"}}"#);
-            let (text, image) = (quote(text), image.as_ref().map(picture).unwrap_or_default());
+            let text = quote(text);
+            let image = image.as_ref().map(picture).unwrap_or_default();
             message(lines, "user", format_args!(r#"{{"type":"input_text","text":{text}}}{image}"#));
             entry(lines, "event_msg", format_args!(r#""type":"user_message","message":{text}"#));
         }
@@ -41,7 +44,8 @@ pub(super) fn step(lines: &mut Lines, step: &Step) {
                 Call::Read { path } => shell(&format!("cat {path}")),
                 Call::Shell { command } => shell(command),
                 Call::Edit { path, old, new } => {
-                    let (old, new) = (old.trim_end().replace('\n', "\n-"), new.trim_end().replace('\n', "\n+"));
+                    let old = old.trim_end().replace('\n', "\n-");
+                    let new = new.trim_end().replace('\n', "\n+");
                     let patch = format!("*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch");
                     ("custom_tool_call", format!(r#""name":"apply_patch","input":{}"#, quote(&patch)))
                 }

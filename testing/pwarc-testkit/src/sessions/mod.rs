@@ -69,7 +69,9 @@ pub struct Sessions {
 impl Sessions {
     /// Ten Pi sessions of 20 kB each, begun in the first half of 2026.
     pub fn new(seed: u64) -> Self {
-        let (from_ms, span_ms, agents) = (1_767_600_000_000, 170 * DAY_MS, vec![Agent::Pi]);
+        let from_ms = 1_767_600_000_000;
+        let span_ms = 170 * DAY_MS;
+        let agents = vec![Agent::Pi];
         Self { seed, count: 10, total: None, each: 20_000, projects: None, agents, cwd: None, from_ms, span_ms }
     }
 
@@ -91,8 +93,8 @@ impl Sessions {
         Self { total: None, each: bytes, ..self }
     }
 
-    /// Deals the sessions to `projects` projects, whose sessions read the same files. The default is a third of the
-    /// square root of the count.
+    /// Spreads the sessions over `projects` projects. The sessions of one project read the same files.
+    /// The default is a third of the square root of the count.
     #[must_use]
     pub fn projects(self, projects: usize) -> Self {
         Self { projects: Some(projects.max(1)), ..self }
@@ -104,7 +106,7 @@ impl Sessions {
         Self { cwd: Some(cwd.into()), projects: Some(1), ..self }
     }
 
-    /// Deals the sessions to `agents` in turn.
+    /// Gives the sessions to `agents` in turn.
     #[must_use]
     pub fn agents(self, agents: &[Agent]) -> Self {
         Self { agents: agents.to_vec(), ..self }
@@ -197,7 +199,8 @@ impl Session {
     /// # Errors
     /// Those of `out`.
     pub fn write_to(&self, mut out: impl Write) -> io::Result<i64> {
-        let (mut script, mut lines) = (Script::new(self), Lines::new(self));
+        let mut script = Script::new(self);
+        let mut lines = Lines::new(self);
         let (header, step) = match self.agent {
             Agent::Pi => (pi::header as fn(&mut Lines), pi::step as fn(&mut Lines, &script::Step)),
             Agent::Claude => (claude::header as _, claude::step as _),

@@ -8,7 +8,9 @@ use super::script::{Call, Lines, Step, Usage, instructions, quote};
 
 pub(super) fn header(lines: &mut Lines) {
     let session = lines.session;
-    let (id, time, cwd) = (&session.id, format_iso(session.started_ms), quote(&session.cwd));
+    let id = &session.id;
+    let time = format_iso(session.started_ms);
+    let cwd = quote(&session.cwd);
     lines.push(format_args!(r#"{{"type":"session","version":3,"id":"{id}","timestamp":"{time}","cwd":{cwd}}}"#));
     entry(lines, "thinking_level_change", format_args!(r#""thinkingLevel":"medium""#));
     if session.size >= 10_000 {
@@ -35,7 +37,8 @@ pub(super) fn step(lines: &mut Lines, step: &Step) {
             };
             let id = format!("call_{}", lines.rng.token(24));
             let thought = thought.iter().map(|thought| {
-                let (text, signature) = (quote(&thought.text), &thought.signature);
+                let text = quote(&thought.text);
+                let signature = &thought.signature;
                 format!(r#"{{"type":"thinking","thinking":{text},"thinkingSignature":"{signature}"}}"#)
             });
             let call = format!(r#"{{"type":"toolCall","id":"{id}","name":"{name}","arguments":{{{arguments}}}}}"#);
@@ -73,6 +76,7 @@ fn entry(lines: &mut Lines, kind: &str, rest: fmt::Arguments<'_>) {
     // Each step of this mixing can be undone, so that ids look random and never repeat within a file.
     let mix = |id: u32, _| (id ^ id >> 15).wrapping_mul(0x2C1B_3C6D);
     let id = format!(r#""{:08x}""#, (0..3).fold(lines.count ^ lines.session.rng.clone().next_u64() as u32, mix));
-    let (time, parent) = (lines.tick(), std::mem::replace(&mut lines.parent, id.clone()));
+    let time = lines.tick();
+    let parent = std::mem::replace(&mut lines.parent, id.clone());
     lines.push(format_args!(r#"{{"type":"{kind}","id":{id},"parentId":{parent},"timestamp":"{time}",{rest}}}"#));
 }

@@ -49,7 +49,7 @@ impl<'a> Script<'a> {
         Self { session, rng: session.rng.fork(1), steps: 0, in_turn: false }
     }
 
-    /// The next step, sized for a session that is `left` bytes short.
+    /// The next step of a session that still needs `left` bytes to reach its size, or `None` when it is complete.
     pub fn next(&mut self, left: u64) -> Option<Step> {
         let room = (left / 2).min(1 << 20) as usize;
         self.steps += 1;
@@ -85,7 +85,8 @@ impl<'a> Script<'a> {
         let Self { session: Session { project, age, .. }, rng, steps, .. } = self;
         // Work drifts through the tree, within a session and from one to the next, and returns to a few central files.
         let file = if rng.one_in(4) { rng.skewed(31) } else { *age * 2 + *steps / 8 + rng.below(30) };
-        let (path, len) = (project.path(file), (600 + rng.skewed(31) * 700).min(room));
+        let path = project.path(file);
+        let len = (600 + rng.skewed(31) * 700).min(room);
         match rng.below(10) {
             0..4 => (Call::Read { path }, project.source(file, rng.skewed(15), len)),
             4..6 => {
@@ -106,7 +107,7 @@ impl<'a> Script<'a> {
     }
 }
 
-/// The lines being written, and what carries from one to the next.
+/// The text of the lines being written, and the state that the next line needs.
 pub(super) struct Lines<'a> {
     pub session: &'a Session,
     pub rng: Rng,
@@ -115,6 +116,7 @@ pub(super) struct Lines<'a> {
     /// The id of the previous entry, as JSON.
     pub parent: String,
     pub count: u32,
+    /// How many tokens the conversation has so far.
     context: usize,
 }
 
@@ -127,7 +129,8 @@ pub(super) struct Usage {
 
 impl<'a> Lines<'a> {
     pub fn new(session: &'a Session) -> Self {
-        let (rng, now_ms) = (session.rng.fork(2), session.started_ms);
+        let rng = session.rng.fork(2);
+        let now_ms = session.started_ms;
         Self { session, rng, text: String::new(), now_ms, parent: "null".into(), count: 0, context: 0 }
     }
 
@@ -136,7 +139,7 @@ impl<'a> Lines<'a> {
         self.count += 1;
     }
 
-    /// Lets time pass, less in a large session, and gives the new time.
+    /// Advances the clock and gives the new time. The steps are shorter in a large session, so that it lasts hours at most.
     pub fn tick(&mut self) -> String {
         let longest = (10_000_000_000 / self.session.size.max(1)).clamp(2, 20_000);
         self.now_ms += 1 + self.rng.skewed(longest as usize) as i64;

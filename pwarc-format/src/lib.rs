@@ -12,6 +12,7 @@ mod frame;
 mod manifest;
 mod options;
 mod read;
+mod repeats;
 mod salvage;
 mod write;
 

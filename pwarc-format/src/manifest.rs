@@ -12,7 +12,7 @@ use pwarc_core::{BoundsError, ReadAt, Span};
 use crate::fields::{ID, number, parse_record, parse_top_level, records, text};
 use crate::frame::{Listing, Tail};
 use crate::options::SHARED_BLOCK;
-use crate::{Entry, Error, ErrorKind, Limits, Result};
+use crate::{Entry, Error, ErrorKind, Limits, Result, repeats};
 
 /// One compressed stream.
 #[derive(Debug, Clone, PartialEq)]
@@ -24,6 +24,8 @@ pub(crate) struct Block {
     pub codec: Arc<str>,
     /// The level that a rewrite should use again.
     pub level: Option<i32>,
+    /// How many of the blocks before it its repeats may refer to: those of the same entry.
+    pub reach: usize,
 }
 
 impl Block {
@@ -36,6 +38,7 @@ impl Block {
             content,
             codec: codec_name(&fields, None)?,
             level: fields.get("level").and_then(Json::as_i64).and_then(|level| level.try_into().ok()),
+            reach: 0,
         })
     }
 
@@ -140,6 +143,11 @@ impl Manifest {
         self.blocks.get(entry.blocks.clone()).unwrap_or_default()
     }
 
+    /// Whether `block` has [repeats](crate::repeats), which only version 2 knows.
+    pub fn has_repeats(&self, block: &Block) -> bool {
+        self.shared && block.codec.ends_with(repeats::SUFFIX)
+    }
+
     /// Adds an element of `files`.
     pub fn parse_entry(&mut self, record: &str, body: Span, limits: &Limits) -> Result<()> {
         let fields = parse_record(record)?;
@@ -158,7 +166,7 @@ impl Manifest {
             let stored = stored_span(fields, "brotliSize", body)?;
             let codec = codec_name(fields, self.blocks.last())?;
             entry.blocks = self.blocks.len()..self.blocks.len() + 1;
-            self.blocks.push(Block { stored, content, codec, level: None });
+            self.blocks.push(Block { stored, content, codec, level: None, reach: 0 });
         } else if !content.is_empty() {
             let first = self.blocks.partition_point(|block| block.content.end() <= content.start());
             let end = self.blocks.partition_point(|block| block.content.start() < content.end());
@@ -168,8 +176,24 @@ impl Manifest {
             if parts.map(Span::len).sum::<u64>() != content.len() {
                 return Err(BoundsError::Outside { span: content, outer: Span::first(self.content_len()) }.into());
             }
+            self.confine_repeats(&entry)?;
         }
         self.entries.push(entry);
+        Ok(())
+    }
+
+    /// Lets the repeats in the blocks of `entry` refer only to that entry, so that removing another cannot break them.
+    fn confine_repeats(&mut self, entry: &Entry) -> Result<()> {
+        let start = self.blocks[entry.blocks.start].content.start();
+        for (reach, number) in entry.blocks.clone().enumerate() {
+            let block = &self.blocks[number];
+            if self.has_repeats(block) {
+                if start < entry.content.start() || block.content.end() > entry.content.end() {
+                    return Err(Error::manifest("it has repeats, and shares a block with another entry"));
+                }
+                self.blocks[number].reach = reach;
+            }
+        }
         Ok(())
     }
 

@@ -4,7 +4,7 @@
 //! decoder's memory serves one block after another.
 
 use std::collections::HashMap;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::sync::Mutex;
 
 use pwarc_codec::{DecodeReader, Decoder};
@@ -13,9 +13,30 @@ use pwarc_core::{ReadAt, Span};
 use super::fetch::{LONGEST_READ, StoredBytes, lock};
 use super::foreign_entry;
 use crate::manifest::Block;
-use crate::{Error, ErrorKind, Package, Result};
+use crate::{Error, ErrorKind, Package, Result, repeats};
 
-type BlockReader<S> = DecodeReader<Box<dyn Decoder>, StoredBytes<S>>;
+/// Where a cursor gets the content of its block from.
+enum BlockReader<S> {
+    Decoding(DecodeReader<Box<dyn Decoder>, StoredBytes<S>>),
+    /// A block with repeats is put together in memory as a whole.
+    Expanded(io::Cursor<Vec<u8>>),
+}
+
+impl<S: ReadAt> BlockReader<S> {
+    fn read_exact(&mut self, buffer: &mut [u8]) -> io::Result<()> {
+        match self {
+            Self::Decoding(reader) => reader.read_exact(buffer),
+            Self::Expanded(content) => content.read_exact(buffer),
+        }
+    }
+
+    fn skip(&mut self, len: u64) -> io::Result<()> {
+        match self {
+            Self::Decoding(reader) => Ok(reader.skip(len)?),
+            Self::Expanded(content) => content.seek_relative(len as i64),
+        }
+    }
+}
 
 pub(super) struct Cursor<S> {
     /// The number of its block.
@@ -93,13 +114,19 @@ impl<S: ReadAt> Package<S> {
         }
         let mut cursor = match self.take_idle_cursor(number, position) {
             Some(cursor) if cursor.leads_to(number, position) => cursor,
-            Some(cursor) if self.manifest.blocks[cursor.block].codec == block.codec => {
-                self.start_block(number, cursor.reader.into_decoder())?
+            _ if self.manifest.has_repeats(block) => {
+                let reader = BlockReader::Expanded(io::Cursor::new(self.expand(number)?));
+                Cursor { block: number, rest: block.content, reader }
+            }
+            Some(Cursor { block: last, reader: BlockReader::Decoding(reader), .. })
+                if self.manifest.blocks[last].codec == block.codec =>
+            {
+                self.start_block(number, reader.into_decoder())?
             }
             _ => self.start_block(number, self.options.registry.get(&block.codec)?.decoder()?)?,
         };
         let distance = position - cursor.rest.start();
-        self.cursors.advance(&mut cursor, distance, |reader| Ok(reader.skip(distance)?))?;
+        self.cursors.advance(&mut cursor, distance, |reader| reader.skip(distance))?;
         Ok(cursor)
     }
 
@@ -127,7 +154,7 @@ impl<S: ReadAt> Package<S> {
             // No caller will ask for a byte of this block, so its stream is checked here.
             reader.read_to_end(&mut Vec::new())?;
         }
-        Ok(Cursor { block: number, rest: block.content, reader })
+        Ok(Cursor { block: number, rest: block.content, reader: BlockReader::Decoding(reader) })
     }
 
     /// About the most memory that one cursor of this package holds.
@@ -135,9 +162,10 @@ impl<S: ReadAt> Package<S> {
         let memory_for = |blocks: &[Block]| {
             let content_len = blocks.iter().map(|block| block.content.len()).max()?;
             let stored_len = blocks.iter().map(|block| block.stored.len()).max()?;
-            let codec = self.options.registry.get(&blocks[0].codec).ok()?;
+            let codec = self.options.registry.get(repeats::plain_codec(&blocks[0].codec)).ok()?;
+            let expanded_len = if self.manifest.has_repeats(&blocks[0]) { content_len } else { 0 };
             // The stored bytes count twice, because a decoder may keep a copy of what it is given.
-            Some(codec.decoder_memory(content_len).saturating_add(2 * stored_len.min(2 * LONGEST_READ)))
+            Some(codec.decoder_memory(content_len).saturating_add(expanded_len + 2 * stored_len.min(2 * LONGEST_READ)))
         };
         *self.cursor_memory.get_or_init(|| {
             let by_codec = self.manifest.blocks.chunk_by(|first, second| first.codec == second.codec);

@@ -3,6 +3,7 @@
 mod copy;
 mod cursor;
 mod entry_reader;
+mod expand;
 mod fetch;
 mod find;
 mod verify;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pwarc_codec::{Codec, Decoder, Encoder, encode_checked, encode_stream_checked};
 use pwarc_core::{Control, Digest};
 
-use crate::{Options, Result};
+use crate::{Error, ErrorKind, Options, Result, repeats};
 
 /// A codec and a level that it is known to have.
 #[derive(Clone)]
@@ -19,6 +19,10 @@ pub(super) struct Method {
 impl Method {
     pub fn new(codec_name: &str, level: Option<i32>, options: &Options) -> Result<Self> {
         let codec = options.registry.get(codec_name)?;
+        if codec_name.ends_with(repeats::SUFFIX) {
+            let message = format!("the format reserves codec names that end in {:?}", repeats::SUFFIX);
+            return Err(Error::new(ErrorKind::Usage, message));
+        }
         let levels = codec.levels();
         let level = levels.check(level.unwrap_or(levels.default))?;
         Ok(Self { codec, codec_name: codec_name.into(), level })

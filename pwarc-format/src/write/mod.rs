@@ -2,6 +2,7 @@
 
 mod coder;
 mod copy_shared;
+mod find_repeats;
 mod ids;
 mod new_entry;
 mod output;

@@ -96,7 +96,7 @@ impl<W: Write> Output<W> {
     /// Adds a version 2 block, which has been written at `stored` and holds the next `size` bytes of content.
     pub fn push_shared_block(&mut self, stored: Span, size: u64, codec: &Arc<str>, level: Option<i32>) -> Result<()> {
         let content = Span::new(self.manifest.content_len(), size)?;
-        self.manifest.blocks.push(Block { stored, content, codec: codec.clone(), level });
+        self.manifest.blocks.push(Block { stored, content, codec: codec.clone(), level, reach: 0 });
         Ok(())
     }
 

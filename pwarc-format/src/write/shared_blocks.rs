@@ -7,10 +7,12 @@ use pwarc_core::json::Object;
 use pwarc_core::{Hasher, Pipeline};
 
 use super::coder::{Coder, Method};
+use super::find_repeats::RepeatFinder;
 use super::new_entry::{about_entry, open};
 use super::output::{Output, PlacedEntry};
 use crate::batch::total;
 use crate::fields::set_content;
+use crate::repeats::{self, Repeat};
 use crate::{Content, NewEntry, Opened, Options, Result};
 
 /// Fills blocks with `entries` in their order. An entry starts a new block unless it fits into the current one.
@@ -43,21 +45,43 @@ pub(super) fn add<W: Write>(
         .weight(|_| block_size)
         .worker_state(Coder::default)
         .run(
-            |coder, block| Ok((coder.encode(method, &block.content, &block_control)?, block)),
-            |(stream, FilledBlock { content, ending })| {
-                if !content.is_empty() {
-                    let stored = output.write(&stream)?;
-                    output.push_shared_block(stored, content.len() as u64, &method.codec_name, Some(method.level))?;
-                }
-                spare_buffer.replace(content);
-                output.end_shared_block(ending)
+            |coder, block| Ok((coder.encode(method, &block.literals, &block_control)?, block)),
+            |(stream, block)| {
+                write_block(output, &block, &stream, method)?;
+                control.advance(block.size - block.literals.len() as u64)?;
+                spare_buffer.replace(block.literals);
+                output.end_shared_block(block.ending)
             },
         )
 }
 
+/// Adds `block`, whose literals have been compressed to `stream`, unless it holds only empty entries.
+fn write_block<W: Write>(
+    output: &mut Output<W>,
+    block: &FilledBlock<'_>,
+    stream: &[u8],
+    method: &Method,
+) -> Result<()> {
+    if block.size == 0 {
+        return Ok(());
+    }
+    let start = output.position();
+    let mut codec = method.codec_name.clone();
+    if !block.repeats.is_empty() {
+        output.write(&repeats::write_table(&block.repeats))?;
+        codec = format!("{codec}{}", repeats::SUFFIX).into();
+    }
+    output.write(stream)?;
+    output.push_shared_block(output.written_since(start)?, block.size, &codec, Some(method.level))
+}
+
 /// A block before compression.
 struct FilledBlock<'a> {
-    content: Vec<u8>,
+    /// The length of its content.
+    size: u64,
+    /// Its content without the repeats.
+    literals: Vec<u8>,
+    repeats: Vec<Repeat>,
     /// The entries whose last byte is in this block.
     ending: Vec<PlacedEntry<'a>>,
 }
@@ -80,6 +104,8 @@ struct OpenEntry<'a, 'c> {
     /// How many of its bytes have not been read yet.
     remaining: u64,
     hasher: Hasher,
+    /// Only an entry that fills several blocks is searched for repeats.
+    repeat_finder: Option<RepeatFinder>,
 }
 
 impl OpenEntry<'_, '_> {
@@ -98,14 +124,22 @@ impl<'a: 'c, 'c, I: Iterator<Item = (Object<'a>, &'c (dyn Content + 'a))>> Block
     /// Fills the buffer `content` with the next block. `None` once all entries are in blocks.
     fn next_block(&mut self, mut content: Vec<u8>) -> Result<Option<FilledBlock<'a>>> {
         content.clear();
+        let start = self.position;
+        let mut repeats = Vec::new();
         let mut ending = Vec::new();
-        while let Some(mut entry) = self.next_entry()? {
+        // A block with repeats holds only one entry, so that removing another entry never has to change it.
+        while repeats.is_empty()
+            && let Some(mut entry) = self.next_entry()?
+        {
             let room = self.block_size - content.len() as u64;
             if entry.remaining <= room || content.is_empty() {
                 let len = entry.remaining.min(room);
                 content.reserve_exact(room as usize);
                 entry.read_into(&mut content, len)?;
                 self.position += len;
+                if let Some(finder) = &mut entry.repeat_finder {
+                    repeats = finder.take_repeats(&mut content)?;
+                }
             }
             if entry.remaining > 0 {
                 self.unfinished = Some(entry);
@@ -115,8 +149,9 @@ impl<'a: 'c, 'c, I: Iterator<Item = (Object<'a>, &'c (dyn Content + 'a))>> Block
             set_content(&mut entry.fields, size, entry.hasher.finish());
             ending.push(PlacedEntry { fields: entry.fields, start: self.position - size });
         }
-        let is_empty = content.is_empty() && ending.is_empty();
-        Ok((!is_empty).then_some(FilledBlock { content, ending }))
+        let size = self.position - start;
+        let is_empty = size == 0 && ending.is_empty();
+        Ok((!is_empty).then_some(FilledBlock { size, literals: content, repeats, ending }))
     }
 
     fn next_entry(&mut self) -> Result<Option<OpenEntry<'a, 'c>>> {
@@ -125,6 +160,7 @@ impl<'a: 'c, 'c, I: Iterator<Item = (Object<'a>, &'c (dyn Content + 'a))>> Block
         }
         let Some((mut fields, content)) = self.waiting.next() else { return Ok(None) };
         let opened = open(content, &mut fields, self.options).map_err(|error| about_entry(error, &fields))?;
-        Ok(Some(OpenEntry { fields, remaining: opened.size, opened, hasher: Hasher::new() }))
+        let repeat_finder = (opened.size > self.block_size).then(RepeatFinder::default);
+        Ok(Some(OpenEntry { fields, remaining: opened.size, opened, hasher: Hasher::new(), repeat_finder }))
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use pwarc_format::{Options, Package};
+use pwarc_format::{Digest, Options, Package};
 use pwarc_testkit::read_tree;
 
 #[test]
@@ -21,4 +21,13 @@ fn every_released_layout_and_codec_still_opens_whole() {
             assert_eq!(package.entries().iter().map(file).collect::<pwarc_testkit::Tree>(), originals, "{name}");
         }
     }
+}
+
+#[test]
+fn the_package_with_repeats_still_opens_whole() {
+    let package = Package::from_source(&include_bytes!("../fixtures/v2-repeats.pwarc")[..]).unwrap();
+    let entry = &package.entries()[0];
+    assert_eq!(package.codec_of(entry), Some("jsonl+repeats"));
+    let digest = Digest::of(&package.read(entry).unwrap());
+    assert_eq!(digest.to_string(), "d22df054f24f1654800745aa8697297fd3a7a12408460670c0ce6d3a15f519a3");
 }

@@ -6,6 +6,7 @@ mod frozen;
 mod memory;
 mod properties;
 mod reading;
+mod repeats;
 mod rewriting;
 mod salvage;
 mod sources;

@@ -1,6 +1,6 @@
 //! Cuts the input into frames and segments, and compresses the streams of each frame.
 
-use std::io::{BufRead, Write};
+use std::io::{self, BufRead, Write};
 
 use pwarc_core::{Control, Pipeline, Span};
 use zstd::zstd_safe::{self, CCtx, CParameter, ResetDirective};
@@ -17,6 +17,11 @@ const SEGMENT_SIZE: usize = 256 << 10;
 
 /// From this level up a stream takes seconds, so zstd gets it in pieces, between which the work can be cancelled.
 pub(super) const SLOW_LEVEL: i32 = 13;
+
+/// At the slow levels, a long text stream is compressed in jobs of this size.
+const JOB_SIZE: u32 = 8 << 20;
+/// The most threads that work on those jobs. Each needs a compression context of its own.
+pub(super) const TEXT_THREADS: usize = 2;
 
 pub(super) struct JsonlEncoder {
     /// One for the text, which is most of the work, and one for all the other streams.
@@ -123,13 +128,48 @@ impl Compressor {
             control.check()?;
             return self.context.compress2(output, bytes).map(drop).map_err(failed);
         }
+        if stream == Stream::Text && bytes.len() > 2 * JOB_SIZE as usize {
+            self.spread_over_threads(control)?;
+        }
         self.context.set_pledged_src_size(Some(bytes.len() as u64)).map_err(failed)?;
-        let mut writer = zstd::Encoder::with_context(output, &mut self.context);
+        let mut writer = zstd::Encoder::with_context(Cancellable { output, control }, &mut self.context);
         for piece in bytes.chunks(SEGMENT_SIZE) {
             control.check()?;
             writer.write_all(piece)?;
         }
         Ok(writer.finish().map(drop)?)
+    }
+
+    /// Lets zstd compress the next stream in jobs on threads of its own. The bytes are the same for any number of them.
+    fn spread_over_threads(&mut self, control: &Control) -> Result<()> {
+        for parameter in [
+            CParameter::NbWorkers(control.threads().min(TEXT_THREADS) as u32),
+            CParameter::JobSize(JOB_SIZE),
+            // A job looks 2 MiB back into the one before it, and the long-distance search finds earlier repeats.
+            CParameter::OverlapSizeLog(6),
+            CParameter::EnableLongDistanceMatching(true),
+        ] {
+            self.context.set_parameter(parameter).map_err(failed)?;
+        }
+        Ok(())
+    }
+}
+
+/// Collects compressed bytes until the work is cancelled. With threads of its own, zstd takes all input at once, so only
+/// its output shows that time passes.
+struct Cancellable<'a> {
+    output: &'a mut Vec<u8>,
+    control: &'a Control,
+}
+
+impl Write for Cancellable<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.control.check()?;
+        self.output.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -55,8 +55,10 @@ impl Codec for Jsonl {
     fn encoder_memory(&self, level: i32, size: u64) -> u64 {
         // A frame is held as streams and as their compressed form, and at the slow levels also in zstd's own window.
         let frame_size = size.min(FRAME_SIZE.max());
-        let copies = if level < encoder::SLOW_LEVEL { 2 } else { 3 };
-        copies * frame_size + 2 * context_memory(level, frame_size)
+        let is_slow = level >= encoder::SLOW_LEVEL;
+        let copies = if is_slow { 3 } else { 2 };
+        let contexts = if is_slow { 1 + encoder::TEXT_THREADS as u64 } else { 2 };
+        copies * frame_size + contexts * context_memory(level, frame_size)
     }
 
     fn decoder_memory(&self, size: u64) -> u64 {

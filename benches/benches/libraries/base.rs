@@ -15,10 +15,12 @@ pub fn core(criterion: &mut Criterion) {
 }
 
 pub fn codec(criterion: &mut Criterion) {
-    let ((_, bytes), control) = (benches::session(Agent::Pi), Control::new());
+    let (_, bytes) = benches::session(Agent::Pi);
+    let control = Control::new();
     let mut group = crate::group(criterion, "codec", bytes.len());
     for codec in Registry::default().register(FastBrotli).iter() {
-        let (mut encoder, mut decoder) = (codec.encoder(codec.levels().default).unwrap(), codec.decoder().unwrap());
+        let mut encoder = codec.encoder(codec.levels().default).unwrap();
+        let mut decoder = codec.decoder().unwrap();
         let mut encode = || encode_checked(&mut *encoder, &mut *decoder, &bytes, &control).unwrap();
         let block = encode();
         group.bench_function(format!("{}/encode and check", codec.name()), |bencher| bencher.iter(&mut encode));
@@ -30,7 +32,8 @@ pub fn codec(criterion: &mut Criterion) {
     let tiny = &bytes[..2_000];
     let mut group = crate::group(criterion, "codec/tiny", tiny.len());
     for codec in ["brotli", "jsonl", "zstd"].map(|name| Registry::default().register(FastBrotli).get(name).unwrap()) {
-        let (mut encoder, mut decoder) = (codec.encoder(codec.levels().default).unwrap(), codec.decoder().unwrap());
+        let mut encoder = codec.encoder(codec.levels().default).unwrap();
+        let mut decoder = codec.decoder().unwrap();
         group.bench_function(format!("{}/encode and check", codec.name()), |bencher| {
             bencher.iter(|| encode_checked(&mut *encoder, &mut *decoder, tiny, &control).unwrap());
         });

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use pwarc_testkit::Rng;
 use pwarc_testkit::sessions::{Agent, Sessions};
 use serde_json::Value;
 
@@ -87,7 +88,8 @@ struct Member {
 
 impl Input {
     fn new(bench: &Bench, name: &str, dir: PathBuf) -> Result<Self> {
-        let (out, bytes) = (bench.path(&format!("{name}-packed")), size_of(&dir)?);
+        let out = bench.path(&format!("{name}-packed"));
+        let bytes = size_of(&dir)?;
         ensure!(bytes > 0, "{} holds no sessions", dir.display());
         fs::create_dir_all(&out)?;
         Ok(Self { pwarc: bench.pwarc.clone(), dir, out, bytes })
@@ -127,7 +129,8 @@ impl Input {
     }
 
     fn cat(&self, packer: Packer, member: &Member) -> Command {
-        let (file, path) = (self.file(packer), Path::new(".").join(&member.relative));
+        let file = self.file(packer);
+        let path = Path::new(".").join(&member.relative);
         match packer {
             Packer::Pwarc(_) => cmd!(self.pwarc, "cat", file, "--", member.id),
             Packer::Node => node_peer(&[&"cat", &file, &path.file_stem().unwrap_or_default()]),
@@ -203,6 +206,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     if bench.part("cat") {
         cat(bench, &input)?;
     }
+    if bench.part("images") {
+        repeated_images(bench)?;
+    }
     if bench.part("large") {
         large(bench)?;
     }
@@ -216,7 +222,8 @@ fn codecs(bench: &mut Bench, input: &Input) -> Result<()> {
     let each = |make: &dyn Fn(Packer) -> Contender<'static>| {
         bench.measure(&mut packers.iter().map(|&packer| make(packer)).collect::<Vec<_>>())
     };
-    let (packs, reads) = (each(&|packer| input.pack(packer))?, each(&|packer| input.verify(packer))?);
+    let packs = each(&|packer| input.pack(packer))?;
+    let reads = each(&|packer| input.verify(packer))?;
     let members = input.members(DEFAULT)?;
     let median = &members[members.len() / 2];
     let original = fs::read(input.dir.join(&median.relative))?;
@@ -229,7 +236,9 @@ fn codecs(bench: &mut Bench, input: &Input) -> Result<()> {
     let title = format!("Codecs and peers (the one session has the median size, {})", size(original.len() as u64));
     let mut table = Table::new(title, &head);
     for (index, packer) in packers.into_iter().enumerate() {
-        let (pack, read, stored) = (&packs[index], &reads[index], packs[index].output_bytes.unwrap_or(0));
+        let pack = &packs[index];
+        let read = &reads[index];
+        let stored = packs[index].output_bytes.unwrap_or(0);
         let ratio = input.bytes as f64 / stored as f64;
         let speeds = [pack, read].map(|result| speed(input.bytes, result.seconds));
         let memory = [pack, read].map(|result| memory(result).unwrap_or_default());
@@ -250,7 +259,8 @@ fn codecs(bench: &mut Bench, input: &Input) -> Result<()> {
 }
 
 fn pack(bench: &mut Bench, input: &Input) -> Result<()> {
-    let (zstd, node) = (Packer::Pwarc("--codec zstd"), Packer::Node);
+    let zstd = Packer::Pwarc("--codec zstd");
+    let node = Packer::Node;
     let packs = Results::race(bench, "Pack", input.bytes, &[DEFAULT, zstd, node], |packer| input.pack(packer))?;
     let reads = Results::race(bench, "Verify", input.bytes, &[DEFAULT, node], |packer| input.verify(packer))?;
     bench.target("`pack`: speed against Node", packs.speedup(DEFAULT, node), AtLeast(2.0), Times);
@@ -273,12 +283,14 @@ fn best(bench: &mut Bench, input: &Input) -> Result<()> {
     let packers = [Packer::Pwarc("--best"), Packer::SevenZip];
     let packs = Results::race(bench, "Pack smallest", input.bytes, &packers, |packer| input.pack(packer))?;
     bench.target("`--best`: size against 7z", packs.size(packers[0], packers[1]), AtMost(0.97), Times);
+    bench.target("`--best`: speed against 7z", packs.speedup(packers[0], packers[1]), AtLeast(3.0), Times);
     Ok(())
 }
 
 /// The slowest session to come out of a dense package, and out of one that holds ten times as much.
 fn cat(bench: &mut Bench, input: &Input) -> Result<()> {
-    let (dir, count) = (bench.path("tenfold"), files_below(&input.dir, &[])?.len());
+    let dir = bench.path("tenfold");
+    let count = files_below(&input.dir, &[])?.len();
     // Copies would be no test, as they could share their blocks.
     Sessions::new(2).count(count * 9).total_bytes(input.bytes * 9).agents(&Agent::ALL).write(&dir)?;
     let tenfold = Input::new(bench, "tenfold", dir)?;
@@ -309,9 +321,30 @@ fn cat(bench: &mut Bench, input: &Input) -> Result<()> {
     Ok(())
 }
 
+/// A session that holds the same images ten times, as one does that Codex has compacted again and again.
+fn repeated_images(bench: &mut Bench) -> Result<()> {
+    let mut rng = Rng::new(4);
+    let image_len = bench.scaled(2_000_000) as usize;
+    let images: Vec<_> = (0..20).map(|_| format!("\"data:image/png;base64,{}\"", rng.token(image_len))).collect();
+    let dir = bench.path("images");
+    fs::create_dir_all(&dir)?;
+    fs::write(dir.join("session.jsonl"), format!("[{}]\n", images.join(",")).repeat(10))?;
+    let input = Input::new(bench, "images", dir)?;
+    let packers = [DENSE, TAR_ZSTD];
+    let packs = Results::race(bench, "Pack repeated images", input.bytes, &packers, |packer| input.pack(packer))?;
+    bench.target(
+        "Repeated images, `--dense`: size against tar and zstd",
+        packs.size(DENSE, TAR_ZSTD),
+        AtMost(1.05),
+        Times,
+    );
+    Ok(())
+}
+
 fn large(bench: &mut Bench) -> Result<()> {
     Sessions::new(3).count(1).each_bytes(bench.scaled(400_000_000)).write(&bench.path("large"))?;
-    let (input, packers) = (Input::new(bench, "large", bench.path("large"))?, [DEFAULT, Packer::Node]);
+    let input = Input::new(bench, "large", bench.path("large"))?;
+    let packers = [DEFAULT, Packer::Node];
     let title = |work| format!("{work} one generated session of {}", size(input.bytes));
     let packs = Results::race(bench, &title("Pack"), input.bytes, &packers, |packer| input.pack(packer))?;
     let reads = Results::race(bench, &title("Verify"), input.bytes, &packers, |packer| input.verify(packer))?;

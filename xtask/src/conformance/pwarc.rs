@@ -19,7 +19,7 @@ pub const FORMAT: Format = Format {
 
 const TESTS: &[(&str, &[&str])] = &[
     ("P2", &["bad_input::a_bad_frame_is_named"]),
-    ("P6", &["reading::one_entry_is_one_ranged_read_also_past_4_gib"]),
+    ("P6", &["sources::one_entry_is_one_read_also_past_4_gib"]),
     ("P8", &["properties::round_trip_with_any_chunking_and_threads"]),
     ("P10", &["properties::a_cut_or_flipped_byte_anywhere_never_yields_wrong_content"]),
     ("P11", &["rewriting::removal_copies_a_block_of_an_unknown_codec_unchanged"]),
@@ -50,7 +50,9 @@ struct Draft {
 const IDS: [&str; 3] = ["first", "second", "third"];
 
 fn entry(id: &str, offset: usize, content: &[u8]) -> Value {
-    let (path, size, sha256) = (format!("/sessions/{id}.jsonl"), content.len(), Digest::of(content).to_string());
+    let path = format!("/sessions/{id}.jsonl");
+    let size = content.len();
+    let sha256 = Digest::of(content).to_string();
     json!({"sessionId": id, "path": path, "offset": offset, "size": size, "mtimeMs": 1789178400123.456, "sha256": sha256})
 }
 
@@ -61,7 +63,8 @@ impl Draft {
 
     /// Version 1 with each of `contents` in brotli, except that the first has the block `first`.
     fn one(contents: &[Vec<u8>], first: &[u8]) -> Self {
-        let (mut draft, mut files) = (Self::new(1), Vec::new());
+        let mut draft = Self::new(1);
+        let mut files = Vec::new();
         for (id, content) in IDS.iter().zip(contents) {
             let block = if files.is_empty() { first.into() } else { encode("brotli", content) };
             files.push(entry(id, draft.body.len(), content));
@@ -73,10 +76,14 @@ impl Draft {
 
     /// Version 2, with blocks of `block_size` bytes.
     fn two(contents: &[Vec<u8>], codec: &str, block_size: usize) -> Self {
-        let (mut draft, mut blocks) = (Self::new(2), Vec::new());
+        let mut draft = Self::new(2);
+        let mut blocks = Vec::new();
         for (number, content) in contents.concat().chunks(block_size).enumerate() {
-            let (block, offset, start) = (encode(codec, content), draft.body.len(), number * block_size);
-            let (stored, size) = (block.len(), content.len());
+            let block = encode(codec, content);
+            let offset = draft.body.len();
+            let start = number * block_size;
+            let stored = block.len();
+            let size = content.len();
             blocks.push(json!({"offset": offset, "storedSize": stored, "start": start, "size": size, "codec": codec}));
             draft.body.extend(block);
         }
@@ -86,7 +93,8 @@ impl Draft {
 
     /// A copy with `value` at the JSON pointer `place`. `null` removes the field.
     fn with(&self, place: &str, value: Value) -> Self {
-        let (mut draft, (parent, key)) = (self.clone(), place.rsplit_once('/').expect("a JSON pointer"));
+        let mut draft = self.clone();
+        let (parent, key) = place.rsplit_once('/').expect("a JSON pointer");
         let parent = draft.json.pointer_mut(parent).and_then(Value::as_object_mut).expect("an object is there");
         match value {
             Value::Null => parent.remove(key),
@@ -106,10 +114,12 @@ impl Draft {
 
     /// The manifest of version 2, which points to this index.
     fn outer(&self) -> Self {
-        let (mut outer, text) = (self.clone(), self.json.to_string());
+        let mut outer = self.clone();
+        let text = self.json.to_string();
         outer.body.extend(b"\nPWARC-INDEX\n");
-        let (offset, stream, sha256) =
-            (outer.body.len(), encode("brotli", text.as_bytes()), Digest::of(text.as_bytes()));
+        let offset = outer.body.len();
+        let stream = encode("brotli", text.as_bytes());
+        let sha256 = Digest::of(text.as_bytes());
         let index =
             json!({"offset": offset, "storedSize": stream.len(), "size": text.len(), "sha256": sha256.to_string()});
         outer.body.extend(stream);
@@ -164,7 +174,8 @@ fn vectors() -> Result<Vectors> {
 }
 
 fn frame(maker: &mut Maker, plain: &Draft) {
-    let (bytes, text) = (plain.bytes(), plain.json.to_string());
+    let bytes = plain.bytes();
+    let text = plain.json.to_string();
     let end = bytes.len() - 8;
     maker.valid("P1", "plain", bytes.clone());
     maker.valid("P1", "other-head", [b"-------", &bytes[7..]].concat());
@@ -194,7 +205,8 @@ fn frame(maker: &mut Maker, plain: &Draft) {
 }
 
 fn fields(maker: &mut Maker, plain: &Draft) {
-    let (stored, size) = (plain.number("/files/0/brotliSize"), plain.number("/files/0/size"));
+    let stored = plain.number("/files/0/brotliSize");
+    let size = plain.number("/files/0/size");
     let digest = Digest::of(&maker.contents[0]).to_string();
     let faults = [
         ("P5", "files-missing", "/files", Value::Null),
@@ -253,7 +265,8 @@ fn blocks(maker: &mut Maker, plain: &Draft) {
 }
 
 fn shared(maker: &mut Maker) {
-    let (contents, first) = (maker.contents.clone(), maker.contents[0].len());
+    let contents = maker.contents.clone();
+    let first = maker.contents[0].len();
     // The first entry spans two blocks, and shares the second with the third entry.
     let two = Draft::two(&contents, "brotli", first - 100);
     maker.valid("P14", "version-2", Draft::two(&contents, "jsonl", 1 << 20).bytes());

@@ -12,7 +12,7 @@ use super::*;
 #[track_caller]
 fn round_trip(bytes: impl AsRef<[u8]>) -> usize {
     let bytes = bytes.as_ref();
-    let stream = encode(bytes.as_ref());
+    let stream = encode(bytes);
     assert!(decode(&stream, bytes.len() as u64).unwrap() == bytes, "{}", bytes[..bytes.len().min(999)].escape_ascii());
     stream.len()
 }

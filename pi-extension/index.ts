@@ -35,22 +35,24 @@ export default function (pi: ExtensionAPI): void {
   /** Whether the file has been replaced, so that the session in memory is out of date. */
   let stale = false;
   let reloadFailed = false;
-  /** Prompts that came meanwhile. Sent at once, they would continue the old conversation as a side branch. */
+  /** Prompts that came during a sync. If they were sent at once, they would continue the old conversation. */
   const held: Prompt[] = [];
 
+  /** Runs `pwarc sync`, and notes whether that replaced the file of the open session. */
   async function sync(ctx: ExtensionContext, args: string[], mayReplaceOwn: boolean): Promise<Reply> {
     const file = mayReplaceOwn ? ctx.sessionManager.getSessionFile() : undefined;
     if (file === undefined) return runSync(ctx, args);
-    const before = identity(file);
+    const before = inodeOf(file);
     running = runSync(ctx, [...args, "--replace-open", resolve(file)]);
     const reply = await running;
     running = undefined;
-    // The file itself is asked too, since pwarc may have been stopped before it could reply.
-    stale ||= reply.replaced.includes(resolve(file)) || identity(file) !== before;
+    // Look at the file too, because pwarc may have been stopped before it could reply.
+    stale ||= reply.replaced.includes(resolve(file)) || inodeOf(file) !== before;
     return reply;
   }
 
-  async function release(target: { sendUserMessage(...args: Parameters<ExtensionAPI["sendUserMessage"]>): unknown }) {
+  /** Sends the prompts that had to wait. */
+  async function sendHeldPrompts(target: { sendUserMessage(...args: Parameters<ExtensionAPI["sendUserMessage"]>): unknown }) {
     for (const prompt of held.splice(0)) {
       await target.sendUserMessage(prompt, { deliverAs: "followUp", expandPromptTemplates: true });
     }
@@ -58,12 +60,12 @@ export default function (pi: ExtensionAPI): void {
 
   async function reload(ctx: ExtensionCommandContext, reply?: Reply): Promise<void> {
     const file = ctx.sessionManager.getSessionFile();
-    if (file === undefined || identity(file) === undefined) return ctx.ui.notify("This session has no file.", "info");
+    if (file === undefined || inodeOf(file) === undefined) return ctx.ui.notify("This session has no file.", "info");
     try {
       const { cancelled } = await ctx.switchSession(file, {
         async withSession(fresh) {
           show(fresh, { level: "info", ...reply, lines: [...(reply?.lines ?? []), "Reloaded this session."] });
-          await release(fresh);
+          await sendHeldPrompts(fresh);
         },
       });
       if (cancelled) show(ctx, { level: "warning", lines: [...(reply?.lines ?? []), stale ? STALE : "Not reloaded."] });
@@ -78,9 +80,9 @@ export default function (pi: ExtensionAPI): void {
     if (event.reason !== "startup") return;
     // A Pi without an interface answers one prompt and ends, so it could not wait for a reload.
     show(ctx, await sync(ctx, ["--on", "startup"], ctx.hasUI));
-    // Only a command may switch sessions.
+    // Pi lets only a command switch sessions, so the reload has to go through one.
     if (stale) setTimeout(() => pi.sendUserMessage("/session-sync reload", { expandPromptTemplates: true }));
-    else await release(pi);
+    else await sendHeldPrompts(pi);
   });
 
   pi.on("session_shutdown", async (event, ctx) => {
@@ -88,7 +90,7 @@ export default function (pi: ExtensionAPI): void {
       await running;
       if (event.reason !== "quit") return;
       const reply = await sync(ctx, ["--on", "shutdown"], ctx.isIdle());
-      // Pi's own screen is gone by now.
+      // Pi has closed its screen by now, so a warning, such as one about held-back deletions, goes to standard error.
       if (reply.level !== "info") process.stderr.write(`session-sync: ${reply.lines.join("\n")}\n`);
     } finally {
       marker?.remove();
@@ -101,10 +103,10 @@ export default function (pi: ExtensionAPI): void {
     if (reloadFailed) ctx.ui.notify(STALE, "warning");
     return { action: "handled" };
   });
-  const whileSettled = () => (running || stale ? { cancel: true } : undefined);
-  pi.on("session_before_compact", whileSettled);
-  pi.on("session_before_fork", whileSettled);
-  pi.on("session_before_tree", whileSettled);
+  const cancelUnlessSettled = () => (running || stale ? { cancel: true } : undefined);
+  pi.on("session_before_compact", cancelUnlessSettled);
+  pi.on("session_before_fork", cancelUnlessSettled);
+  pi.on("session_before_tree", cancelUnlessSettled);
   pi.on("session_before_switch", () => (running ? { cancel: true } : undefined));
 
   pi.registerCommand("session-sync", {
@@ -125,7 +127,7 @@ export default function (pi: ExtensionAPI): void {
       const reply = await sync(ctx, name === "sync" ? rest : [name, ...rest], changes === "sessions");
       if (stale) return reload(ctx, reply);
       show(ctx, reply);
-      await release(pi);
+      await sendHeldPrompts(pi);
     },
   });
 }
@@ -136,7 +138,7 @@ function show(ctx: ExtensionContext, { level, lines }: Pick<Reply, "level" | "li
   else process.stderr.write(`session-sync: ${lines.join("\n")}\n`);
 }
 
-/** Changes when the file is replaced, and not when Pi appends to it. */
-function identity(file: string): bigint | undefined {
+/** The file's inode number, which changes when the file is replaced, but not when Pi appends to it. */
+function inodeOf(file: string): bigint | undefined {
   return statSync(file, { bigint: true, throwIfNoEntry: false })?.ino;
 }

@@ -24,7 +24,7 @@ export class Marker {
   readonly #path: string;
   readonly #timer: NodeJS.Timeout;
 
-  /** Marks `session` as open. A Pi that saves no session says so, which frees the others of its project. */
+  /** Marks `session` as open. A Pi that saves no session also writes one, to show that it has none open. */
   constructor(agentDir: string, session: string | undefined) {
     const folder = resolve(agentDir, "pwarc-local", "open");
     this.#path = join(folder, `${process.pid}-${randomBytes(4).toString("hex")}.json`);
@@ -52,7 +52,7 @@ export class Marker {
   }
 }
 
-/** The same text as `pwarc_core::process::start_token`. */
+/** When this process started, in the form that pwarc works out for a process id. */
 function processStart(): string | undefined {
   if (process.platform === "linux") {
     const boot = readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim();
@@ -73,7 +73,7 @@ function sweep(folder: string): void {
   }
 }
 
-/** For steps that the marker can do without. */
+/** Runs a step that the marker can do without, and gives `undefined` if it fails. */
 function attempt<T>(step: () => T): T | undefined {
   try {
     return step();

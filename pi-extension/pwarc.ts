@@ -26,7 +26,7 @@ export function runSync(ctx: ExtensionContext, args: string[]): Promise<Reply> {
   });
 }
 
-/** Names the folders that this Pi really uses, which its command line or its start folder may have decided. */
+/** The environment for pwarc. It names this Pi's folders, because Pi's command line may have changed them. */
 function childEnvironment(ctx: ExtensionContext): NodeJS.ProcessEnv {
   const sessions = (ctx.sessionManager as Partial<SessionManager>).getCustomSessionDir?.();
   return {

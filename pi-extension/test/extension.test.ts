@@ -16,7 +16,9 @@ function machine(): Machine {
 
 /** Two machines that share a mirror. */
 function pair(settings: object = {}) {
-  const [desk, laptop, syncRoot] = [machine(), machine(), mkdtempSync(join(scratch, "mirror-"))];
+  const desk = machine();
+  const laptop = machine();
+  const syncRoot = mkdtempSync(join(scratch, "mirror-"));
   for (const each of [desk, laptop]) each.configure({ syncRoot, requireGit: false, ...settings });
   const mirrored = (file: string) => join(syncRoot, "HOME%2Fmy%20app", basename(file));
   return { desk, laptop, mirrored };
@@ -151,4 +153,37 @@ test("the folder of --session-dir is the one that is synced", async (t) => {
   const flat = join(laptop.home, "flat");
   await laptop.start(t, "--session-dir", flat).command("sync");
   assert.deepEqual(readdirSync(flat), [basename(file)]);
+});
+
+test("in an excluded project, quitting is silent and uploads nothing", async (t) => {
+  const { desk, mirrored } = pair({ exclude: ["~/my app"] });
+  const pi = desk.start(t);
+  await pi.say("confidential");
+  const file = await pi.file();
+  assert.match(await pi.command("sync"), /^error: .*exclude/);
+  await pi.end();
+  assert.equal(pi.stderr, "");
+  assert.ok(!existsSync(mirrored(file)));
+});
+
+test("deletions that were held back are reported at quit, and can be confirmed from Pi", async (t) => {
+  const { desk, mirrored } = pair();
+  const files: string[] = [];
+  for (const prompt of ["one", "two"]) {
+    const pi = desk.start(t);
+    await pi.say(prompt);
+    files.push(await pi.file());
+    await pi.end();
+  }
+  const pi = desk.start(t);
+  await pi.say("three");
+  for (const file of files) rmSync(file);
+  await pi.end();
+  assert.match(pi.stderr, /lost 2 sessions.*--confirm-deletions/s);
+  assert.ok(files.every((file) => existsSync(mirrored(file))));
+
+  const next = desk.start(t);
+  assert.match(await next.command("sync --confirm-deletions"), /2 deleted/);
+  assert.ok(files.every((file) => !existsSync(mirrored(file))));
+  assert.match(await next.command("undelete --all"), /2 restored/);
 });

@@ -20,8 +20,8 @@ pub fn merge(criterion: &mut Criterion) {
         let base = Sessions::new(1).count(1).each_bytes(size).agents(&[Agent::Pi]).plan()[0].bytes();
         let versions = ["one", "other"].map(|id| [&base, turn(id).as_bytes()].concat());
         let merge = || {
-            let [local, external] = versions.each_ref().map(|bytes| Session::parse(bytes).unwrap());
-            Merge::new().run(&local, &external).unwrap().to_bytes()
+            let [local, mirror] = versions.each_ref().map(|bytes| Session::parse(bytes).unwrap());
+            Merge::new().run(&local, &mirror).unwrap().to_bytes()
         };
         crate::group(criterion, "sync/merge", 2 * base.len()).bench_function(name, |bencher| bencher.iter(merge));
     }
@@ -30,7 +30,8 @@ pub fn merge(criterion: &mut Criterion) {
 pub fn sync(criterion: &mut Criterion) {
     for (name, count, size) in [("tiny", 1, 2_000), ("ordinary", 100, 8_000_000)] {
         let machine = || {
-            let (home, control) = (scratch(), Control::new());
+            let home = scratch();
+            let control = Control::new();
             let path = home.path().canonicalize().unwrap();
             let environment = Environment::new(&path, path.join("app"));
             let sessions = Sessions::new(1).count(count).total_bytes(size).agents(&[Agent::Pi]).projects(1);

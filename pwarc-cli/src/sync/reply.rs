@@ -5,6 +5,7 @@ use pwarc_core::names::printable;
 use serde_json::{Value, json};
 use session_sync::Level;
 
+use super::hints::{Message, with_hint};
 use crate::context::{Context, Exit};
 use crate::ui;
 
@@ -13,7 +14,7 @@ pub struct Reply {
     /// For standard output.
     pub lines: Vec<String>,
     /// For standard error.
-    pub notes: Vec<(Level, String)>,
+    pub notes: Vec<Message>,
     /// The local files that were replaced.
     pub replaced: Vec<String>,
     /// An object with the command's own keys.
@@ -32,21 +33,24 @@ impl Reply {
     }
 
     pub fn failure(error: &anyhow::Error) -> Self {
-        Self { exit: Exit::Failed, notes: vec![(Level::Error, format!("{error:#}"))], ..Self::default() }
+        // The library's messages include their causes, so the chain of sources would only repeat them.
+        let hint = error.downcast_ref().and_then(session_sync::Error::hint);
+        let message = Message::new(Level::Error, with_hint(&error.to_string(), hint));
+        Self { exit: Exit::Failed, notes: vec![message], ..Self::default() }
     }
 
-    /// Without its text, unless that warns of something.
-    pub fn only_if_it_matters(self) -> Self {
+    /// Drops its text, unless that has a warning or an error.
+    pub fn silent_unless_it_warns(self) -> Self {
         if self.level() == Level::Info { Self { lines: Vec::new(), notes: Vec::new(), ..self } } else { self }
     }
 
     fn level(&self) -> Level {
-        self.notes.iter().map(|(level, _)| *level).max().unwrap_or(Level::Info)
+        self.notes.iter().map(|note| note.level).max().unwrap_or(Level::Info)
     }
 
     pub fn print(mut self, context: &Context) -> Result<Exit> {
         let level = self.level();
-        let notes = self.notes.iter().map(|(level, text)| match level {
+        let notes = self.notes.iter().map(|Message { level, text }| match level {
             Level::Info => format!("note: {text}"),
             level => format!("{level}: {text}"),
         });

@@ -3,17 +3,18 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use agent_session::places::Layout;
 use serde_json::json;
-use session_sync::{Action, Config, Conflict, Level, Pruned, Report, Status};
+use session_sync::{Action, Config, Conflict, ConflictKind, Hint, Layout, Level, Pruned, Report, Status};
 
+use super::hints::{Message, with_hint};
 use super::reply::Reply;
 use crate::context::Exit;
 use crate::ui;
 
 /// How many changes are listed before the rest are only counted. A dry run lists all.
 const LISTED: usize = 20;
-const TALLIES: [(Action, &str); 7] = [
+/// How the summary line calls each action.
+const COUNTED: [(Action, &str); 7] = [
     (Action::Upload, "uploaded"),
     (Action::Download, "downloaded"),
     (Action::Merge, "merged"),
@@ -23,63 +24,87 @@ const TALLIES: [(Action, &str); 7] = [
     (Action::Conflict, "in conflict"),
 ];
 
+/// The reply to a command that changes sessions. `done` starts its summary line.
 pub fn report(report: &Report, dry_run: bool, done: &str) -> Reply {
     let listed = if dry_run { report.changes.len() } else { report.changes.len().min(LISTED) };
-    let mut lines: Vec<_> =
-        report.changes[..listed].iter().map(|it| format!("{:8}  {}/{}", it.action, it.project, it.file)).collect();
+    let mut lines = Vec::new();
+    for change in &report.changes[..listed] {
+        lines.push(format!("{:8}  {}/{}", change.action, change.project, change.file));
+    }
     if listed < report.changes.len() {
         lines.push(format!("and {} more", report.changes.len() - listed));
     }
-    let counts = TALLIES.iter().map(|&(action, word)| (report.count(action), word));
-    let counts = counts.chain([(report.unchanged, "unchanged")]).filter(|(count, _)| *count > 0);
-    let counts: Vec<_> = counts.map(|(count, word)| format!("{count} {word}")).collect();
-    let counts = if counts.is_empty() { "no sessions".into() } else { counts.join(", ") };
-    let commit = report.commit.as_deref().map(|commit| format!("; commit {commit:.10}")).unwrap_or_default();
-    lines.push(format!("{}: {counts}{commit}", if dry_run { "Dry run" } else { done }));
+    lines.push(format!("{}: {}", if dry_run { "Dry run" } else { done }, summary(report)));
 
-    let mut notes: Vec<_> = report.notes.iter().map(|note| (note.level, note.text.clone())).collect();
-    let conflicts = report.count(Action::Conflict) > 0;
-    for (action, next) in [
-        (Action::Conflict, "repair the file and sync again, or run `pwarc sync resolve ID --local` or `--external`"),
-        (Action::Delete, "`pwarc sync undelete` brings a deleted session back"),
-    ] {
-        notes.extend((report.count(action) > 0 && !dry_run).then(|| (Level::Info, next.to_owned())));
+    let has_conflicts = report.count(Action::Conflict) > 0;
+    let mut notes: Vec<_> = report.notes.iter().map(Message::of).collect();
+    if has_conflicts && !dry_run {
+        let text = "repair the file and sync again, or run `pwarc sync resolve ID --local` or `--mirror`";
+        notes.push(Message::new(Level::Info, text));
     }
+    if report.count(Action::Delete) > 0 && !dry_run {
+        notes.push(Message::new(Level::Info, "`pwarc sync undelete` brings a deleted session back"));
+    }
+
     let changes = report.changes.iter().map(|change| {
-        json!({"project": change.project, "file": change.file, "action": change.action.to_string(), "conflict": change.conflict})
+        let action = change.action.to_string();
+        json!({"project": change.project, "file": change.file, "action": action, "conflict": change.conflict})
     });
+    let json_notes = notes.iter().map(|note| json!({"level": note.level.to_string(), "text": note.text}));
     let details = json!({
         "dryRun": dry_run,
         "changes": changes.collect::<Vec<_>>(),
         "unchanged": report.unchanged,
-        "notes": notes.iter().map(|(level, text)| json!({"level": level.to_string(), "text": text})).collect::<Vec<_>>(),
+        "notes": json_notes.collect::<Vec<_>>(),
         "commit": report.commit,
     });
     Reply {
-        exit: if report.level() == Level::Error { Exit::Failed } else { Exit::answer(!conflicts) },
+        exit: if report.level() == Level::Error { Exit::Failed } else { Exit::answer(!has_conflicts) },
         replaced: report.replaced.iter().map(|path| shown(path)).collect(),
         notes,
         ..Reply::new(lines, details)
     }
 }
 
+/// The counts of a report and its commit, such as `2 uploaded, 5 unchanged; commit 1f0c3a9b7d`.
+fn summary(report: &Report) -> String {
+    let counts = COUNTED.iter().map(|&(action, word)| (report.count(action), word));
+    let counts = counts.chain([(report.unchanged, "unchanged")]).filter(|(count, _)| *count > 0);
+    let counts: Vec<_> = counts.map(|(count, word)| format!("{count} {word}")).collect();
+    let counts = if counts.is_empty() { "no sessions".into() } else { counts.join(", ") };
+    match &report.commit {
+        Some(commit) => format!("{counts}; commit {commit:.10}"),
+        None => counts,
+    }
+}
+
 pub fn set_up(path: &Path, config: &Config) -> Reply {
-    let (path, root) = (shown(path), shown(&config.sync_root));
+    let path = shown(path);
+    let root = shown(&config.mirror);
     let lines = [format!("The mirror is {root}"), format!("Wrote {path}"), "Now run `pwarc sync` in a project.".into()];
     let secrets = "sessions hold your prompts, files and command output, and so any secret that was in them. The mirror \
-                   is not encrypted, and Git keeps what you later delete: keep it and every remote of it private";
-    let notes =
-        config.warnings.iter().map(String::as_str).chain([secrets]).map(|text| (Level::Warning, text.to_owned()));
+                   is not encrypted, and Git keeps what you later delete: keep it and every remote of it private. \
+                   The setting \"exclude\" leaves projects out";
+    let notes = config.warnings.iter().map(Message::of).chain([Message::new(Level::Warning, secrets)]);
     Reply { notes: notes.collect(), ..Reply::new(lines, json!({"config": path, "syncRoot": root})) }
 }
 
 pub fn status(config: &Config, status: &Status) -> Reply {
     let layout = if status.sessions.layout() == Layout::Flat { "flat" } else { "per-project" };
     let known = |value: Option<String>| value.unwrap_or("unknown; see below".into());
-    let tombstones = status
-        .tombstones
-        .map(|it| format!("{}, {}", ui::count(it.files, "file", "files"), ui::count(it.entries, "entry", "entries")));
-    let checkpoints = match status.uncommitted {
+    let tombstones = status.tombstones.map(|count| {
+        let files = ui::count(count.files, "file", "files");
+        let entries = ui::count(count.entries, "entry", "entries");
+        format!("{files}, {entries} (recorded deletions)")
+    });
+    let excluded: Vec<_> = config.exclude.iter().map(|folder| shown(folder)).collect();
+    let exclude = match (excluded.is_empty(), status.excluded) {
+        (true, _) => "none".to_owned(),
+        (false, true) => format!("{} (this project is not synced)", excluded.join(", ")),
+        (false, false) => excluded.join(", "),
+    };
+    let texts = |notes: &[session_sync::Note]| notes.iter().map(|note| Message::of(note).text).collect::<Vec<_>>();
+    let commits = match status.uncommitted {
         _ if !config.require_git => "off".into(),
         Some(0) => "all committed".into(),
         Some(files) => {
@@ -87,14 +112,16 @@ pub fn status(config: &Config, status: &Status) -> Reply {
         }
         None => known(None),
     };
-    let rows: [(&str, &dyn Display); 15] = [
+    let rows: [(&str, &dyn Display); 17] = [
         ("Portable name", &known(status.portable_name.clone())),
-        ("Sync root", &config.sync_root.display()),
+        ("Mirror", &config.mirror.display()),
         ("Sessions root", &status.sessions.path().display()),
         ("Layout", &layout),
         ("Backups", &status.state.display()),
         ("scope", &config.scope),
+        ("exclude", &exclude),
         ("requireGit", &config.require_git),
+        ("gitFileLimitMiB", &config.git_file_limit_mib),
         ("syncOnStartup", &config.sync_on_startup),
         ("syncOnShutdown", &config.sync_on_shutdown),
         ("sameIdConflict", &config.same_id_conflict),
@@ -102,16 +129,19 @@ pub fn status(config: &Config, status: &Status) -> Reply {
         ("initialize", &config.initialize),
         ("Conflicts", &known(status.conflicts.map(|count| count.to_string()))),
         ("Tombstones", &known(tombstones)),
-        ("Checkpoints", &checkpoints),
+        ("Commits", &commits),
     ];
     let details = json!({
         "portableName": status.portable_name,
-        "syncRoot": shown(&config.sync_root),
+        "syncRoot": shown(&config.mirror),
         "sessionsRoot": shown(status.sessions.path()),
         "layout": layout,
         "state": shown(&status.state),
         "scope": config.scope.to_string(),
+        "exclude": excluded,
+        "excluded": status.excluded,
         "requireGit": config.require_git,
+        "gitFileLimitMiB": config.git_file_limit_mib,
         "syncOnStartup": config.sync_on_startup,
         "syncOnShutdown": config.sync_on_shutdown,
         "sameIdConflict": config.same_id_conflict.to_string(),
@@ -121,10 +151,10 @@ pub fn status(config: &Config, status: &Status) -> Reply {
         "fileTombstones": status.tombstones.map(|count| count.files),
         "entryTombstones": status.tombstones.map(|count| count.entries),
         "uncommitted": status.uncommitted,
-        "warnings": config.warnings,
-        "problems": status.problems,
+        "warnings": texts(&config.warnings),
+        "problems": texts(&status.problems),
     });
-    let notes = config.warnings.iter().chain(&status.problems).map(|text| (Level::Warning, text.clone())).collect();
+    let notes = config.warnings.iter().chain(&status.problems).map(Message::of).collect();
     Reply { notes, ..Reply::new(rows.map(|(name, value)| format!("{:17} {value}", format!("{name}:"))), details) }
 }
 
@@ -132,10 +162,11 @@ pub fn conflicts(conflicts: &[Conflict]) -> Reply {
     let mut lines = Vec::new();
     for Conflict { id, file, kind, reason, here, .. } in conflicts {
         let elsewhere = if *here { "" } else { "  (recorded on another machine)" };
+        let reason = with_hint(reason, (*kind == ConflictKind::Missing).then_some(Hint::DeleteOrBringBack));
         lines.extend([format!("{id}  {kind}  {file}{elsewhere}"), format!("    {reason}")]);
     }
     lines.push(conflicts.first().map_or("No conflicts.".into(), |first| {
-        format!("The two versions are ID.local and ID.external in {}", first.folder.display())
+        format!("The local version is ID.local, and the mirror's is ID.external, in {}", first.folder.display())
     }));
     let list = conflicts.iter().map(|Conflict { id, file, kind, reason, here, folder, .. }| {
         json!({"id": id, "file": file, "kind": kind.to_string(), "reason": reason, "here": here, "folder": shown(folder)})
@@ -161,7 +192,13 @@ pub fn pruned(pruned: Pruned, dry_run: bool) -> Reply {
             amount(kept, kept_bytes)
         )
     });
-    let details = json!({"dryRun": dry_run, "removed": removed, "removedBytes": removed_bytes, "kept": kept, "keptBytes": kept_bytes});
+    let details = json!({
+        "dryRun": dry_run,
+        "removed": removed,
+        "removedBytes": removed_bytes,
+        "kept": kept,
+        "keptBytes": kept_bytes,
+    });
     Reply::new([done].into_iter().chain(left), details)
 }
 

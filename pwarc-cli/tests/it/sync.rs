@@ -59,7 +59,8 @@ impl Home {
 /// Two homes that share a plain folder, with one session in sync.
 fn pair() -> (TempDir, Home, Home) {
     let root = pwarc_testkit::faults::scratch();
-    let (a, b) = (Home::new(&root, "alice"), Home::new(&root, "bob"));
+    let a = Home::new(&root, "alice");
+    let b = Home::new(&root, "bob");
     a.begin();
     for home in [&a, &b] {
         home.pwarc("sync init ../../mirror --no-git").exits(0);
@@ -76,7 +77,8 @@ fn write(path: &Path, text: &str) {
 #[test]
 fn two_machines_meet_through_git() {
     let root = pwarc_testkit::faults::scratch();
-    let (a, b) = (Home::new(&root, "alice"), Home::new(&root, "bob"));
+    let a = Home::new(&root, "alice");
+    let b = Home::new(&root, "bob");
     a.begin();
     a.pwarc("sync").exits(2).says("pwarc sync init");
     a.pwarc("sync init ~/mirror").exits(0).says("secret");
@@ -91,10 +93,12 @@ fn two_machines_meet_through_git() {
     b.pwarc("sync").exits(0);
     b.git("-C mirror pull -q --no-rebase --no-edit");
     let reply = b.pwarc("sync --json").exits(0).json();
-    assert_eq!((&reply["replaced"], &reply["level"]), (&json!([b.session()]), &json!("info")));
+    assert_eq!(&reply["replaced"], &json!([b.session()]));
+    assert_eq!(&reply["level"], &json!("info"));
     a.git("-C mirror pull -q --no-rebase ../../bob/mirror");
     a.pwarc("sync").exits(0);
-    assert_eq!((a.entries().lines().count(), a.entries()), (3, b.entries()));
+    assert_eq!(a.entries().lines().count(), 3);
+    assert_eq!(a.entries(), b.entries());
     assert_eq!(a.pwarc("sync checkpoint --json").exits(0).json()["commit"], json!(null));
 }
 
@@ -116,9 +120,9 @@ fn status_shows_every_setting() {
     let text = a.pwarc("sync status").exits(0).says("--trust-project").text();
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     for part in [
-        "Portable name: HOME%2Fapp Sync root: ",
+        "Portable name: HOME%2Fapp Mirror: ",
         "/.pi/agent/sessions Layout: per-project",
-        "scope: current requireGit: false syncOnStartup: false syncOnShutdown: true",
+        "scope: current exclude: none requireGit: false gitFileLimitMiB: 100 syncOnStartup: false syncOnShutdown: true",
         "sameIdConflict: conflict deletionConflict: keep-modified initialize: merge",
         "Conflicts: 0 Tombstones: 0 files, 0 entries",
     ] {
@@ -138,10 +142,11 @@ fn a_conflict_is_a_negative_answer_until_it_is_resolved() {
     b.pwarc(&format!("sync resolve {id}")).exits(2);
     b.pwarc(&format!("sync --dry-run resolve {id} --external")).exits(2);
     assert_eq!(b.pwarc(&format!("sync resolve {id} --merge --json")).exits(2).json()["level"], "error");
-    b.pwarc(&format!("sync resolve {id} --external --dry-run")).exits(0);
+    b.pwarc(&format!("sync resolve {id} --mirror --dry-run")).exits(0);
     assert_ne!(a.entries(), b.entries());
     b.pwarc(&format!("sync resolve {id} --external")).exits(0);
-    assert_eq!((b.pwarc("sync conflicts").exits(0).text(), b.entries()), ("No conflicts.\n".into(), a.entries()));
+    assert_eq!(b.pwarc("sync conflicts").exits(0).text(), "No conflicts.\n");
+    assert_eq!(b.entries(), a.entries());
 }
 
 #[test]
@@ -152,7 +157,8 @@ fn a_deletion_is_confirmed_and_undone() {
     fs::remove_file(a.session()).unwrap();
     a.pwarc("sync --confirm-deletions").exits(0);
     b.pwarc("sync").exits(0).says("undelete");
-    assert_eq!((b.session().exists(), b.pwarc("sync undelete").exits(0).text()), (false, format!("{FILE}\n")));
+    assert!(!b.session().exists());
+    assert_eq!(b.pwarc("sync undelete").exits(0).text(), format!("{FILE}\n"));
     b.pwarc("sync undelete abc").exits(0);
     a.pwarc("sync").exits(0);
     assert_eq!(a.entries(), b.entries());
@@ -168,7 +174,8 @@ fn prune_keeps_a_deleted_session_unless_everything_is_asked_for() {
     fs::remove_file(a.session()).unwrap();
     a.pwarc("sync --confirm-deletions").exits(0);
     let pruned = a.pwarc("sync prune --json").exits(0).json();
-    assert_eq!((&pruned["removed"], &pruned["kept"]), (&json!(1), &json!(1)));
+    assert_eq!(&pruned["removed"], &json!(1));
+    assert_eq!(&pruned["kept"], &json!(1));
     assert!(a.pwarc("sync prune --everything --dry-run").exits(0).text().starts_with("Would remove 1 backup, "));
     assert_eq!(a.pwarc("sync undelete --json").exits(0).json()["deleted"], json!([FILE]));
     a.pwarc("sync prune --everything --all").exits(0);
@@ -183,7 +190,8 @@ fn turns_in_the_store_are_synced_and_archiving_deletes_nothing() {
     a.pwarc("sessions archive abc123").exits(0);
     a.pwarc("sync --confirm-deletions").exits(0);
     b.pwarc("sync").exits(0);
-    assert_eq!((a.session().exists(), b.entries()), (false, entries));
+    assert!(!a.session().exists());
+    assert_eq!(b.entries(), entries);
     b.say("c", Some("b"));
     b.pwarc("sync").exits(0);
     a.pwarc("sync").exits(0);
@@ -194,6 +202,84 @@ fn turns_in_the_store_are_synced_and_archiving_deletes_nothing() {
     a.pwarc("sync --confirm-deletions").exits(0);
     b.pwarc("sync").exits(0);
     assert!(!b.session().exists());
+}
+
+#[test]
+fn several_deletions_wait_for_a_confirmation_and_are_undone_together() {
+    let (_root, a, b) = pair();
+    let others = ["x1", "x2", "x3"].map(|id| {
+        let path = a.session().with_file_name(format!("{id}.jsonl"));
+        write(&path, &fs::read_to_string(a.session()).unwrap().replace("abc123", id));
+        path
+    });
+    let sessions_of = |home: &Home| fs::read_dir(home.session().parent().unwrap()).unwrap().count();
+    a.pwarc("sync").exits(0);
+    others.iter().for_each(|path| fs::remove_file(path).unwrap());
+    a.pwarc("sync --all").exits(0).says("--confirm-deletions");
+    b.pwarc("sync").exits(0);
+    assert_eq!(sessions_of(&b), 4);
+    a.pwarc("sync --all --confirm-deletions").exits(0);
+    b.pwarc("sync").exits(0);
+    assert_eq!(sessions_of(&b), 1);
+    b.pwarc("sync undelete x1 x3").exits(0);
+    assert_eq!(sessions_of(&b), 3);
+    b.pwarc("sync undelete --all").exits(0);
+    assert_eq!(sessions_of(&b), 4);
+}
+
+#[test]
+fn a_session_that_pi_web_packed_into_the_store_is_not_deleted() {
+    let (_root, a, b) = pair();
+    let package = a.0.join(".pi/agent/pwarc/state/archive/app-2026-01-0a0a0a0a.pwarc");
+    fs::create_dir_all(package.parent().unwrap()).unwrap();
+    let session = a.session();
+    finish(&mut command(&a.0, &["pack", session.to_str().unwrap(), "-o", package.to_str().unwrap()])).exits(0);
+    fs::remove_file(a.session()).unwrap();
+    a.pwarc("sync --confirm-deletions").exits(0);
+    b.pwarc("sync").exits(0);
+    assert!(b.session().exists() && !a.session().exists());
+}
+
+#[test]
+fn a_session_that_is_restored_from_the_store_outlives_an_earlier_deletion() {
+    let (_root, a, b) = pair();
+    a.pwarc("sessions archive abc123").exits(0);
+    fs::remove_file(b.session()).unwrap();
+    b.pwarc("sync --confirm-deletions").exits(0);
+    a.pwarc("sessions restore abc123").exits(0);
+    a.pwarc("sync").exits(0);
+    b.pwarc("sync").exits(0);
+    assert_eq!(a.entries(), b.entries());
+}
+
+#[test]
+fn quitting_pi_in_an_excluded_project_is_silent_and_uploads_nothing() {
+    let (root, a, _) = pair();
+    let config = json!({"syncRoot": root.path().join("mirror"), "requireGit": false, "exclude": ["~/app"]});
+    write(&a.0.join(".pi/agent/extensions/pi-session-sync/config.json"), &config.to_string());
+    a.say("b", Some("a"));
+    assert_eq!(a.pwarc("sync --on shutdown --json").exits(0).json()["lines"], json!([]));
+    a.pwarc("sync").exits(2).says("exclude");
+    a.pwarc("sync --all").exits(0);
+    assert!(!fs::read_to_string(root.path().join("mirror/HOME%2Fapp").join(FILE)).unwrap().contains("said b"));
+}
+
+#[test]
+#[cfg(unix)]
+fn many_projects_need_few_open_files() {
+    let root = pwarc_testkit::faults::scratch();
+    let a = Home::new(&root, "alice");
+    for number in 0..100 {
+        let cwd = format!("/p{number}");
+        let header =
+            json!({"type": "session", "version": 3, "id": "s", "timestamp": "2026-01-01T00:00:00Z", "cwd": cwd});
+        write(&a.0.join(".pi/agent/sessions").join(project_folder_name(&cwd)).join(FILE), &format!("{header}\n"));
+    }
+    a.pwarc("sync init ~/mirror --no-git").exits(0);
+    let mut shell = std::process::Command::new("/bin/sh");
+    shell.args(["-c", r#"ulimit -n 64 && exec "$0" sync --all"#, env!("CARGO_BIN_EXE_pwarc")]);
+    let output = shell.env_clear().env("HOME", &a.0).current_dir(&a.0).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("100 uploaded"), "{output:?}");
 }
 
 #[test]

@@ -6,82 +6,36 @@
 //!
 //! ```
 //! use std::path::Path;
-//! use agent_session::places::Environment;
-//! use archive_record::{ArchiveRecord, Change, LocalLock, State};
-//! use pwarc_core::{Control, Digest};
+//! use archive_record::{ArchiveRecord, Change, Control, Digest, Environment, LocalLock, State};
 //!
 //! # let home = tempfile::tempdir()?;
-//! let (environment, control) = (Environment::new(home.path(), home.path()), Control::new());
+//! let environment = Environment::new(home.path(), home.path());
+//! let control = Control::new();
 //! let path = Path::new("/sessions/--work--/a.jsonl");
 //!
 //! let mut lock = LocalLock::acquire(&environment, &control)?;
 //! let change = Change { path, state: State::Archived, sha256: Digest::of(b"{}\n"), size: 3 };
 //! lock.record(Path::new("/store"), [change])?;
-//! // Only now may the file be removed, and the lock be dropped after that.
+//! // Now remove the file, and drop the lock after that.
 //!
 //! assert!(ArchiveRecord::read(&environment, &control)?.is_away(path));
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-mod log;
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+mod log;
+mod record;
+
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
 
+pub use agent_session::places::Environment;
 use pwarc_core::fs::{Dir, Lock, optional};
-use pwarc_core::{Control, Digest};
-
-use agent_session::places::{Environment, is_project_folder_name};
+pub use pwarc_core::{Control, Digest};
+pub use record::{ArchiveRecord, Change, Recorded, State};
 
 const LOCK_FILE: &str = "lock";
-
-/// What last happened to a session file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum State {
-    /// It is in a store. A sync treats it as present and unchanged.
-    Archived,
-    /// It was archived and then deleted from the store. A sync neither fetches it again nor deletes it elsewhere.
-    Deleted,
-    /// It is back in its folder, and an ordinary file again.
-    Restored,
-}
-
-/// Something that happens to a session file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Change<'a> {
-    /// Where the file lives when it is not archived.
-    pub path: &'a Path,
-    /// What happens.
-    pub state: State,
-    /// The digest of its bytes.
-    pub sha256: Digest,
-    /// Their number.
-    pub size: u64,
-}
-
-/// The latest [`Change`] of one file.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Recorded {
-    /// What happened.
-    pub state: State,
-    /// The digest of its bytes.
-    pub sha256: Digest,
-    /// Their number.
-    pub size: u64,
-    /// The root of the store.
-    pub store: Arc<Path>,
-}
-
-/// The record at one moment. Hold the [`LocalLock`] for as long as it has to stay true.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct ArchiveRecord {
-    /// By project folder name, then by file name.
-    projects: HashMap<String, HashMap<Box<str>, Recorded>>,
-}
 
 impl ArchiveRecord {
     /// Reads the record, which is empty if nothing was ever archived. It takes no lock and creates nothing.
@@ -92,22 +46,6 @@ impl ArchiveRecord {
     /// may then be taken as deleted.
     pub fn read(environment: &Environment, control: &Control) -> io::Result<Self> {
         optional(Dir::open(environment.local_state_dir(), control))?.map_or(Ok(Self::default()), |dir| log::read(&dir))
-    }
-
-    /// What last happened to the session file `path`.
-    pub fn get(&self, path: &Path) -> Option<&Recorded> {
-        let (project, name) = key(path);
-        self.projects.get(&*project)?.get(&*name)
-    }
-
-    /// Whether `path` is archived, or was deleted while it was.
-    pub fn is_away(&self, path: &Path) -> bool {
-        self.get(path).is_some_and(|recorded| recorded.state != State::Restored)
-    }
-
-    /// The names recorded for a project folder or a flat sessions root, in no order.
-    pub fn in_folder(&self, folder: &Path) -> impl Iterator<Item = (&str, &Recorded)> + use<'_> {
-        self.projects.get(&*project_key(folder)).into_iter().flatten().map(|(name, recorded)| (&**name, recorded))
     }
 }
 
@@ -154,14 +92,4 @@ impl LocalLock {
     pub fn record<'a>(&mut self, store: &Path, changes: impl IntoIterator<Item = Change<'a>>) -> io::Result<()> {
         log::append(&self.dir, store, changes)
     }
-}
-
-/// The project and file name under which `path` is recorded.
-fn key(path: &Path) -> (Cow<'_, str>, Cow<'_, str>) {
-    (path.parent().map(project_key).unwrap_or_default(), path.file_name().unwrap_or_default().to_string_lossy())
-}
-
-/// A flat root has no name of its own, since it can be reached under several.
-fn project_key(folder: &Path) -> Cow<'_, str> {
-    folder.file_name().filter(|name| is_project_folder_name(name)).unwrap_or_default().to_string_lossy()
 }

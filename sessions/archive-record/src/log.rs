@@ -18,23 +18,29 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Arc;
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use pwarc_core::fs::{Dir, Existing, File, optional};
-use pwarc_core::names::{percent_decode, percent_encode};
+use pwarc_core::names::percent_decode;
 use pwarc_core::{Digest, Hasher, ReadAt, Span};
 
-use super::{ArchiveRecord, Change, Recorded, State, key};
+use crate::record::{ArchiveRecord, Change, Recorded, State, key};
 
 const FILE: &str = "archive-record";
 const MAGIC: &str = "pwarc-archive-record";
 const VERSION: &str = "1";
 const HEADER_LEN: u64 = (MAGIC.len() + 1 + VERSION.len() + 1 + 20 + 1 + 64 + 1) as u64;
 const END: &str = "\nend\n";
+/// What a name has in percent-encoded form, besides all that is not ASCII.
+const ENCODED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 const STATES: [(State, &str); 3] =
     [(State::Archived, "archived"), (State::Deleted, "deleted"), (State::Restored, "restored")];
 
+/// The first line of the file.
 #[derive(PartialEq)]
 struct Header {
+    /// How many bytes of the file count.
     committed: u64,
+    /// The digest over all committed batches.
     chain: Digest,
 }
 
@@ -43,6 +49,7 @@ impl Header {
         Self { committed: HEADER_LEN, chain: Digest::of(b"") }
     }
 
+    /// The header once `batch` is committed too.
     fn after(&self, batch: &str) -> Self {
         let mut hasher = Hasher::new();
         hasher.update(self.chain.as_bytes());
@@ -66,7 +73,7 @@ impl Header {
             _ => None,
         };
         match header {
-            // The size is taken anew, since a batch may have been committed meanwhile.
+            // Look at the size again, because another process may have committed a batch since the first look.
             Some((committed, _)) if committed > file.size()? => Err(damaged(file, "it is cut short")),
             Some((committed, chain)) if committed >= HEADER_LEN => Ok(Self { committed, chain }),
             _ => Err(damaged(file, "its first line is not a header")),
@@ -80,9 +87,11 @@ pub(super) fn read(dir: &Dir) -> io::Result<ArchiveRecord> {
     let header = Header::read(&file)?;
     let bytes = file.read_span(Span::first(header.committed))?;
     let text = str::from_utf8(&bytes[HEADER_LEN as usize..]).map_err(|_| damaged(&file, "it is not text"))?;
-    let (mut found, mut start) = (Header::empty(), 0);
+    let mut found = Header::empty();
+    let mut start = 0;
+    let mut changes = 0;
     for end in memchr::memmem::find_iter(text.as_bytes(), END) {
-        let rows = text.get(start..end).and_then(|rows| apply(&mut record, rows));
+        let rows = text.get(start..end).and_then(|rows| apply(&mut record, rows, &mut changes));
         rows.ok_or_else(|| damaged(&file, "a row cannot be understood"))?;
         found = found.after(&text[start..end + END.len()]);
         start = end + END.len();
@@ -90,8 +99,8 @@ pub(super) fn read(dir: &Dir) -> io::Result<ArchiveRecord> {
     if found == header { Ok(record) } else { Err(damaged(&file, "its checksum does not match")) }
 }
 
-/// Adds the rows of one batch.
-fn apply(record: &mut ArchiveRecord, rows: &str) -> Option<()> {
+/// Adds the rows of one batch, and counts them in `changes`. `None` if a row cannot be understood.
+fn apply(record: &mut ArchiveRecord, rows: &str, changes: &mut u64) -> Option<()> {
     let mut place = None;
     for row in rows.split('\n') {
         let (word, rest) = row.split_once(' ')?;
@@ -104,7 +113,14 @@ fn apply(record: &mut ArchiveRecord, rows: &str) -> Option<()> {
         let (store, files) = place.as_mut()?;
         let (state, _) = *STATES.iter().find(|(_, name)| *name == word)?;
         let (size, name) = rest.split_once(' ')?;
-        let recorded = Recorded { state, sha256: first.parse().ok()?, size: size.parse().ok()?, store: store.clone() };
+        *changes += 1;
+        let recorded = Recorded {
+            number: *changes,
+            state,
+            sha256: first.parse().ok()?,
+            size: size.parse().ok()?,
+            store: store.clone(),
+        };
         files.insert(decode(name)?.into(), recorded);
     }
     Some(())
@@ -128,13 +144,14 @@ pub(super) fn append<'a>(dir: &Dir, store: &Path, changes: impl IntoIterator<Ite
             return Err(damaged(&file, "it does not read back as it was written"));
         }
     }
-    // The process that made the file may have been killed before its name was synced.
+    // Sync the folder too, in case the process that made the file was killed before it could.
     dir.sync()
 }
 
 /// The text of a batch, or `None` without changes.
 fn batch<'a>(store: &Path, changes: impl IntoIterator<Item = Change<'a>>) -> Option<String> {
-    let (mut text, mut current) = (String::new(), None);
+    let mut text = String::new();
+    let mut current = None;
     for Change { path, state, sha256, size } in changes {
         let (project, name) = key(path);
         if current.as_ref() != Some(&project) {
@@ -148,7 +165,7 @@ fn batch<'a>(store: &Path, changes: impl IntoIterator<Item = Change<'a>>) -> Opt
 }
 
 fn encode(name: &str) -> String {
-    percent_encode(name.as_bytes(), |byte| byte.is_ascii_graphic())
+    utf8_percent_encode(name, ENCODED).to_string()
 }
 
 fn decode(field: &str) -> Option<Cow<'_, str>> {
@@ -162,8 +179,8 @@ fn decode(field: &str) -> Option<Cow<'_, str>> {
 fn damaged(file: &File, problem: &str) -> io::Error {
     let path = file.path().display();
     let message = format!(
-        "the record of archived sessions, {path}, is damaged: {problem}. Put back a copy of it, or move it away and \
-         restore the archived sessions before the next sync"
+        "the record of archived sessions, {path}, is damaged: {problem}. Put back a copy of it, or move it away; \
+         if you use a store other than the default one, restore its sessions before the next sync"
     );
     io::Error::new(io::ErrorKind::InvalidData, message)
 }

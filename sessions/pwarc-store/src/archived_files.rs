@@ -43,6 +43,8 @@ struct Seen {
 struct Listing {
     dir: Dir,
     packages: HashMap<Key, Vec<Arc<str>>>,
+    /// The digest and size of each copy, by file name.
+    copies: HashMap<OsString, Vec<(Digest, u64)>>,
     /// Why some package could not be listed.
     failure: Option<(ErrorKind, String)>,
 }
@@ -57,6 +59,19 @@ impl ArchivedFiles {
     /// A reader that has looked at nothing yet.
     pub fn new(control: &Control) -> Self {
         Self { control: control.without_progress(), seen: Mutex::default() }
+    }
+
+    /// The digest and size of each copy of the session file called `file_name` in the store at `root`.
+    ///
+    /// # Errors
+    /// If none is found, and a package that may hold one is damaged or cannot be read.
+    pub fn holds(&self, root: &Path, file_name: &OsStr) -> Result<Vec<(Digest, u64)>> {
+        let listing = self.seen.lock().unwrap_or_else(PoisonError::into_inner).listing(root, &self.control)?;
+        let Some(listing) = listing else { return Ok(Vec::new()) };
+        match (listing.copies.get(file_name), &listing.failure) {
+            (None, Some((kind, message))) => Err(Error::new(*kind, message.clone())),
+            (copies, _) => Ok(copies.cloned().unwrap_or_default()),
+        }
     }
 
     /// The bytes of the session file called `file_name` with this digest in the store at `root`, or `None` if it has
@@ -98,18 +113,22 @@ impl Seen {
         if !self.stores.contains_key(root) {
             let Some(dir) = optional(Dir::open(Layout(root.to_owned()).packages(), control))? else { return Ok(None) };
             let (mut packages, mut failure) = (HashMap::<_, Vec<_>>::new(), None);
+            let mut copies = HashMap::<_, Vec<_>>::new();
             for (name, _) in dir.entries()?.iter().filter(|(name, _)| is_package_name(name)) {
                 control.check()?;
                 let name: Arc<str> = name.to_string_lossy().into();
                 match Opened::new(&dir, &name) {
                     Ok(Opened { indexes, .. }) => {
-                        indexes.into_keys().for_each(|key| packages.entry(key).or_default().push(name.clone()));
+                        for (key, (_, size)) in indexes {
+                            copies.entry(key.0.clone()).or_default().push((key.1, size));
+                            packages.entry(key).or_default().push(name.clone());
+                        }
                     }
                     Err(error) => failure = Some(error.unless_cancelled()?),
                 }
             }
             let failure = failure.map(|error| (error.kind(), error.to_string()));
-            self.stores.insert(root.to_owned(), Arc::new(Listing { dir, packages, failure }));
+            self.stores.insert(root.to_owned(), Arc::new(Listing { dir, packages, copies, failure }));
         }
         Ok(self.stores.get(root).cloned())
     }

@@ -6,15 +6,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use agent_session::places::Environment;
-use pwarc_core::fs::File;
-use pwarc_core::json::{Json, Object, strip_bom};
-use pwarc_core::{Control, Limit};
+use pwarc_core::Control;
+use pwarc_core::json::{Json, Object, read_settings};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Hint, Result};
 use crate::names::Names;
+use crate::report::{Level, Note};
+use crate::roots::real_path;
 
 const FILE: &str = "extensions/pi-session-sync/config.json";
-const LIMIT: Limit = Limit::new("the size of a configuration file", 1 << 20);
 
 /// A setting that is one of a few words.
 trait Choice: Copy + 'static {
@@ -27,6 +27,7 @@ macro_rules! choice {
         ///
         /// It prints as it is written in the configuration.
         #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+        #[non_exhaustive]
         pub enum $name { $($(#[$meta])* $variant,)+ }
 
         impl Choice for $name {
@@ -85,22 +86,27 @@ choice! {
         /// The local file replaces the mirror's.
         LocalWins = "local-wins",
         /// The mirror's file replaces the local one.
-        ExternalWins = "external-wins",
+        MirrorWins = "external-wins",
         /// Record a conflict.
         Abort = "abort",
     }
 }
 
-/// The settings of a sync. Each field is the key of the same name in `config.json`.
+/// The settings of a sync. Each field is the key of the same name in `config.json`,
+/// except that `mirror` is `syncRoot`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Config {
     /// The mirror's folder, as an absolute path.
-    pub sync_root: PathBuf,
+    pub mirror: PathBuf,
     /// Which projects a sync visits.
     pub scope: Scope,
-    /// Whether the sync root must be a Git repository, and gets checkpoint commits.
+    /// Whether the mirror must be a Git repository, and gets a commit after each change.
     pub require_git: bool,
+    /// The size in MiB above which a session is kept out of a mirror that uses Git.
+    pub git_file_limit_mib: u64,
+    /// The folders whose projects are never synced, those in their subfolders included.
+    pub exclude: Vec<PathBuf>,
     /// Whether Pi's start should trigger a sync.
     pub sync_on_startup: bool,
     /// Whether Pi's end should trigger a sync.
@@ -118,19 +124,21 @@ pub struct Config {
     /// Further folders, each with its label.
     pub extra_prefixes: BTreeMap<String, String>,
     /// What [`load`](Self::load) passed over: unknown keys, and a project file that is not trusted.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Note>,
 }
 
 impl Config {
     /// The JSON schema of a configuration file.
     pub(crate) const SCHEMA: &str = include_str!("../schemas/config.schema.json");
 
-    /// The defaults, for the mirror at `sync_root`.
-    pub fn new(sync_root: impl Into<PathBuf>) -> Self {
+    /// The defaults, for the mirror at `mirror`.
+    pub fn new(mirror: impl Into<PathBuf>) -> Self {
         Self {
-            sync_root: sync_root.into(),
+            mirror: mirror.into(),
             scope: Scope::default(),
             require_git: true,
+            git_file_limit_mib: 100,
+            exclude: Vec::new(),
             sync_on_startup: false,
             sync_on_shutdown: true,
             same_id_conflict: SameIdConflict::default(),
@@ -154,22 +162,37 @@ impl Config {
     /// # Errors
     /// [`NotSetUp`](ErrorKind::NotSetUp) if there is no file to read, and [`Config`](ErrorKind::Config) if one is wrong.
     pub fn load(environment: &Environment, trust_project: bool, control: &Control) -> Result<Self> {
-        let (global, project) = (Self::path(environment), environment.cwd().join(".pi").join(FILE));
+        let users_file = Self::path(environment);
+        let projects_file = environment.cwd().join(".pi").join(FILE);
         let mut config = Self::new("");
-        let mut found = config.overlay_file(&global, environment, control)?;
-        if trust_project {
-            found |= config.overlay_file(&project, environment, control)?;
-        } else if project != global && project.exists() {
-            config.warnings.push(format!("{} was ignored; pass --trust-project to use it", project.display()));
+        let mut found = false;
+        if let Some(object) = read_object(&users_file, control)? {
+            config.overlay(&object, &users_file, environment)?;
+            found = true;
         }
-        if config.sync_root.as_os_str().is_empty() {
-            let (kind, problem) = match found {
-                true => (ErrorKind::Config, format!("syncRoot is not set in {}", global.display())),
-                false => (ErrorKind::NotSetUp, "sync is not set up: run `pwarc sync init DIR`".into()),
-            };
-            return Err(Error::new(kind, [vec![problem], config.warnings].concat().join("; ")));
+        if projects_file != users_file {
+            found |= config.overlay_project(&projects_file, trust_project, environment, control)?;
         }
-        Ok(config)
+        if !config.mirror.as_os_str().is_empty() {
+            return Ok(config);
+        }
+        let warnings: String = config.warnings.iter().map(|warning| format!("; {}", warning.text)).collect();
+        if found {
+            let message = format!("syncRoot is not set in {}{warnings}", users_file.display());
+            return Err(Error::new(ErrorKind::Config, message));
+        }
+        Err(Error::new(ErrorKind::NotSetUp, format_args!("sync is not set up{warnings}")).with_hint(Hint::SetUp))
+    }
+
+    /// Why a file of `size` bytes must not be committed, if it must not.
+    pub(crate) fn too_large_for_git(&self, size: u64) -> Option<String> {
+        let limit = self.git_file_limit_mib;
+        (self.require_git && size > limit.saturating_mul(1 << 20)).then(|| {
+            format!(
+                "it is larger than {limit} MiB. Common Git hosts reject every push once a file over 100 MiB is in the \
+                 history; if yours accepts larger ones, raise gitFileLimitMiB"
+            )
+        })
     }
 
     /// This machine's portable names.
@@ -177,13 +200,40 @@ impl Config {
         let home = real_path(environment.home());
         let real = |path: &String| real_path(&expand(path, environment).unwrap_or(path.into()));
         let extra: Vec<_> = self.extra_prefixes.iter().map(|(path, label)| (real(path), label)).collect();
-        Names::new((&home, &self.home_label), &self.root_label, extra.iter().map(|(path, label)| (&**path, &***label)))
+        Names::new(
+            (&home, &self.home_label),
+            &self.root_label,
+            extra.iter().map(|(path, label)| (path.as_str(), label.as_str())),
+        )
     }
 
-    /// Applies the file at `path`, and says whether there is one.
-    fn overlay_file(&mut self, path: &Path, environment: &Environment, control: &Control) -> Result<bool> {
-        let Some(object) = read_object(path, control)? else { return Ok(false) };
-        self.overlay(&object, path, environment).map(|()| true)
+    /// Applies the project's file at `path` if it is `trusted`, and says whether it was applied.
+    fn overlay_project(
+        &mut self,
+        path: &Path,
+        trusted: bool,
+        environment: &Environment,
+        control: &Control,
+    ) -> Result<bool> {
+        let object = match read_object(path, control) {
+            Ok(None) => return Ok(false),
+            Ok(Some(object)) => object,
+            Err(error) if trusted => return Err(error),
+            Err(_) => Object::new(),
+        };
+        // A sync of all projects does not read this file, so an exclusion in it would only seem to protect the project.
+        if object.get("exclude").is_some() {
+            let users_file = Self::path(environment);
+            let message = format!("{}: exclude counts only in {}; move it there", path.display(), users_file.display());
+            return Err(Error::new(ErrorKind::Config, message));
+        }
+        if trusted {
+            self.overlay(&object, path, environment)?;
+        } else {
+            let text = format!("{} was ignored, because the project is not trusted", path.display());
+            self.warnings.push(Level::Warning.note(text).with_hint(Hint::TrustProject));
+        }
+        Ok(trusted)
     }
 
     /// Applies the `object` of the file at `path`.
@@ -194,7 +244,9 @@ impl Config {
                 Error::new(ErrorKind::Config, format_args!("{}: {key} is {value}; expected {expected}", path.display()))
             })?;
         }
-        self.warnings.extend(unknown.iter().map(|key| format!("{}: unknown key {key:?}", path.display())));
+        for key in unknown {
+            self.warnings.push(Level::Warning.note(format_args!("{}: unknown key {key:?}", path.display())));
+        }
         Ok(())
     }
 
@@ -205,10 +257,17 @@ impl Config {
             "$schema" => {}
             "syncRoot" => {
                 let path = value.as_str_lossy().and_then(|path| expand(&path, env));
-                self.sync_root = path.ok_or("an absolute path, or one that starts with ~/")?;
+                self.mirror = path.ok_or("an absolute path, or one that starts with ~/")?;
             }
             "scope" => self.scope = choose(value)?,
             "requireGit" => self.require_git = flag()?,
+            "gitFileLimitMiB" => {
+                self.git_file_limit_mib = value.as_u64().filter(|&mib| mib > 0).ok_or("a whole number above 0")?
+            }
+            "exclude" => {
+                self.exclude =
+                    folders(value, env).ok_or("a list of folders, each absolute or starting with ~/, and without *")?
+            }
             "syncOnStartup" => self.sync_on_startup = flag()?,
             "syncOnShutdown" => self.sync_on_shutdown = flag()?,
             "sameIdConflict" => self.same_id_conflict = choose(value)?,
@@ -241,27 +300,16 @@ impl Config {
 
 /// The object in a configuration file, or `None` if there is no such file.
 pub(crate) fn read_object(path: &Path, control: &Control) -> Result<Option<Object<'static>>> {
-    let bytes = match File::open(path, control) {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-            return Ok(None);
-        }
-        file => file?.read_all(LIMIT)?,
-    };
-    parse_object(&bytes, path).map(Some)
+    read_settings(path, control).map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidData => Error::new(ErrorKind::Config, &error).with_source(error),
+        _ => error.into(),
+    })
 }
 
-/// The object in the `bytes` of the configuration file `path`.
-pub(crate) fn parse_object(bytes: &[u8], path: &Path) -> Result<Object<'static>> {
-    if strip_bom(bytes).trim_ascii().is_empty() {
-        return Ok(Object::new());
-    }
-    let object = Json::parse(bytes).map_err(|error| error.to_string()).and_then(|json| {
-        json.into_object().map(Object::into_owned).ok_or_else(|| "it holds another kind of value".into())
-    });
-    object.map_err(|problem| {
-        let expected = "one JSON object in UTF-8, without comments or trailing commas";
-        Error::new(ErrorKind::Config, format_args!("{}: {problem}; expected {expected}", path.display()))
-    })
+/// The folders in a list. A pattern is refused, because it would match nothing and so leave nothing out.
+fn folders(list: &Json<'_>, environment: &Environment) -> Option<Vec<PathBuf>> {
+    let folder = |value: &Json<'_>| expand(&value.as_str_lossy().filter(|path| !path.contains('*'))?, environment);
+    list.as_array()?.iter().map(folder).collect()
 }
 
 fn choose<T: Choice>(value: &Json<'_>) -> Result<T, String> {
@@ -269,18 +317,8 @@ fn choose<T: Choice>(value: &Json<'_>) -> Result<T, String> {
     T::ALL.iter().find(|(word, _)| value == word).map(|&(_, choice)| choice).ok_or_else(words)
 }
 
-/// `path` with `~` expanded, unless it is relative: that would name another folder from each project.
+/// `path` with `~` expanded. `None` for a relative path, which would name a different folder in each project.
 fn expand(path: &str, environment: &Environment) -> Option<PathBuf> {
     let path = Path::new(path);
     (path.is_absolute() || path.starts_with("~")).then(|| environment.resolve(path))
-}
-
-/// `path` as Pi would put it in a header: on Unix, with the links resolved in as much of it as exists.
-pub(crate) fn real_path(path: &Path) -> String {
-    let resolve = |start: &Path| {
-        let rest = path.strip_prefix(start).ok()?;
-        Some(start.canonicalize().ok()?.iter().chain(rest).collect::<PathBuf>())
-    };
-    let real = if cfg!(unix) { path.ancestors().find_map(resolve) } else { None };
-    real.as_deref().unwrap_or(path).to_string_lossy().into_owned()
 }

@@ -1,4 +1,6 @@
-//! Checkpoints: commits of the mirror's managed files, through the `git` program. It never fetches or pushes.
+//! Commits the mirror through the `git` program. It never fetches or pushes.
+//!
+//! A file is called managed here if it is of a kind that a sync writes. No other file is ever committed.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -6,11 +8,11 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::disk::locks::LockName;
-use crate::disk::mirror::{Mirror, STATE, managed};
+use crate::disk::mirror::{Mirror, STATE, project_of};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Variables that would point Git at another repository, or change what a pathspec means.
-const CLEARED: &[&str] = &[
+const CLEARED_VARIABLES: &[&str] = &[
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -23,10 +25,12 @@ const CLEARED: &[&str] = &[
     "GIT_NOGLOB_PATHSPECS",
     "GIT_ICASE_PATHSPECS",
 ];
-/// What Git keeps in its folder while it waits for the user.
+/// The exit status with which Git refuses an option that it does not know.
+const USAGE_ERROR: i32 = 129;
+/// The files that Git keeps in its folder while a merge or the like waits for the user.
 const UNFINISHED: &[&str] = &["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
 
-/// The repository whose top folder is the sync root.
+/// The repository whose top folder is the mirror.
 #[derive(Debug)]
 pub(crate) struct Repository {
     mirror: Mirror,
@@ -36,11 +40,11 @@ pub(crate) struct Repository {
 #[derive(Debug, Default)]
 pub(crate) struct Changes {
     head: String,
-    files: Vec<Changed>,
+    files: Vec<ChangedFile>,
 }
 
 #[derive(Debug)]
-struct Changed {
+struct ChangedFile {
     path: String,
     /// The path as Git has it, which need not be UTF-8.
     bytes: Vec<u8>,
@@ -50,7 +54,7 @@ struct Changed {
 
 /// The managed files that one operation may commit.
 #[derive(Debug, Default)]
-pub(crate) struct Claim {
+pub(crate) struct OwnChanges {
     /// The projects that it looked at.
     pub projects: BTreeSet<String>,
     /// What it wrote or removed.
@@ -59,14 +63,17 @@ pub(crate) struct Claim {
     pub inherited: BTreeSet<String>,
 }
 
-impl Changed {
+impl ChangedFile {
     fn new(path: &[u8], staged: bool) -> Self {
         Self { path: String::from_utf8_lossy(path).into_owned(), bytes: path.to_vec(), staged }
     }
 
     /// Whether it is a managed file of the root or of one of `projects`.
     fn is_managed(&self, projects: &BTreeSet<String>) -> bool {
-        str::from_utf8(&self.bytes).ok().and_then(managed).is_some_and(|of| of.is_empty() || projects.contains(of))
+        str::from_utf8(&self.bytes)
+            .ok()
+            .and_then(project_of)
+            .is_some_and(|name| name.is_empty() || projects.contains(name))
     }
 }
 
@@ -79,10 +86,10 @@ impl Changes {
                 [b'#', b' ', header @ ..] => {
                     changes.head.extend(String::from_utf8_lossy(header).strip_prefix("branch.oid "));
                 }
-                [b'?', b' ', path @ ..] => changes.files.push(Changed::new(path, false)),
+                [b'?', b' ', path @ ..] => changes.files.push(ChangedFile::new(path, false)),
                 [b'1', b' ', fields @ ..] => {
                     let path = fields.splitn(8, |&byte| byte == b' ').last().unwrap_or_default();
-                    changes.files.push(Changed::new(path, !fields.starts_with(b".")));
+                    changes.files.push(ChangedFile::new(path, !fields.starts_with(b".")));
                 }
                 [b'u', b' ', ..] => return None,
                 _ => {}
@@ -92,24 +99,24 @@ impl Changes {
     }
 
     /// The changed files that belong to the root or to one of `projects`.
-    fn managed(&self, projects: &BTreeSet<String>) -> impl Iterator<Item = &Changed> {
+    fn managed(&self, projects: &BTreeSet<String>) -> impl Iterator<Item = &ChangedFile> {
         self.files.iter().filter(|file| file.is_managed(projects))
     }
 
-    pub fn count(&self, projects: &BTreeSet<String>) -> usize {
-        self.managed(projects).count()
+    pub fn managed_paths(&self, projects: &BTreeSet<String>) -> impl Iterator<Item = &str> {
+        self.managed(projects).map(|file| &*file.path)
     }
 }
 
 impl Repository {
     /// # Errors
-    /// If the sync root is not the top of a repository, or a merge or rebase is unfinished.
+    /// If the mirror is not the top of a repository, or a merge or rebase is unfinished.
     pub fn open(mirror: &Mirror) -> Result<Self> {
         let root = mirror.root.path();
-        // A repository further up, such as one of dot files, was not made to hold sessions and their secrets.
+        // The mirror must be the top of its repository. One further up, such as a user's dot files, may well be public.
         if mirror.root.stat(".git")?.is_none() {
             let remedy = "run `git init` in it, or set requireGit to false";
-            let message = format!("the sync root {} is not a Git repository; {remedy}", root.display());
+            let message = format!("the mirror {} is not a Git repository; {remedy}", root.display());
             return Err(Error::new(ErrorKind::Git, message));
         }
         let found = git(root, &["rev-parse", "--show-cdup", "--absolute-git-dir"], &[])?;
@@ -120,8 +127,10 @@ impl Repository {
                 format_args!("{} has a .git that Git does not accept", root.display()),
             ));
         };
-        if UNFINISHED.iter().any(|name| git_dir.join(name).exists()) {
-            return Err(unfinished(root));
+        for name in UNFINISHED {
+            if pwarc_core::fs::exists(git_dir.join(name), mirror.root.control())? {
+                return Err(unfinished(root));
+            }
         }
         Ok(Self { mirror: mirror.clone() })
     }
@@ -138,37 +147,38 @@ impl Repository {
         Changes::parse(&git(self.root(), &arguments, &[])?).ok_or_else(|| unfinished(self.root()))
     }
 
-    /// Commits what `claim` covers, if that is all that has changed in its projects and all was clean `before`.
+    /// Commits a run's `own` changes, provided that its projects had no others `before` it or during it.
     ///
     /// # Errors
     /// [`Refused`](ErrorKind::Refused), with the reason, if there is any doubt.
-    pub fn checkpoint(&self, before: &Changes, claim: &Claim, message: &str) -> Result<Option<String>> {
-        let known = |file: &Changed| claim.inherited.contains(&file.path) || self.mirror.is_furniture(&file.path);
-        if let Some(file) = before.managed(&claim.projects).find(|file| !known(file)) {
+    pub fn commit_own(&self, before: &Changes, own: &OwnChanges, message: &str) -> Result<Option<String>> {
+        let known = |file: &ChangedFile| own.inherited.contains(&file.path) || self.mirror.is_fixed_file(&file.path);
+        if let Some(file) = before.managed(&own.projects).find(|file| !known(file)) {
             return Err(Error::refused(format_args!("{} had uncommitted changes before the sync", file.path)));
         }
         let now = self.changes(true)?;
         if now.head != before.head {
             return Err(Error::refused("HEAD moved during the sync"));
         }
-        let ours = |file: &Changed| (claim.written.contains(&file.path) && !file.staged) || known(file);
-        if let Some(file) = now.managed(&claim.projects).find(|file| !ours(file)) {
+        let ours = |file: &ChangedFile| (own.written.contains(&file.path) && !file.staged) || known(file);
+        if let Some(file) = now.managed(&own.projects).find(|file| !ours(file)) {
             return Err(Error::refused(format_args!("something else changed {} during the sync", file.path)));
         }
         let seen: BTreeSet<_> = now.files.iter().map(|file| &file.path).collect();
-        if let Some(path) = claim.written.iter().find(|path| !seen.contains(path) && !claim.inherited.contains(*path)) {
+        if let Some(path) = own.written.iter().find(|path| !seen.contains(path) && !own.inherited.contains(*path)) {
             return Err(Error::refused(format_args!("Git does not see the change to {path}; check its ignore rules")));
         }
-        self.commit(&now, &claim.projects, message)
+        self.commit(&now, &own.projects, message)
     }
 
     /// Commits the managed files of `projects` that are among `changes`. What else the user has staged stays staged.
     pub fn commit(&self, changes: &Changes, projects: &BTreeSet<String>, message: &str) -> Result<Option<String>> {
-        let paths: BTreeSet<_> = changes.managed(projects).map(|file| &*file.path).collect();
+        let paths: BTreeSet<_> = changes.managed_paths(projects).collect();
         if paths.is_empty() {
             return Ok(None);
         }
-        // Git matches each pathspec against each file, so name the top folders and leave out the few exceptions.
+        // Git matches each pathspec against each file, which is slow for thousands of both. So name only the top
+        // folders, and exclude the few files in them that must not be committed.
         let top = |path: &str| path.split('/').next().unwrap_or_default().to_owned();
         let folders: BTreeSet<_> = paths.iter().map(|path| top(path)).collect();
         let others =
@@ -204,21 +214,27 @@ fn git(root: &Path, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         Error::new(ErrorKind::Git, format_args!("`git {verb}` failed in {}: {problem}", root.display()))
     };
     let mut command = Command::new("git");
-    for name in CLEARED {
+    for name in CLEARED_VARIABLES {
         command.env_remove(name);
     }
     command.current_dir(root).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().map_err(|error| failed(&format_args!("{error}; is Git installed?")))?;
+    let mut child =
+        command.spawn().map_err(|error| failed(&format_args!("{error}; is Git installed?")).with_source(error))?;
     let stdin = child.stdin.take();
     let output = std::thread::scope(|scope| {
         // If Git stops reading, its exit status says why.
         scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
         child.wait_with_output()
     });
-    let output = output.map_err(|error| failed(&error))?;
+    let output = output.map_err(|error| failed(&error).with_source(error))?;
     if output.status.success() {
         return Ok(output.stdout);
     }
     let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
-    Err(failed(&format_args!("{} ({})", said.split_whitespace().collect::<Vec<_>>().join(" "), output.status)))
+    let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
+    if output.status.code() == Some(USAGE_ERROR) {
+        let complaint = said.split(" usage:").next().unwrap_or_default();
+        return Err(failed(&format_args!("{complaint}; Git 2.25 or later is needed")));
+    }
+    Err(failed(&format_args!("{said} ({})", output.status)))
 }

@@ -1,6 +1,7 @@
 //! Portable names, under which one project lands in one folder of the mirror from every machine.
 
-use pwarc_core::names::{is_device_name, percent_decode, percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use pwarc_core::names::{is_device_name, percent_decode};
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -8,6 +9,16 @@ use crate::error::{Error, ErrorKind, Result};
 pub(crate) const URI_SCHEME: &str = "pi-session-sync://";
 /// The longest file name that common file systems take, in bytes.
 const NAME_MAX: usize = 255;
+/// The characters that a portable name has in percent-encoded form.
+const ENCODED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'!')
+    .remove(b'~')
+    .remove(b'\'')
+    .remove(b'(')
+    .remove(b')');
 
 /// One machine's mapping between project paths and portable names. It works on text and never looks at the disk.
 ///
@@ -68,9 +79,9 @@ impl Names {
         let normal = normalise(path).ok_or_else(|| unnamed("is not a plain absolute path"))?;
         let matched = self.prefixes.iter().find_map(|(prefix, label)| Some((label, below(&normal, prefix)?)));
         let (label, rest) = matched.ok_or_else(|| unnamed("matches no prefix"))?;
+        // Windows drops the dots at the end of a name, so those are encoded too.
         let stem = rest.trim_end_matches('.');
-        let keep = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.!~'()".contains(&byte);
-        let name = format!("{label}{}{}", percent_encode(stem.as_bytes(), keep), "%2E".repeat(rest.len() - stem.len()));
+        let name = format!("{label}{}{}", utf8_percent_encode(stem, ENCODED), "%2E".repeat(rest.len() - stem.len()));
         if name.len() > NAME_MAX {
             return Err(unnamed(&format!(
                 "would have a portable name of {} bytes, over the limit of {NAME_MAX}; give it or a folder above it a \
@@ -111,6 +122,7 @@ impl Names {
         cwd.strip_prefix(URI_SCHEME).map(str::to_owned).or_else(|| self.encode(cwd).ok())
     }
 
+    /// `path` as this machine writes it: with its separators, and with one at the end of a root.
     fn native(&self, mut path: String) -> String {
         if path.is_empty() || (self.windows && path.len() == 2) {
             path.push('/');
@@ -141,7 +153,7 @@ fn normalise(path: &str) -> Option<String> {
     plain.then_some(normal)
 }
 
-/// What follows `prefix` in `path`, if it ends at a segment's end.
+/// The rest of `path`, if it is the folder `prefix` or lies below it.
 fn below<'a>(path: &'a str, prefix: &str) -> Option<&'a str> {
     let (head, rest) = path.split_at_checked(prefix.len())?;
     let same = head == prefix || (is_windows(path) && head.to_lowercase() == prefix.to_lowercase());

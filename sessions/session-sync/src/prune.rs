@@ -1,27 +1,28 @@
-//! Removing backups. Unless the user asks for more, only those go of which every line is kept elsewhere.
+//! Removing backups. A backup is spare if every line of it is kept elsewhere, and by default no other is removed.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use pwarc_core::fs::{Dir, Existing, Kind, Stat};
+use pwarc_core::fs::{Dir, Existing, Kind, Stamp, Stat};
 
 use crate::disk::backups::{ALTERED, CONFLICTS, COPIES, LOCAL, MIRROR, REMOVED, ROOT, TOMBSTONES};
+use crate::disk::files::{SESSION_LIMIT, names_in};
 use crate::disk::mirror::Mirror;
 use crate::disk::state::{Index, ProjectState};
-use crate::disk::{SESSION_LIMIT, Stamp, names_in};
 use crate::error::Result;
 use crate::merge::{Hash, Session};
-use crate::run::lock_machine;
-use crate::{Options, Scope, Syncer};
+use crate::options::Options;
+use crate::syncer::Syncer;
 
 /// How long a spare backup stays at least, and how often a sync looks for older ones.
 const MONTH: Duration = Duration::from_secs(30 * 24 * 60 * 60);
-/// An empty file with the time of the last look.
-const LOOKED: &str = "pruned";
+/// An empty file whose modification time says when a sync last looked for old backups.
+const LAST_PRUNED: &str = "pruned";
 
 /// Which backups [`Syncer::prune`] removes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Prune {
     /// Those of which every line is also in the mirror, or in a backup that stays for [`Syncer::undelete`].
     Spare,
@@ -51,10 +52,11 @@ impl Syncer {
     /// If the mirror or this machine's state cannot be read, a sync is running or unfinished, or a removal fails.
     pub fn prune(&self, which: Prune, options: &Options) -> Result<Pruned> {
         let mirror = self.mirror()?;
-        let _lock = (!options.dry_run).then(|| lock_machine(self)).transpose()?;
-        let projects = match options.all || self.config.scope == Scope::All {
-            true => ProjectState::list(&self.state, &self.control)?,
-            false => vec![self.project()?.name],
+        let _lock = (!options.dry_run).then(|| self.lock_machine()).transpose()?;
+        let projects = if self.visits_all(options) {
+            ProjectState::list(&self.state, &self.control)?
+        } else {
+            vec![self.project()?.name]
         };
         projects.iter().try_for_each(|project| self.check_finished(project))?;
         let mut pruned = Pruned::default();
@@ -97,31 +99,33 @@ impl Backups<'_> {
     pub fn expire(&self) -> Result<()> {
         let Some(dir) = &self.state.dir else { return Ok(()) };
         let is_recent = |stat: Stat| stat.modified.elapsed().is_ok_and(|age| age < MONTH);
-        if dir.stat(ROOT)?.is_none() || dir.stat(LOOKED)?.is_some_and(is_recent) {
+        if dir.stat(ROOT)?.is_none() || dir.stat(LAST_PRUNED)?.is_some_and(is_recent) {
             return Ok(());
         }
         self.prune(Prune::Spare, Some(MONTH), false, &mut Pruned::default())?;
-        Ok(dir.write(LOOKED, b"", Existing::Replace)?)
+        Ok(dir.write(LAST_PRUNED, b"", Existing::Replace)?)
     }
 
     fn prune(&self, which: Prune, min_age: Option<Duration>, dry_run: bool, pruned: &mut Pruned) -> Result<()> {
         let Some(dir) = &self.state.dir else { return Ok(()) };
         let is_due = |it: &Backup| min_age.is_none_or(|min| it.stat.modified.elapsed().is_ok_and(|age| age >= min));
         for (file, mut backups) in self.by_session()?.into_iter().filter(|(_, backups)| backups.iter().any(is_due)) {
-            // What stays for `undelete` makes the later ones spare.
+            // Judge the backups that an undelete reads first, and the largest first. Each that stays can make others spare.
             backups.sort_by_key(|backup| Reverse((backup.serves_undelete(), backup.stat.len)));
             let mut elsewhere = if which == Prune::Spare { self.mirrored(&file)? } else { HashSet::new() };
             for backup in &backups {
                 dir.control().check()?;
                 let spare = which == Prune::Everything || is_spare(dir, backup, &mut elsewhere)?;
                 if !spare || !is_due(backup) {
-                    (pruned.kept, pruned.kept_bytes) = (pruned.kept + 1, pruned.kept_bytes + backup.stat.len);
+                    pruned.kept += 1;
+                    pruned.kept_bytes += backup.stat.len;
                     continue;
                 }
-                (pruned.removed, pruned.removed_bytes) = (pruned.removed + 1, pruned.removed_bytes + backup.stat.len);
+                pruned.removed += 1;
+                pruned.removed_bytes += backup.stat.len;
                 if !dry_run {
                     dir.remove_file(&backup.path)?;
-                    // This fails until the last file of the folder is gone.
+                    // Remove the folder too if it is empty now. Otherwise this fails, which is fine.
                     let _ = backup.path.rsplit_once('/').map(|(folder, _)| dir.remove_dir(folder));
                 }
             }
@@ -129,10 +133,12 @@ impl Backups<'_> {
         Ok(())
     }
 
+    /// All backups, by the file name of their session.
     fn by_session(&self) -> Result<BTreeMap<String, Vec<Backup>>> {
         let mut folders = Vec::from([LOCAL, MIRROR, TOMBSTONES].map(|folder| (folder.to_owned(), None)));
         for kind in [REMOVED, ALTERED, COPIES, CONFLICTS] {
-            let sessions = names_in(self.state.folder(kind)?.as_ref())?.into_iter().filter(|it| it.1 == Kind::Dir);
+            let sessions =
+                names_in(self.state.folder(kind)?.as_ref())?.into_iter().filter(|(_, kind)| *kind == Kind::Dir);
             folders.extend(sessions.map(|(file, _)| (format!("{kind}/{file}"), Some(file))));
         }
         let mut sessions = BTreeMap::<_, Vec<_>>::new();
@@ -167,10 +173,10 @@ fn is_spare(dir: &Dir, backup: &Backup, elsewhere: &mut HashSet<Hash>) -> Result
     }
     let bytes = dir.open_file(&backup.path)?.read_all(SESSION_LIMIT)?;
     let Ok(session) = Session::parse(&bytes) else { return Ok(false) };
-    let lines = || session.marks().map(|mark| mark.hash).chain([session.header.hash]);
-    let spare = session.skipped_lines().is_empty() && lines().all(|hash| elsewhere.contains(&hash));
+    let lines = session.line_hashes();
+    let spare = session.skipped_lines().is_empty() && lines.is_subset(elsewhere);
     if !spare && backup.serves_undelete() {
-        elsewhere.extend(lines());
+        elsewhere.extend(lines);
     }
     Ok(spare)
 }

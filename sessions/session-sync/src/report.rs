@@ -3,6 +3,8 @@
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 
+use crate::error::{Error, Hint};
+
 /// The result of a sync, a resolve or an undelete. Under a dry run it is the plan.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -15,12 +17,12 @@ pub struct Report {
     pub notes: Vec<Note>,
     /// The local files that existed and were replaced.
     pub replaced: Vec<PathBuf>,
-    /// The checkpoint commit, if one was made.
+    /// The Git commit, if one was made.
     pub commit: Option<String>,
 }
 
 impl Report {
-    /// How many sessions met with `action`.
+    /// How many of its changes have this `action`.
     pub fn count(&self, action: Action) -> usize {
         self.changes.iter().filter(|change| change.action == action).count()
     }
@@ -59,9 +61,9 @@ pub enum Action {
     Delete,
     /// What was deleted of it was brought back from the backups.
     Restore,
-    /// The local file has to change, but Pi has it open. What was new in it has been uploaded.
+    /// The session has to wait, for the reason that a note gives. Most often Pi has it open.
     Defer,
-    /// Both versions were archived, and stay as they are.
+    /// A conflict was recorded. Both versions stay as they are.
     Conflict,
 }
 
@@ -87,6 +89,14 @@ pub struct Note {
     pub level: Level,
     /// The sentence. It can quote file names, so escape it for a terminal.
     pub text: String,
+    /// What the user can do about it.
+    pub hint: Option<Hint>,
+}
+
+impl Note {
+    pub(crate) fn with_hint(self, hint: Hint) -> Self {
+        Self { hint: Some(hint), ..self }
+    }
 }
 
 /// How much a [`Note`] matters. Each prints as its name in lower case.
@@ -102,7 +112,11 @@ pub enum Level {
 
 impl Level {
     pub(crate) fn note(self, text: impl Display) -> Note {
-        Note { level: self, text: text.to_string() }
+        Note { level: self, text: text.to_string(), hint: None }
+    }
+
+    pub(crate) fn note_of(self, error: &Error) -> Note {
+        Note { hint: error.hint(), ..self.note(error) }
     }
 }
 

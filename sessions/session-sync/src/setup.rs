@@ -3,15 +3,16 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use agent_session::places::Environment;
 use pwarc_core::Control;
 use pwarc_core::fs::{AtomicFile, Dir, Existing};
 use pwarc_core::json::{Json, Object};
 
-use crate::config::read_object;
+use crate::config::{Config, read_object};
 use crate::disk::mirror::Mirror;
-use crate::error::{Error, Result};
+use crate::error::{Error, Hint, Result};
 use crate::git::Repository;
-use crate::{Config, Environment};
+use crate::roots::check_apart;
 
 const SCHEMA_FILE: &str = "config.schema.json";
 
@@ -20,18 +21,18 @@ const SCHEMA_FILE: &str = "config.schema.json";
 /// Sessions hold prompts, file contents and tool output, and so may hold secrets. Tell the user before calling this.
 #[derive(Debug, Clone)]
 pub struct SetUp {
-    sync_root: PathBuf,
+    mirror: PathBuf,
     git: bool,
     replace: bool,
 }
 
 impl SetUp {
-    /// For the mirror at `sync_root`, which may be relative or start with `~`.
-    pub fn new(sync_root: impl Into<PathBuf>) -> Self {
-        Self { sync_root: sync_root.into(), git: true, replace: false }
+    /// For the mirror at `mirror`, which may be relative or start with `~`.
+    pub fn new(mirror: impl Into<PathBuf>) -> Self {
+        Self { mirror: mirror.into(), git: true, replace: false }
     }
 
-    /// Whether the mirror is a Git repository, as it is by default. A folder that is none gets a `git init`.
+    /// Whether the mirror is a Git repository, as it is by default. A folder that is not one yet gets a `git init`.
     #[must_use]
     pub fn git(self, git: bool) -> Self {
         Self { git, ..self }
@@ -43,25 +44,25 @@ impl SetUp {
         Self { replace, ..self }
     }
 
-    /// Does it, and returns the configuration that is now in force.
+    /// Makes the mirror, writes the configuration file, and returns the settings that are now in force.
     ///
     /// # Errors
     /// If another mirror is configured, the folder holds a mirror that this release cannot use, or a write fails.
     pub fn run(&self, environment: &Environment, control: &Control) -> Result<Config> {
-        let (path, root) = (Config::path(environment), environment.resolve(&self.sync_root));
+        let path = Config::path(environment);
+        let root = environment.resolve(&self.mirror);
         let mut object = read_object(&path, control)?.unwrap_or_default();
         if let Some(old) = object.get("syncRoot").and_then(Json::as_str_lossy)
             && environment.resolve(&*old) != root
             && !self.replace
         {
-            let path = path.display();
-            return Err(Error::refused(format_args!(
-                "{path} already names the mirror {old}; pass --force to change it"
-            )));
+            let message = format!("{} already names the mirror {old}", path.display());
+            return Err(Error::refused(message).with_hint(Hint::ReplaceMirror));
         }
+        // With `~`, the same configuration file works on a machine with another home folder.
         let spelled = root.strip_prefix(environment.home()).map_or(root.clone(), |rest| Path::new("~").join(rest));
         let spelled = spelled.to_str().ok_or_else(|| Error::refused("the path of the mirror is not Unicode"))?;
-        crate::syncer::check_apart(&root, &environment.pi_sessions(control)?)?;
+        check_apart(&root, &environment.pi_sessions(control)?)?;
 
         let mirror = Mirror { root: Dir::create(&root, control)? };
         mirror.is_marked()?;

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 
 use agent_session::places::SessionsRoot;
 
-use crate::Syncer;
-use crate::disk::journal::Journal;
 use crate::disk::mirror::{GLOBAL, Mirror};
-use crate::disk::tombstones::{Target, Tombstones};
+use crate::disk::records::Records;
+use crate::disk::tombstones::Target;
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::Repository;
-use crate::plan::{Folder, Project};
+use crate::plan::Folder;
+use crate::report::{Level, Note};
+use crate::syncer::{Project, Syncer};
 
 /// How the current project stands. A count that cannot be trusted is `None`, never zero.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,22 +20,24 @@ use crate::plan::{Folder, Project};
 pub struct Status {
     /// The project's portable name.
     pub portable_name: Option<String>,
+    /// Whether the configuration leaves the project out.
+    pub excluded: bool,
     /// Where Pi keeps its sessions, and in which layout.
     pub sessions: SessionsRoot,
     /// This machine's folder of baselines and backups.
     pub state: PathBuf,
     /// The number of open conflict records.
     pub conflicts: Option<usize>,
-    /// What tombstones delete.
+    /// What the mirror records as deleted.
     pub tombstones: Option<TombstoneCount>,
-    /// How many of the project's managed files Git has not committed. While any are, checkpoints are skipped.
-    /// `None` also if Git is not in use.
+    /// How many of the project's files in the mirror Git has not committed. While there are any, a sync does not
+    /// commit. `None` also if Git is not in use.
     pub uncommitted: Option<usize>,
     /// The reason for each missing value, and whatever else would stop a sync.
-    pub problems: Vec<String>,
+    pub problems: Vec<Note>,
 }
 
-/// What a project's tombstones delete.
+/// What a project's tombstones delete. A tombstone is the mirror's record of a deletion.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TombstoneCount {
@@ -45,8 +48,9 @@ pub struct TombstoneCount {
 }
 
 impl Status {
-    fn known<T>(&mut self, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.problems.push(error.to_string())).ok()
+    /// The value of `result`, or `None` after its error has been added to the problems.
+    fn value_of<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.problems.push(Level::Warning.note_of(&error))).ok()
     }
 }
 
@@ -55,6 +59,7 @@ impl Syncer {
     pub fn status(&self) -> Status {
         let mut status = Status {
             portable_name: None,
+            excluded: self.check_not_excluded().is_err(),
             sessions: self.sessions.clone(),
             state: self.state.clone(),
             conflicts: None,
@@ -62,51 +67,42 @@ impl Syncer {
             uncommitted: None,
             problems: Vec::new(),
         };
-        let Some(project) = status.known(self.project()) else { return status };
+        let Some(project) = status.value_of(self.project()) else { return status };
         status.portable_name = Some(project.name.clone());
-        let Some(mirror) = status.known(self.mirror()) else { return status };
+        let Some(mirror) = status.value_of(self.mirror()) else { return status };
         if self.config.require_git {
             let changes = Repository::open(&mirror).and_then(|repository| repository.changes(false));
-            status.uncommitted = status.known(changes).map(|all| all.count(&BTreeSet::from([project.name.clone()])));
+            let projects = BTreeSet::from([project.name.clone()]);
+            status.uncommitted = status.value_of(changes).map(|changes| changes.managed_paths(&projects).count());
         }
-        if status.known(self.check_layout(&mirror, &project)).is_some() {
-            status.conflicts = status.known(self.conflicts()).map(|conflicts| conflicts.len());
-            status.tombstones = status.known(count_tombstones(&mirror, &project));
-            status.known(self.check_finished(&project.name));
+        if status.value_of(self.check_folders(&mirror, &project)).is_some() {
+            status.conflicts = status.value_of(self.conflicts()).map(|conflicts| conflicts.len());
+            status.tombstones = status.value_of(count_tombstones(&mirror, &project));
+            status.value_of(self.check_finished(&project.name));
         }
         status
     }
 
-    fn check_layout(&self, mirror: &Mirror, project: &Project) -> Result<()> {
+    /// Checks that the mirror is in use, and that the project's folder can be opened on both sides.
+    fn check_folders(&self, mirror: &Mirror, project: &Project) -> Result<()> {
         if !mirror.is_marked()? {
-            return Err(Error::new(
-                ErrorKind::NotFound,
-                format_args!("the mirror has no {GLOBAL} until the first sync"),
-            ));
+            let message = format!("the mirror has no {GLOBAL} until the first sync");
+            return Err(Error::new(ErrorKind::NotFound, message));
         }
         mirror.folder(&project.name)?;
         Folder::open(self, &project.folder)?;
         Ok(())
     }
-
-    /// Fails if a sync of `project` was cut short.
-    pub(crate) fn check_finished(&self, project: &str) -> Result<()> {
-        let state = self.state_of(project)?;
-        Journal::read(state.dir.as_ref())?.map_or(Ok(()), |_| {
-            let path = state.path.display();
-            let message =
-                format!("a sync of {project} is unfinished; sync it again. Its journal and backups are in {path}");
-            Err(Error::new(ErrorKind::Recovery, message))
-        })
-    }
 }
 
 fn count_tombstones(mirror: &Mirror, project: &Project) -> Result<TombstoneCount> {
-    let (listed, mut count) = (Tombstones::list(mirror, &project.name)?, TombstoneCount::default());
-    for names in listed.groups() {
-        let (files, entries): (Vec<_>, _) = listed.read(names)?.into_iter().partition(|it| it.target == Target::File);
-        count.files += usize::from(!files.is_empty());
-        count.entries += entries.iter().flat_map(|tombstone| &tombstone.marks).collect::<HashSet<_>>().len();
+    let records = Records::list(mirror, &project.name)?;
+    let mut count = TombstoneCount::default();
+    for session in records.sessions() {
+        let tombstones = records.read_tombstones(session)?;
+        let of_entries = tombstones.iter().filter(|tombstone| tombstone.target == Target::Entries);
+        count.files += usize::from(tombstones.iter().any(|tombstone| tombstone.target == Target::File));
+        count.entries += of_entries.flat_map(|tombstone| &tombstone.marks).collect::<HashSet<_>>().len();
     }
     Ok(count)
 }

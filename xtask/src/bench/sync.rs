@@ -57,7 +57,8 @@ impl Home {
 }
 
 pub fn run(bench: &mut Bench) -> Result<()> {
-    let (count, bytes) = (bench.scaled(COUNT).max(10), bench.scaled(BYTES));
+    let count = bench.scaled(COUNT).max(10);
+    let bytes = bench.scaled(BYTES);
     let sessions = |part: u64| Sessions::new(7).count((count / part) as usize).total_bytes(bytes / part);
     if bench.part("project") {
         let home = Home::new(bench, "project")?.fill(sessions(1))?;
@@ -89,7 +90,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 
 /// The times of a first sync and of one with nothing to do, as multiples of their peers'.
 fn first_and_unchanged(bench: &mut Bench, home: &Home, args: &[&str], title: &str) -> Result<(f64, Option<f64>)> {
-    let (source, copy) = (home.sessions(), home.path.join("copy"));
+    let source = home.sessions();
+    let copy = home.path.join("copy");
     let contenders = vec![
         Contender::new("pwarc sync", home.sync(args)).before(|| home.forget()),
         Contender::new("cp -r, sync", cmd!("sh", "-c", r#"cp -r "$0" "$1" && sync"#, &source, &copy)).output(&copy),
@@ -115,7 +117,8 @@ fn one_grew(bench: &mut Bench, large: &Home, small: &Home) -> Result<()> {
     let grown = |name: &str, home: &Home| -> Result<Contender<'static>> {
         let files = files_below(&home.sessions(), &[])?;
         let distance = |file: &&PathBuf| size_of(file).unwrap_or(0).abs_diff(BYTES / COUNT);
-        let (file, mut turn) = (files.iter().min_by_key(distance).context("there is no session")?.clone(), 0);
+        let file = files.iter().min_by_key(distance).context("there is no session")?.clone();
+        let mut turn = 0;
         Ok(Contender::new(name, home.sync(&[])).before(move || {
             turn += 1;
             append(&file, &format!("grown{turn}"))
@@ -137,12 +140,12 @@ fn merge(bench: &mut Bench, bytes: u64) -> Result<(Measured, u64)> {
     let home = Home::new(bench, &format!("merge-{bytes}"))?.fill(Sessions::new(8).count(1).each_bytes(bytes))?;
     home.sync(&[]).read()?;
     let local = files_below(&home.sessions(), &[])?.pop().context("there is no session")?;
-    let external =
-        files_below(&home.path.join("mirror"), &[".pi-session-sync"])?.pop().context("it was not mirrored")?;
-    let (len, mut turn) = (size_of(&local)?, 0);
+    let mirror = files_below(&home.path.join("mirror"), &[".pi-session-sync"])?.pop().context("it was not mirrored")?;
+    let len = size_of(&local)?;
+    let mut turn = 0;
     let diverge = || {
         turn += 1;
-        append(&local, &format!("here{turn}")).and_then(|()| append(&external, &format!("there{turn}")))
+        append(&local, &format!("here{turn}")).and_then(|()| append(&mirror, &format!("there{turn}")))
     };
     let contenders = vec![Contender::new("pwarc sync", home.sync(&[])).before(diverge)];
     let mut results = bench.race(&format!("Merging two versions of {}", size(len)), 2 * len, contenders)?;

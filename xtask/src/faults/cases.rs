@@ -36,6 +36,19 @@ companion() {
 }
 everything() { exports 019d7c40 019e46fd 019cadc6 019cd3dc 019e8224 7c9e6679; companion; }
 mirrored() { sessions; pwarc sync init mirror --no-git; }
+own=$pi/-$(echo "$HOME" | tr / -)--
+turn() { echo '{"type":"message","id":"'$1'","parentId":null,"timestamp":"2026-01-01T00:00:01Z","text":"'$2'"}'; }
+project() {
+    mkdir -p $own
+    for id in one two three; do
+        echo '{"type":"session","version":3,"id":"'$id'","timestamp":"2026-01-01T00:00:00Z","cwd":"'$HOME'"}' >$own/$id.jsonl
+        turn a "$id pays 100" >>$own/$id.jsonl
+    done
+    pwarc sync init mirror --no-git
+    pwarc sync
+}
+somewhere() { for text; do grep -rqF --exclude-dir='.pwarc-*' "$text" .pi mirror; echo "$text"; done; }
+conflict() { pwarc sync --json | grep -o '"conflict":"[^"]*"' | cut -d '"' -f 4; }
 chats() { pwarc verify "$1" && pwarc list --json "$1" | grep -o '"id":"[^"]*"' | sort; }
 "#;
 
@@ -63,6 +76,30 @@ pub const CASES: &[Case] = &[
         "mirrored; pwarc sync --all; rm $pi/*notes*/*",
         "sums $pi; find . -type f -exec grep -l '\"type\":\"session\".*019e8224' {} + | head -n 1 | wc -l",
         "sums mirror | grep 'jsonl$'",
+    ),
+    case(
+        "sync resolve $(conflict) --mirror",
+        "project; sed -i 's/pays 100/pays 900/' mirror/HOME/one.jsonl; conflict",
+        "somewhere 'one pays 100' 'one pays 900'",
+        "sums $pi mirror | grep -v /lock/",
+    ),
+    case(
+        "sync undelete --all",
+        "project; rm $own/t*; pwarc sync --confirm-deletions",
+        "somewhere 'two pays 100' 'three pays 100'",
+        "sums $pi mirror | grep -v /lock/",
+    ),
+    case(
+        "sync prune",
+        "project; turn b more | tee -a $own/one.jsonl >>$own/two.jsonl; pwarc sync; rm $own/two.jsonl; pwarc sync",
+        "sums $pi; sums .pi/agent/pwarc-local/sync/*/projects/HOME/backups/removed",
+        "sums .pi/agent/pwarc-local/sync/*/projects/HOME/backups",
+    ),
+    case(
+        "sessions hide 019cadc6 7c9e6679",
+        "archived; pwarc sessions hide 019e8224",
+        "everything; pwarc sessions list --json | grep -c 019e8224 || :",
+        "pwarc sessions list --json | grep -o '\"id\":\"[^\"]*\"' | sort",
     ),
     case(
         "gunnar cut r -o a --force",

@@ -42,7 +42,9 @@ fn home_with(bytes: &[u8]) -> tempfile::TempDir {
 fn version_1_opens_under_any_sessions_root() {
     let record = read(home_with(FROZEN).path()).unwrap();
     let recorded = record.get(Path::new("/moved/--a b--/1.jsonl")).unwrap();
-    assert_eq!((recorded.state, recorded.sha256, recorded.size), (State::Archived, Digest::of(b"{}\n"), 3));
+    assert_eq!(recorded.state, State::Archived);
+    assert_eq!(recorded.sha256, Digest::of(b"{}\n"));
+    assert_eq!(recorded.size, 3);
     assert_eq!(&*recorded.store, Path::new("/my store"));
     assert_eq!(state(&record, "/s/--a b--/2.jsonl"), Some(State::Restored));
     assert!(!record.is_away(Path::new("/s/--a b--/2.jsonl")));
@@ -94,7 +96,8 @@ fn a_batch_is_recorded_whole_or_not_at_all_at_every_fault() {
 
 #[test]
 fn the_lock_has_one_holder() {
-    let (home, control) = (scratch(), Control::new());
+    let home = scratch();
+    let control = Control::new();
     let environment = Environment::new(home.path(), home.path());
     let held = LocalLock::acquire(&environment, &control).unwrap();
     assert!(LocalLock::try_acquire(&environment, &control).unwrap().is_none());

@@ -2,105 +2,154 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::io;
-use std::iter::repeat;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use pwarc_core::fs::{Batch, Dir, Existing, Stat, optional};
+use pwarc_core::fs::{Batch, Changed, Dir, Existing, Stat, optional};
 
-use super::BUFFER;
+use super::files::BUFFER;
 use super::journal::{Area, JOURNAL, Operation};
 use crate::error::{Error, ErrorKind, Result};
 
+/// How many of the changes that could not be undone an error names.
+const NAMED: usize = 10;
+
 pub struct Commit {
+    /// This machine's state of the project, which holds the backups and the journal.
     pub state: Dir,
     pub roots: Vec<(Area, Dir)>,
     pub operations: Vec<Operation>,
 }
 
 impl Commit {
-    fn of(&self, area: Area) -> impl DoubleEndedIterator<Item = &Operation> {
+    fn operations_in(&self, area: Area) -> impl DoubleEndedIterator<Item = &Operation> {
         self.operations.iter().filter(move |operation| operation.area == area)
     }
 
-    pub fn publish(&self, batches: Vec<Batch>, still_closed: impl FnOnce(&[&str]) -> Result<()>) -> Result<()> {
-        let displaced: Vec<_> = self.of(Area::Local).filter(|op| op.old.is_some()).map(|op| &*op.path).collect();
+    /// Carries out the operations. `batches` has the new files of each root.
+    ///
+    /// A Pi that cannot be seen from here may append to a local file at any moment. The core's calls for replacing and
+    /// removing such a file keep what it wrote, and the next sync uploads that.
+    pub fn publish(&self, batches: Vec<Batch>, check_closed: impl FnOnce(&[&str]) -> Result<()>) -> Result<()> {
+        let displaced = self.operations_in(Area::Local).filter(|operation| operation.old.is_some());
+        let displaced: Vec<_> = displaced.map(|operation| &*operation.path).collect();
         if !displaced.is_empty() {
-            still_closed(&displaced)?;
+            check_closed(&displaced)?;
         }
-        self.remove(true)?;
+        self.remove_files(true)?;
         for ((area, root), batch) in self.roots.iter().zip(batches) {
-            let old: HashMap<_, _> = self.of(*area).filter_map(|op| Some((Path::new(&op.path), op.old?))).collect();
-            batch.commit_if(|path| old.get(path).map_or(Ok(()), |old| unchanged(root, path, old)))?;
+            let replaced = self.operations_in(*area).filter_map(|it| Some((Path::new(&it.path), it.old?)));
+            let replaced: HashMap<_, _> = replaced.collect();
+            if *area == Area::Local {
+                batch.commit_over(|path| io::Result::Ok(replaced.get(path).copied())).map_err(explain)?;
+            } else {
+                batch.commit_if(|path| replaced.get(path).map_or(Ok(()), |old| check_unchanged(root, path, old)))?;
+            }
         }
-        self.remove(false)
+        self.remove_files(false)
     }
 
     /// Carries out the removals that come `first`, or the others.
-    fn remove(&self, first: bool) -> Result<()> {
+    fn remove_files(&self, first: bool) -> Result<()> {
         for (area, root) in &self.roots {
             let mut folders = BTreeSet::new();
-            for operation in self.of(*area).filter(|operation| operation.new.is_none() && operation.first == first) {
+            for operation in self.operations_in(*area).filter(|it| it.new.is_none() && it.first == first) {
                 let path = Path::new(&operation.path);
-                operation.old.iter().try_for_each(|old| unchanged(root, path, old))?;
-                root.remove_file(path)?;
+                let Some(old) = &operation.old else { continue };
+                if *area != Area::Local {
+                    check_unchanged(root, path, old)?;
+                    root.remove_file(path)?;
+                } else if !root.remove_unchanged(path, old)? {
+                    return Err(changed(&root.path().join(path)));
+                }
                 folders.insert(path.parent().filter(|folder| !folder.as_os_str().is_empty()));
             }
             for folder in folders {
-                folder.map_or_else(|| root.sync(), |folder| root.open_dir(folder)?.sync())?;
+                match folder {
+                    Some(folder) => root.open_dir(folder)?.sync()?,
+                    None => root.sync()?,
+                }
             }
         }
         Ok(())
     }
 
     /// Undoes what was published, and gives the error to report.
-    pub fn roll_back(&self, cause: Error, drop_journal: bool) -> Error {
+    pub fn roll_back(&self, cause: Error, remove_journal: bool) -> Error {
         let mut stuck = Vec::new();
-        for (first, (area, root)) in [false, true].into_iter().flat_map(|it| repeat(it).zip(self.roots.iter().rev())) {
-            // What went first may come back only if all the new files are gone.
-            let barred = first && !stuck.is_empty();
-            let operations = self.of(*area).rev().filter(|operation| operation.first == first);
-            for operation in operations.filter(|operation| barred || self.undo(root, operation).is_err()) {
-                let copy = operation.backup.as_ref().map(|backup| self.state.path().join(backup));
-                let was = copy.map_or("which is new".into(), |copy| format!("whose old version is {}", copy.display()));
-                stuck.push(format!("{}, {was}", root.path().join(&operation.path).display()));
+        for first in [false, true] {
+            // A file that had to go before the new ones may come back only if all of those are gone again.
+            let may_undo = !first || stuck.is_empty();
+            for (area, root) in self.roots.iter().rev() {
+                for operation in self.operations_in(*area).rev().filter(|operation| operation.first == first) {
+                    if !may_undo || self.undo(root, operation).is_err() {
+                        stuck.push(self.describe(root, operation));
+                    }
+                }
             }
         }
         if stuck.is_empty() {
-            if drop_journal {
-                // A journal that stays only makes the next sync look twice.
+            if remove_journal {
+                // If the journal stays, the next sync only has more to check.
                 let _ = self.state.remove_file(JOURNAL);
             }
             return cause;
         }
-        let (count, journal): (_, PathBuf) = (stuck.len(), self.state.path().join(JOURNAL));
-        stuck.truncate(10);
         let message = format!(
-            "{cause}; and {count} of the changes could not be undone: {}. Nothing is lost, and {} lists every copy. \
-             Checkpoints pause until the cause is mended and this project is synced again",
-            stuck.join("; "),
-            journal.display()
+            "{cause}; and {} of the changes could not be undone: {}. Nothing is lost, and {} lists every copy. Nothing \
+             is committed until the cause is mended and this project is synced again",
+            stuck.len(),
+            stuck[..stuck.len().min(NAMED)].join("; "),
+            self.state.path().join(JOURNAL).display()
         );
-        Error::new(ErrorKind::Recovery, message)
+        Error::new(ErrorKind::Recovery, message).with_source(cause)
+    }
+
+    fn describe(&self, root: &Dir, operation: &Operation) -> String {
+        let path = root.path().join(&operation.path);
+        match &operation.backup {
+            Some(backup) => {
+                format!("{}, whose old version is {}", path.display(), self.state.path().join(backup).display())
+            }
+            None => format!("{}, which is new", path.display()),
+        }
     }
 
     /// Puts the old file back, unless the operation never took effect or someone has written to the file since.
     fn undo(&self, root: &Dir, operation: &Operation) -> io::Result<()> {
-        if !operation.is_in_effect(root)? {
+        let current = root.stat(&operation.path)?;
+        if !operation.has_left(current.as_ref()) {
             return Ok(());
         }
+        let live_session = current.filter(|_| operation.area == Area::Local);
         let Some((backup, old)) = operation.backup.as_ref().zip(operation.old) else {
-            return optional(root.remove_file(&operation.path)).map(drop);
+            return match live_session {
+                Some(seen) => root.remove_unchanged(&operation.path, &seen).map(drop),
+                None => optional(root.remove_file(&operation.path)).map(drop),
+            };
         };
-        let mut file = root.atomic(&operation.path, Existing::Replace)?;
+        let existing = if current.is_some() { Existing::Replace } else { Existing::Refuse };
+        let mut file = root.atomic(&operation.path, existing)?;
         io::copy(&mut io::BufReader::with_capacity(BUFFER, self.state.open_file(backup)?), &mut file)?;
         file.file().set_modified(old.modified)?;
-        file.commit()
+        match live_session {
+            Some(seen) => file.commit_over(&seen, |_| Ok(())).map(drop),
+            None => file.commit(),
+        }
     }
 }
 
-fn unchanged(root: &Dir, path: &Path, old: &Stat) -> Result<()> {
-    if root.stat(path)?.as_ref() == Some(old) {
-        return Ok(());
+fn check_unchanged(root: &Dir, path: &Path, old: &Stat) -> Result<()> {
+    if root.stat(path)?.as_ref() == Some(old) { Ok(()) } else { Err(changed(&root.path().join(path))) }
+}
+
+fn changed(path: &Path) -> Error {
+    Error::refused(format_args!("{} changed during the sync; sync again", path.display()))
+}
+
+/// Tells a file that changed during the sync from a call that failed.
+fn explain(error: io::Error) -> Error {
+    match Changed::path_in(&error) {
+        Some(path) => changed(path),
+        None => error.into(),
     }
-    Err(Error::refused(format_args!("{} changed during the sync; sync again", root.path().join(path).display())))
 }

@@ -1,4 +1,4 @@
-//! The conflict archive: for each conflict a record, and snapshots of both sides and of the baseline.
+//! The conflicts in the mirror: for each conflict a record, and snapshots of both sides and of the baseline.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -8,12 +8,10 @@ use pwarc_core::Digest;
 use pwarc_core::fs::Dir;
 use serde::{Deserialize, Serialize};
 
-use super::mirror::{Mirror, shard};
-use super::{Format, SESSION_LIMIT, json_line, names_in, read_json};
+use super::files::{Format, SESSION_LIMIT, json_line, names_in, read_json};
+use super::mirror::{Mirror, shared_state};
 use crate::error::{Error, ErrorKind, Result};
 
-/// The endings of a conflict's snapshots, in the order of [`Record::snapshots`].
-pub const SNAPSHOTS: [&str; 3] = ["local", "external", "baseline"];
 const ID_DIGITS: usize = 12;
 const REMEDY: &str = "remove the files of that conflict, and the next sync will record it again";
 
@@ -31,7 +29,8 @@ pub struct Conflict {
     pub reason: String,
     /// Whether this machine recorded it. A conflict is resolved on the machine that did.
     pub here: bool,
-    /// The folder of its snapshots, `<id>.local` and `<id>.external`. A side that had no file has no snapshot.
+    /// The folder of its snapshots, `<id>.local` and, for the mirror's version, `<id>.external`. A side that had no
+    /// file has no snapshot.
     pub folder: PathBuf,
 }
 
@@ -66,19 +65,44 @@ impl fmt::Display for ConflictKind {
     }
 }
 
-/// It holds nothing about the machine or the time, so that finding a conflict again adds no second record.
+/// The copies that are kept beside a conflict's record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Snapshot {
+    Local,
+    Mirror,
+    Baseline,
+}
+
+impl Snapshot {
+    pub const ALL: [Self; 3] = [Self::Local, Self::Mirror, Self::Baseline];
+
+    /// The ending of its file name.
+    pub fn ending(self) -> &'static str {
+        match self {
+            Self::Local => "local",
+            Self::Mirror => "external",
+            Self::Baseline => "baseline",
+        }
+    }
+}
+
+/// A conflict as its file has it. It names no machine and no time, so finding a conflict again adds no second record.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Record {
+pub struct ConflictRecord {
     pub format_version: Format,
     pub file: String,
     pub kind: ConflictKind,
     pub reason: String,
-    /// The SHA-256 of each of [`SNAPSHOTS`] that exists.
+    /// The SHA-256 of each of [`Snapshot::ALL`] that exists.
     pub snapshots: [Option<String>; 3],
 }
 
-impl Record {
+impl ConflictRecord {
+    pub fn digest(&self, snapshot: Snapshot) -> Option<&String> {
+        self.snapshots[snapshot as usize].as_ref()
+    }
+
     pub fn id(&self) -> String {
         Digest::of(&json_line(&(&self.file, self.kind, &self.snapshots))).to_string()[..ID_DIGITS].to_owned()
     }
@@ -87,7 +111,7 @@ impl Record {
 /// The conflicts of one project, listed but not read.
 #[derive(Debug)]
 pub struct Conflicts {
-    /// Their folder, relative to the sync root.
+    /// Their folder, relative to the mirror.
     pub path: String,
     pub ids: BTreeSet<String>,
     dir: Option<Dir>,
@@ -95,25 +119,27 @@ pub struct Conflicts {
 
 impl Conflicts {
     pub fn list(mirror: &Mirror, project: &str) -> Result<Self> {
-        let path = format!("{}/conflicts", shard(project));
+        let path = format!("{}/conflicts", shared_state(project));
         let dir = mirror.folder(&path)?;
         let id = |(name, _): (String, _)| name.strip_suffix(".json").filter(|id| id.len() == ID_DIGITS).map(Into::into);
         Ok(Self { ids: names_in(dir.as_ref())?.into_iter().filter_map(id).collect(), path, dir })
     }
 
-    pub fn record(&self, id: &str) -> Result<Record> {
-        let (dir, name) = (self.dir()?, format!("{id}.json"));
-        let record = read_json::<Record>(dir, &name, REMEDY)?.filter(|record| record.id() == id);
+    pub fn record(&self, id: &str) -> Result<ConflictRecord> {
+        let dir = self.dir()?;
+        let name = format!("{id}.json");
+        let record = read_json::<ConflictRecord>(dir, &name, REMEDY)?.filter(|record| record.id() == id);
         record.ok_or_else(|| Error::damaged(&dir.path().join(name), "its content does not match its name", REMEDY))
     }
 
-    /// The bytes of snapshot `which` of [`SNAPSHOTS`], if the record has one.
-    pub fn snapshot(&self, record: &Record, which: usize) -> Result<Option<Vec<u8>>> {
-        let Some(digest) = &record.snapshots[which] else { return Ok(None) };
-        let (dir, name) = (self.dir()?, format!("{}.{}", record.id(), SNAPSHOTS[which]));
+    /// The bytes of a snapshot, if the record has one.
+    pub fn snapshot(&self, record: &ConflictRecord, snapshot: Snapshot) -> Result<Option<Vec<u8>>> {
+        let Some(digest) = record.digest(snapshot) else { return Ok(None) };
+        let dir = self.dir()?;
+        let name = format!("{}.{}", record.id(), snapshot.ending());
         match dir.read(&name, SESSION_LIMIT)? {
             Some(bytes) if Digest::of(&bytes).to_string() == *digest => Ok(Some(bytes)),
-            _ => Err(Error::damaged(&dir.path().join(name), "it is missing, or is not what was archived", REMEDY)),
+            _ => Err(Error::damaged(&dir.path().join(name), "it is missing, or is not what was recorded", REMEDY)),
         }
     }
 

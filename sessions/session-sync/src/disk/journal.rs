@@ -2,10 +2,10 @@
 
 use std::io;
 
-use pwarc_core::fs::{Dir, Stat};
+use pwarc_core::fs::{Dir, Stamp, Stat};
 use serde::{Deserialize, Serialize};
 
-use super::{Format, Stamp, read_json};
+use super::files::{Format, read_json};
 use crate::error::Result;
 
 pub const JOURNAL: &str = "journal.json";
@@ -16,13 +16,13 @@ pub const JOURNAL: &str = "journal.json";
 pub enum Area {
     /// This machine's state of the project.
     State,
-    /// The sync root.
+    /// The mirror.
     Mirror,
     /// Pi's folder for the project.
     Local,
 }
 
-/// One line of the journal.
+/// One file that a sync writes or removes.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Operation {
     pub area: Area,
@@ -31,6 +31,7 @@ pub struct Operation {
     pub new: Option<Stamp>,
     /// The copy of the old file, if there was one.
     pub backup: Option<String>,
+    /// The metadata of the old file when it was read.
     #[serde(skip)]
     pub(super) old: Option<Stat>,
     /// Whether it is a removal that comes before the new files.
@@ -39,12 +40,13 @@ pub struct Operation {
 }
 
 impl Operation {
-    /// Whether the file below `root` is as this operation left it.
-    pub fn is_in_effect(&self, root: &Dir) -> io::Result<bool> {
-        Ok(match (self.new, root.stat(&self.path)?) {
-            (Some(new), Some(now)) => new.moved_to(&now),
-            (new, now) => new.is_none() && now.is_none(),
-        })
+    /// Whether a file that has this metadata, or does not exist, is as this operation left it.
+    pub(super) fn has_left(&self, current: Option<&Stat>) -> bool {
+        match (self.new, current) {
+            (Some(new), Some(current)) => new.moved_to(current),
+            (None, None) => true,
+            _ => false,
+        }
     }
 }
 
@@ -59,5 +61,16 @@ impl Journal {
     /// The journal that an unfinished sync left in `state`.
     pub fn read(state: Option<&Dir>) -> Result<Option<Self>> {
         state.map_or(Ok(None), |dir| read_json(dir, JOURNAL, "remove it and sync again; the backups are beside it"))
+    }
+
+    /// Its operations on the mirror that took effect, and whose files nobody has touched since.
+    pub fn in_effect_in(&self, mirror: &Dir) -> io::Result<Vec<Operation>> {
+        let mut in_effect = Vec::new();
+        for operation in self.operations.iter().filter(|operation| operation.area == Area::Mirror) {
+            if operation.has_left(mirror.stat(&operation.path)?.as_ref()) {
+                in_effect.push(operation.clone());
+            }
+        }
+        Ok(in_effect)
     }
 }

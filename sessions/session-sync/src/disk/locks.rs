@@ -1,15 +1,17 @@
-//! The mirror's three locks. Each is the system's file lock, which ends with its process, and an owner file to name it.
+//! The mirror's three locks. Each is the system's file lock, which ends with its process. An owner file beside
+//! it names that process.
 
 use std::fmt;
 use std::io::Write;
 
+use agent_session::process::{self, Host};
 use pwarc_core::Limit;
 use pwarc_core::fs::{Dir, Lock, optional};
-use pwarc_core::process::{self, Host};
+
 use serde::{Deserialize, Serialize};
 
-use super::json_line;
-use super::mirror::{Mirror, STATE, shard};
+use super::files::json_line;
+use super::mirror::{Mirror, STATE, shared_state};
 use crate::error::{Error, ErrorKind, Result};
 
 const LOCK: &str = "lock";
@@ -18,6 +20,7 @@ const OWNER_LIMIT: Limit = Limit::new("the size of a lock's owner file", 1 << 16
 
 /// One of the mirror's locks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum LockName {
     /// The lock of one project, held while it is synced.
     Project,
@@ -28,10 +31,10 @@ pub enum LockName {
 }
 
 impl LockName {
-    /// Its folder, relative to the sync root.
+    /// Its folder, relative to the mirror.
     pub(crate) fn folder(self, project: &str) -> String {
         match self {
-            Self::Project => format!("{}/lock", shard(project)),
+            Self::Project => format!("{}/lock", shared_state(project)),
             Self::Global => format!("{STATE}/locks/global"),
             Self::Git => format!("{STATE}/locks/git"),
         }
@@ -52,24 +55,24 @@ impl fmt::Display for Owner {
 
 /// A lock that this process holds.
 #[derive(Debug)]
-pub struct Held {
+pub struct HeldLock {
     dir: Dir,
     _lock: Lock,
 }
 
-impl Drop for Held {
+impl Drop for HeldLock {
     fn drop(&mut self) {
-        // An owner file that stays blocks nobody.
+        // The owner file only serves messages, so failing to remove it blocks nobody.
         let _ = self.dir.remove_file(OWNER);
     }
 }
 
 /// Takes the lock in `folder` without waiting.
-pub fn take(mirror: &Mirror, folder: &str, host: &Host) -> Result<Held> {
+pub fn take(mirror: &Mirror, folder: &str, host: &Host) -> Result<HeldLock> {
     let dir = mirror.root.create_dir(folder)?;
     let lock = try_lock(&dir)?;
     optional(dir.remove_file(OWNER))?;
-    let held = Held { dir, _lock: lock };
+    let held = HeldLock { dir, _lock: lock };
     held.dir.create_file(OWNER)?.write_all(&json_line(&Owner { pid: std::process::id(), host: host.name().into() }))?;
     Ok(held)
 }
@@ -78,7 +81,9 @@ pub fn take(mirror: &Mirror, folder: &str, host: &Host) -> Result<Held> {
 pub fn clear(mirror: &Mirror, folder: &str, host: &Host) -> Result<bool> {
     let Some(dir) = mirror.folder(folder)? else { return Ok(false) };
     let first = dir.read(OWNER, OWNER_LIMIT)?;
-    if let Some(owner) = owner(first.as_deref()).filter(|by| host.may_be(&by.host) && process::is_alive(by.pid)) {
+    if let Some(owner) =
+        owner(first.as_deref()).filter(|owner| host.may_be(&owner.host) && process::is_alive(owner.pid))
+    {
         let message = format!("{} belongs to {owner}, which is alive; wait for it, or end it", dir.path().display());
         return Err(Error::new(ErrorKind::Locked, message));
     }

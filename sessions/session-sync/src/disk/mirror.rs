@@ -1,4 +1,4 @@
-//! The sync root: its layout, and the files that mark it as a mirror.
+//! The mirror's layout, and its fixed files: those that mark it as a mirror and that set up Git.
 
 use std::path::Path;
 
@@ -6,12 +6,12 @@ use pwarc_core::Control;
 use pwarc_core::fs::{Dir, Existing, Kind, optional};
 use serde::{Deserialize, Serialize};
 
-use super::{Format, STATE_LIMIT, json_line, names_in, read_json};
-use crate::error::{Error, ErrorKind, Result};
+use super::files::{Format, STATE_LIMIT, json_line, names_in, read_json};
+use crate::error::{Error, ErrorKind, Hint, Result};
 
 pub const STATE: &str = ".pi-session-sync";
 pub const GLOBAL: &str = ".pi-session-sync/global.json";
-const SHARDS: &str = ".pi-session-sync/sessions";
+const SHARED_STATE: &str = ".pi-session-sync/sessions";
 /// With these, Git joins two clones' additions to a session, and converts no line ends.
 const PROJECT_ATTRIBUTES: &str = "*.jsonl merge=union -text\n";
 const GIT_FILES: [(&str, &str); 2] = [
@@ -32,13 +32,13 @@ enum GlobalKind {
     Global,
 }
 
-/// The folder of one project's shared state, relative to the sync root.
-pub fn shard(project: &str) -> String {
-    format!("{SHARDS}/{project}")
+/// The folder of one project's shared state, relative to the mirror.
+pub fn shared_state(project: &str) -> String {
+    format!("{SHARED_STATE}/{project}")
 }
 
 /// The project that the file `path` belongs to, or `""` for the root's own files. `None` if a sync does not write it.
-pub fn managed(path: &str) -> Option<&str> {
+pub fn project_of(path: &str) -> Option<&str> {
     match path.split('/').collect::<Vec<_>>()[..] {
         [STATE, "global.json" | ".gitattributes" | ".gitignore"] => Some(""),
         [STATE, "sessions", project, "tombstones" | "conflicts", name] if !name.starts_with('.') => Some(project),
@@ -53,11 +53,11 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    /// Opens the sync root. It is never made here: a missing one is more likely an unmounted disk than a new mirror.
+    /// Opens the mirror. It is never made here: a missing one is more likely an unmounted disk than a new mirror.
     pub fn open(path: &Path, control: &Control) -> Result<Self> {
         let missing = || {
-            let problem = "does not exist; mount or clone it, or run `pwarc sync init` to make a new one";
-            Error::new(ErrorKind::Config, format_args!("the sync root {} {problem}", path.display()))
+            let message = format!("the mirror {} does not exist; mount or clone it, or make a new one", path.display());
+            Error::new(ErrorKind::Config, message).with_hint(Hint::SetUp)
         };
         Ok(Self { root: optional(Dir::open(path, control))?.ok_or_else(missing)? })
     }
@@ -71,7 +71,7 @@ impl Mirror {
     }
 
     /// Writes what is missing of the root's fixed files and of those of `project`.
-    pub fn furnish(&self, project: Option<&str>, git: bool) -> Result<()> {
+    pub fn add_fixed_files(&self, project: Option<&str>, git: bool) -> Result<()> {
         let attributes = project.filter(|_| git).map(|project| format!("{project}/.gitattributes"));
         let git_files = GIT_FILES.iter().filter(|_| git).map(|(path, _)| *path);
         for path in [GLOBAL].into_iter().chain(git_files).chain(attributes.as_deref()) {
@@ -84,8 +84,8 @@ impl Mirror {
         Ok(())
     }
 
-    /// Whether `path` is one of the files that [`furnish`](Self::furnish) writes, and has exactly those bytes.
-    pub fn is_furniture(&self, path: &str) -> bool {
+    /// Whether `path` is one of the fixed files, and has exactly the bytes that a sync gives it.
+    pub fn is_fixed_file(&self, path: &str) -> bool {
         fixed_bytes(path).is_some_and(|bytes| self.root.read(path, STATE_LIMIT).is_ok_and(|found| found == Some(bytes)))
     }
 
@@ -95,15 +95,15 @@ impl Mirror {
     }
 
     /// The names at the root that could be projects.
-    pub fn projects(&self) -> Result<Vec<(String, Kind)>> {
+    pub fn projects(&self) -> Result<Vec<String>> {
         let mut names = names_in(Some(&self.root))?;
         names.retain(|(name, kind)| !name.starts_with('.') && matches!(kind, Kind::Dir | Kind::Symlink));
-        Ok(names)
+        Ok(names.into_iter().map(|(name, _)| name).collect())
     }
 
     /// The projects that have a folder of shared state.
-    pub fn shards(&self) -> Result<Vec<String>> {
-        Ok(names_in(self.folder(SHARDS)?.as_ref())?.into_iter().map(|(name, _)| name).collect())
+    pub fn projects_with_shared_state(&self) -> Result<Vec<String>> {
+        Ok(names_in(self.folder(SHARED_STATE)?.as_ref())?.into_iter().map(|(name, _)| name).collect())
     }
 }
 

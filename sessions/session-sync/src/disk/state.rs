@@ -1,16 +1,16 @@
 //! What one machine remembers of one project: the index, baselines and backups. None of it is in the mirror, because a
 //! shared baseline would make "not pulled yet" look like "deleted".
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use pwarc_core::fs::{Dir, Existing, Kind, optional};
+use pwarc_core::fs::{Dir, Existing, Kind, Stamp, optional};
 use pwarc_core::{Control, Hasher};
 use serde::{Deserialize, Serialize};
 
 use super::backups::REMOVED;
-use super::{Format, SESSION_LIMIT, STATE_LIMIT, Stamp, json_line, names_in, read_json};
+use super::files::{Format, SESSION_LIMIT, STATE_LIMIT, json_line, names_in, read_json};
 use crate::error::{Error, Result};
 use crate::merge::{Baseline, Hash};
 
@@ -21,7 +21,7 @@ const REMEDY: &str =
 
 /// What the last sync left of one session.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Row {
     /// The session id of the mirror's file.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -29,17 +29,25 @@ pub struct Row {
     /// The name of its file in `baselines`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<String>,
+    /// The stamp of the local file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub local: Option<Stamp>,
     /// The digest in the archive record, if it was archived.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub archived: Option<String>,
+    /// The stamp of the mirror's file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mirror: Option<Stamp>,
     /// The names of its tombstones, sorted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tombstones: Vec<String>,
-    /// The record of the conflict that this machine found in it.
+    /// The ids of its restores from an archive, on any machine.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub restores: BTreeSet<Hash>,
+    /// When it was found missing and brought back for want of a confirmation, in seconds since 1970.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_back: Option<u64>,
+    /// The id of the conflict that this machine found in it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conflict: Option<String>,
     /// Whether it needs another look even if nothing above changes.
@@ -54,6 +62,7 @@ impl Row {
     }
 }
 
+/// The row of each session, by file name.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Index {
@@ -72,7 +81,7 @@ pub struct ProjectState {
 }
 
 impl ProjectState {
-    /// Opens the state of `project` in `machine`, the folder for one pair of sync root and sessions root.
+    /// Opens the state of `project` in `machine`, the folder for one pair of mirror and sessions root.
     pub fn open(machine: &Path, project: &str, control: &Control) -> Result<Self> {
         let name = format!("projects/{project}");
         let dir = optional(Dir::open(machine, control).and_then(|machine| machine.open_dir(&name)))?;
@@ -88,8 +97,8 @@ impl ProjectState {
     /// Whether any project in `machine` has been synced.
     pub fn any_in(machine: &Path, control: &Control) -> Result<bool> {
         let Some(projects) = optional(Dir::open(machine.join("projects"), control))? else { return Ok(false) };
-        for (project, _) in names_in(Some(&projects))? {
-            if projects.stat(Path::new(&project).join(INDEX)).is_ok_and(|stat| stat.is_some()) {
+        for (project, kind) in names_in(Some(&projects))? {
+            if kind == Kind::Dir && projects.stat(Path::new(&project).join(INDEX))?.is_some() {
                 return Ok(true);
             }
         }

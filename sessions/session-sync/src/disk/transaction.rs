@@ -1,22 +1,23 @@
-//! The writes of one project's sync. They are staged under temporary names, and published in an order in which every
-//! prefix is safe: backups, the journal, removals that must go first, new files, other removals. A failed call undoes
-//! them from the backups. After a kill nothing is undone, since the files may have been used meanwhile; the next sync
-//! completes the work instead.
+//! The writes of one project's sync.
+//!
+//! They are staged under temporary names, and then published in an order that is safe to stop at any point: backups,
+//! the journal, removals that must go first, new files, other removals. If a call fails, they are undone from the
+//! backups. After a kill nothing is undone, because the files may have been used meanwhile. The next sync completes the
+//! work instead.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::SystemTime;
 
-use pwarc_core::ReadAt;
-use pwarc_core::fs::{Batch, Dir, Existing, File, Stat};
+use pwarc_core::fs::{Batch, Dir, Existing, Stamp, Stat};
 
 use super::commit::Commit;
+use super::files::{BUFFER, Content, Format, json_line};
 use super::journal::{Area, JOURNAL, Journal, Operation};
-use super::{BUFFER, Content, Format, Stamp, json_line};
 use crate::error::Result;
 
-/// Smaller files reach the disk sooner when they go together.
-const WORTH_STARTING: u64 = 64 << 10;
+/// A file of this size starts going to the disk as soon as it is staged. Smaller ones are quicker to flush together.
+const EARLY_WRITEBACK: u64 = 64 << 10;
 
 /// A file that is about to be replaced or removed.
 pub struct Old<'a> {
@@ -31,15 +32,20 @@ type Opener<'a> = &'a (dyn Fn(Area) -> io::Result<Dir> + Sync);
 
 /// Staging may be called from any thread. Dropping it publishes nothing.
 pub struct Transaction<'a> {
-    /// Opens an area, and makes it if need be. Without it this is a dry run, which stages nothing.
+    /// Opens an area, and makes it if it is missing. `None` in a dry run.
     open: Option<Opener<'a>>,
     areas: [OnceLock<(Dir, Batch)>; 3],
     operations: Mutex<Vec<Operation>>,
 }
 
 impl<'a> Transaction<'a> {
-    pub fn new(open: Option<Opener<'a>>) -> Self {
-        Self { open, areas: Default::default(), operations: Mutex::default() }
+    pub fn new(open: Opener<'a>) -> Self {
+        Self { open: Some(open), ..Self::dry_run() }
+    }
+
+    /// A transaction that accepts every write and stages none.
+    pub fn dry_run() -> Self {
+        Self { open: None, areas: Default::default(), operations: Mutex::default() }
     }
 
     /// Stages a file of [`Area::State`] that needs no undoing.
@@ -97,26 +103,28 @@ impl<'a> Transaction<'a> {
         content(&mut out)?;
         let staged = out.into_inner().map_err(io::IntoInnerError::into_error)?;
         if existing == Existing::Replace {
-            read_back(staged.file(), content)?;
+            staged.file().verify_content(content)?;
         }
         if let Some(time) = modified {
             staged.file().set_modified(time)?;
         }
         let stat = staged.file().stat()?;
-        if stat.len >= WORTH_STARTING {
+        if stat.len >= EARLY_WRITEBACK {
             staged.file().start_writeback();
         }
         staged.finish();
         Ok(Some(Stamp::of(&stat)))
     }
 
+    /// The folder of `area` and the batch of its new files, which are made when they are first needed.
     fn area(&self, area: Area) -> io::Result<Option<&(Dir, Batch)>> {
-        let (Some(open), slot) = (self.open, &self.areas[area as usize]) else { return Ok(None) };
+        let Some(open) = self.open else { return Ok(None) };
+        let slot = &self.areas[area as usize];
         if slot.get().is_none() {
             let _one_at_a_time = self.operations.lock().unwrap_or_else(PoisonError::into_inner);
             if slot.get().is_none() {
                 let dir = open(area)?;
-                // What a killed sync staged here. Failing to tidy must not stop the work.
+                // Remove what a killed sync staged here. If that fails, the work can still go on.
                 let _ = dir.sweep();
                 let batch = dir.batch()?;
                 slot.get_or_init(|| (dir, batch));
@@ -125,13 +133,13 @@ impl<'a> Transaction<'a> {
         Ok(slot.get())
     }
 
-    /// Publishes everything and returns what was done. `earlier` is an unfinished journal, to be carried on, and
-    /// `still_closed` is asked about the local files that will be replaced or removed, just before that begins.
+    /// Publishes everything and returns what was done. `earlier` is what remains of an unfinished journal, and
+    /// `check_closed` is asked about the local files that will be replaced or removed, just before that begins.
     /// The journal stays until the caller removes it.
     pub fn commit(
         mut self,
         earlier: &[Operation],
-        still_closed: impl FnOnce(&[&str]) -> Result<()>,
+        check_closed: impl FnOnce(&[&str]) -> Result<()>,
     ) -> Result<Vec<Operation>> {
         let operations = std::mem::take(self.operations.get_mut().unwrap_or_else(PoisonError::into_inner));
         if !operations.is_empty() {
@@ -149,40 +157,9 @@ impl<'a> Transaction<'a> {
         let staged = [(Area::Mirror, mirror), (Area::Local, local)].into_iter();
         let (roots, batches) = staged.filter_map(|(area, open)| open.map(|(dir, batch)| ((area, dir), batch))).unzip();
         let commit = Commit { state, roots, operations };
-        match commit.publish(batches, still_closed) {
+        match commit.publish(batches, check_closed) {
             Ok(()) => Ok(commit.operations),
             Err(error) => Err(commit.roll_back(error, earlier.is_empty())),
         }
     }
-}
-
-/// Checks that `file` holds `content`.
-fn read_back(file: &File, content: Content<'_>) -> io::Result<()> {
-    struct Compare<'f> {
-        file: &'f File,
-        at: u64,
-        found: Vec<u8>,
-    }
-
-    impl Write for Compare<'_> {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            let bytes = &bytes[..bytes.len().min(BUFFER)];
-            self.found.resize(bytes.len(), 0);
-            self.file.read_exact_at(&mut self.found, self.at)?;
-            if self.found != bytes {
-                let message = format!("{} does not read back as it was written", self.file.path().display());
-                return Err(io::Error::new(io::ErrorKind::InvalidData, message));
-            }
-            self.at += bytes.len() as u64;
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-
-    let mut compare = BufWriter::with_capacity(BUFFER, Compare { file, at: 0, found: Vec::new() });
-    content(&mut compare)?;
-    compare.flush()
 }

@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::session::digest_of;
-use super::{Hash, Id, Mark, Session};
+use super::entry::{Hash, Id, Mark};
+use super::session::{Session, digest_of};
 
 const MAGIC: &[u8; 8] = b"PWSYNCB1";
-/// An id, a hash and a rank.
+/// The size of one entry in the file: its id, its hash and its rank of arrival.
 const ROW: usize = 16 + 16 + 4;
 
 /// The ancestor of a three-way merge: the ids and hashes of a session's entries, without their text.
@@ -21,11 +21,11 @@ pub struct Baseline {
 /// The entries that are missing from the middle of a file.
 #[derive(Debug, Default)]
 pub(crate) struct Gaps {
-    /// Those of which the file still has a descendant. Every copy that Pi or a sync wrote has an entry's ancestors, so
-    /// someone took these out.
+    /// Those of which the file still has a descendant. Neither Pi nor a sync writes an entry without its ancestors, so
+    /// the user took these out.
     pub removed: Vec<Mark>,
-    /// Whole side branches, without which the file has the same bytes as the copy of a machine that never had them.
-    /// Also those that the mirror lacks too, so that their place in the tree is not known.
+    /// Those that may not have been removed on purpose. Without a whole side branch, the file has the same bytes as the
+    /// copy of a machine that never had that branch. If the mirror lacks an entry too, its place in the tree is unknown.
     pub doubtful: Vec<Mark>,
 }
 
@@ -36,7 +36,8 @@ impl Baseline {
         Self { header: session.header.hash, arrivals: (0..marks.len() as u32).collect(), marks }
     }
 
-    /// The baseline for `session`, on a machine that had `earlier` and then `local`.
+    /// The baseline for `session`. Entries keep the rank of arrival that they have in `earlier`. The new ones of the
+    /// `local` file come next, and those from the mirror last.
     pub(crate) fn after(earlier: Option<&Self>, local: Option<&Session<'_>>, session: &Session<'_>) -> Self {
         let mut baseline = Self::of(session);
         if !session.has_ids() || (earlier.is_none() && local.is_none_or(|local| local.digest == session.digest)) {
@@ -62,30 +63,32 @@ impl Baseline {
         if local.has_ids() { self.marks.iter().copied().filter(missing).collect() } else { Vec::new() }
     }
 
-    /// The entries that `local` lacks and no older copy of it explains. `external` shows how they were linked.
+    /// The entries that `local` lacks, unless it may simply be an older copy. `mirror` shows how they were linked.
     ///
-    /// Pi never removes an entry, and an older copy that is put back lacks those that came after it. So a missing
-    /// entry counts only if `local` has one that both stands and arrived later.
-    pub(crate) fn gaps(&self, local: &Session<'_>, external: Option<&Session<'_>>) -> Gaps {
+    /// An older copy lacks the entries that arrived after it was made. So a missing entry counts only if `local` has
+    /// one that stands later in the file and also arrived later.
+    pub(crate) fn gaps(&self, local: &Session<'_>, mirror: Option<&Session<'_>>) -> Gaps {
         // A line that no longer parses was damaged, not deleted.
         if !local.has_ids() || !local.skipped.is_empty() {
             return Gaps::default();
         }
         let present: HashSet<_> = local.marks().map(|mark| mark.id).collect();
-        let (mut missing, mut last, mut latest_below) = (Vec::new(), Vec::new(), None);
+        let mut missing = Vec::new();
+        let mut missing_at_end = Vec::new();
+        let mut latest_arrival_below = None;
         for (mark, &arrival) in self.marks.iter().zip(&self.arrivals).rev() {
             if present.contains(&mark.id) {
-                latest_below = latest_below.max(Some(arrival));
-            } else if latest_below > Some(arrival) {
+                latest_arrival_below = latest_arrival_below.max(Some(arrival));
+            } else if latest_arrival_below > Some(arrival) {
                 missing.push(*mark);
             } else {
-                last.push(*mark);
+                missing_at_end.push(*mark);
             }
         }
         if missing.is_empty() {
             return Gaps::default();
         }
-        let entries = external.into_iter().flat_map(|external| &external.entries);
+        let entries = mirror.into_iter().flat_map(|mirror| &mirror.entries);
         let parents: HashMap<_, _> = entries.map(|entry| (entry.mark.id, entry.parent)).collect();
         let mut ancestors = HashSet::from([Id::NONE]);
         for mut id in &present {
@@ -95,9 +98,11 @@ impl Baseline {
         }
         let missing = missing.into_iter().rev().filter(|mark| mark.id != Id::NONE);
         let (removed, mut doubtful): (Vec<_>, Vec<_>) = missing.partition(|mark| ancestors.contains(&mark.id));
-        // The last entries cannot simply come back if their parent goes.
+        // An entry that is missing from the end would normally come back, but it cannot if its parent was removed.
         let gone: HashSet<_> = removed.iter().map(|mark| mark.id).collect();
-        doubtful.extend(last.iter().rev().filter(|mark| parents.get(&mark.id).is_some_and(|it| gone.contains(it))));
+        doubtful.extend(
+            missing_at_end.iter().rev().filter(|mark| parents.get(&mark.id).is_some_and(|it| gone.contains(it))),
+        );
         Gaps { removed, doubtful }
     }
 

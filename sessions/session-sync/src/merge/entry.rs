@@ -5,9 +5,11 @@ use std::str::FromStr;
 
 use pwarc_core::Digest;
 use pwarc_core::json::Json;
+use serde::{Deserialize, Serialize};
 
 /// The first half of a SHA-256 digest. It prints as 32 hex digits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub(crate) struct Hash(pub u128);
 
 impl Hash {
@@ -18,7 +20,7 @@ impl Hash {
 
 impl From<Digest> for Hash {
     fn from(digest: Digest) -> Self {
-        Self(u128::from_be_bytes(std::array::from_fn(|at| digest.as_bytes()[at])))
+        Self(u128::from_be_bytes(std::array::from_fn(|index| digest.as_bytes()[index])))
     }
 }
 
@@ -37,12 +39,26 @@ impl FromStr for Hash {
     }
 }
 
+impl TryFrom<String> for Hash {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl From<Hash> for String {
+    fn from(hash: Hash) -> Self {
+        hash.to_string()
+    }
+}
+
 /// An entry's id in 16 bytes: the id itself, padded with zeros, or the start of a longer one and part of its digest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Id(pub [u8; 16]);
 
 impl Id {
-    /// What an entry without an id has, and a root has for a parent.
+    /// The id of an entry that has none, and the parent of a root.
     pub const NONE: Self = Self([0; 16]);
 
     pub fn new(id: &[u8]) -> Self {
@@ -64,19 +80,21 @@ impl fmt::Display for Id {
     }
 }
 
-/// Names one content of one entry.
+/// One version of one entry: its id, and the hash of its line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Mark {
     pub id: Id,
     pub hash: Hash,
 }
 
+/// A line of a session other than its header.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Entry<'a> {
     /// Its bytes, without the line end.
     pub line: &'a [u8],
     pub mark: Mark,
     pub parent: Id,
+    /// Its timestamp, in milliseconds since 1970.
     pub time: i64,
     /// Its line in the file that it came from, counted from 1.
     pub number: u32,

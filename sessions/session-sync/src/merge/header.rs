@@ -3,8 +3,10 @@
 use agent_session::places::is_project_folder_name;
 use agent_session::{Line, pi};
 use pwarc_core::json::Json;
+use pwarc_core::names::is_absolute_anywhere;
 
-use super::{Hash, Invalid};
+use super::entry::Hash;
+use super::errors::Invalid;
 
 /// The newest version of Pi's format that this crate understands.
 const VERSION: u64 = 3;
@@ -19,7 +21,7 @@ pub(crate) struct Header {
     pub time: i64,
     /// The file name in `parentSession`, if that is a path into one of Pi's project folders.
     pub parent_file: Option<String>,
-    /// The hash of what is the same on every machine.
+    /// The hash of the line without the paths that differ between machines.
     pub hash: Hash,
 }
 
@@ -40,7 +42,7 @@ impl Header {
     }
 
     /// Its line with another `cwd`, and perhaps another `parentSession`.
-    pub fn placed(&self, cwd: &str, parent_session: Option<&str>) -> Vec<u8> {
+    pub fn with_paths(&self, cwd: &str, parent_session: Option<&str>) -> Vec<u8> {
         let json = Line::new(0, &self.line).json(1).filter(|_| cwd != self.cwd || parent_session.is_some());
         let Some(mut json) = json else { return self.line.clone() };
         set(&mut json, "cwd", cwd);
@@ -59,8 +61,8 @@ fn set(json: &mut Json<'_>, key: &str, text: &str) {
 
 /// The last name of an absolute path, from any system, that ends in `--folder--/name`.
 fn file_in_project_folder(path: &str) -> Option<String> {
-    let absolute = path.starts_with(['/', '\\']) || matches!(path.get(1..3), Some(":/" | ":\\"));
     let mut names = path.rsplit(['/', '\\']);
-    let (name, folder) = (names.next()?, names.next()?);
-    (absolute && is_project_folder_name(folder.as_ref())).then(|| name.to_owned())
+    let name = names.next()?;
+    let folder = names.next()?;
+    (is_absolute_anywhere(path) && is_project_folder_name(folder.as_ref())).then(|| name.to_owned())
 }

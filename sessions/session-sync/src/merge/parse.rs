@@ -5,38 +5,11 @@ use std::collections::{HashMap, HashSet};
 use agent_session::{Line, pi, split_lines};
 use pwarc_core::json::{Json, Text, strip_bom};
 
-use super::entry::{Entry, rename_role};
+use super::entry::{Entry, Hash, Id, Mark, rename_role};
+use super::errors::Invalid;
+use super::header::Header;
+use super::session::Session;
 use super::tree::Tree;
-use super::{Hash, Header, Id, Mark, Session};
-
-/// Why a file is not a session that can be copied or merged. The message ends with a way to repair it.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Invalid {
-    /// Not even one line has been written in full.
-    #[error("it is empty; remove it, unless it is still being written")]
-    Empty,
-    /// No line is a JSON object.
-    #[error("no line of it is JSON; a session is UTF-8 with LF line ends, so save it that way or move it away")]
-    NotJson,
-    /// It starts with an entry.
-    #[error("it has no session header, and continues no copy that is known; put the earlier lines back in front of it")]
-    NoHeader,
-    /// This key of the header is missing or wrong.
-    #[error("its header has no valid {0}; correct the first line")]
-    Header(&'static str),
-    /// It has this format version, which is above 3.
-    #[error("it has format version {0}, and only 1 to 3 are known; update this program")]
-    Version(u64),
-    /// Something is wrong with one line.
-    #[error("line {number} {problem}")]
-    Line {
-        /// The line, counted from 1.
-        number: u32,
-        /// What is wrong, and what to do.
-        problem: &'static str,
-    },
-}
 
 impl<'a> Session<'a> {
     /// Reads and checks a session file of version 1 to 3.
@@ -73,8 +46,9 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn read(mut self, bytes: &'a [u8]) -> Result<Session<'a>, Invalid> {
         for (line, number) in split_lines(bytes).zip(1..=u32::MAX).filter(|(line, _)| !line.is_blank()) {
-            match line.json(pi::DEPTH) {
-                Some(json) => self.add(content(line), json, number)?,
+            // A line with millions of values is too large to parse that deeply, but it is still an entry.
+            match line.json(pi::DEPTH).or_else(|| line.json(1)) {
+                Some(json) => self.add(trimmed(line), json, number)?,
                 None => self.skipped.push(number),
             }
         }
@@ -90,7 +64,7 @@ impl<'a> Reader<'a> {
             }
             link(&mut entries)?;
         } else {
-            // Only an id shows that a line is a repeat, and not the same thing said twice.
+            // Two equal lines without ids may be the same thing said twice, so only lines with ids are deduplicated.
             let mut seen = HashSet::new();
             entries.retain(|entry| entry.mark.id == Id::NONE || seen.insert(entry.mark));
         }
@@ -110,7 +84,9 @@ impl<'a> Reader<'a> {
                 let facts = pi::Entry::of(&json);
                 let time = facts.time.filter(|_| json["timestamp"].as_text().is_some());
                 let time = time.ok_or(wrong("has no valid timestamp; correct its date"))?;
-                let (id, parent, content) = (id_of(facts.id), id_of(facts.parent_id), facts.is_content());
+                let id = id_of(facts.id);
+                let parent = id_of(facts.parent_id);
+                let content = facts.is_content();
                 if parent == Id::NONE && !json.get("parentId").is_some_and(Json::is_null) {
                     self.parentless.get_or_insert(number);
                 }
@@ -130,30 +106,32 @@ impl<'a> Reader<'a> {
 
 /// Drops repeated entries, and checks that the rest form a tree.
 fn link(entries: &mut Vec<Entry<'_>>) -> Result<(), Invalid> {
-    let (mut places, leaf) = (HashMap::with_capacity(entries.len()), entries.last().copied());
+    let mut indexes = HashMap::with_capacity(entries.len());
+    let leaf = entries.last().copied();
     let mut kept = 0;
-    for at in 0..entries.len() {
-        let entry = entries[at];
-        let place = *places.entry(entry.mark.id).or_insert(kept as u32) as usize;
-        if place == kept {
+    for index in 0..entries.len() {
+        let entry = entries[index];
+        let first = *indexes.entry(entry.mark.id).or_insert(kept as u32) as usize;
+        if first == kept {
             entries[kept] = entry;
             kept += 1;
-        } else if entries[place].mark != entry.mark {
+        } else if entries[first].mark != entry.mark {
             let problem = "repeats an earlier id with other content; remove one of the two lines";
             return Err(Invalid::Line { number: entry.number, problem });
         }
     }
     entries.truncate(kept);
-    if let Err(at) = Tree::new(entries, &places) {
-        let problem = match places.contains_key(&entries[at].parent) {
-            true => "descends from itself; set the parentId of the first entry to null",
-            false => "has a parent that is not in the file; set its parentId to an earlier entry's id",
+    if let Err(index) = Tree::new(entries, &indexes) {
+        let problem = if indexes.contains_key(&entries[index].parent) {
+            "descends from itself; set the parentId of the first entry to null"
+        } else {
+            "has a parent that is not in the file; set its parentId to an earlier entry's id"
         };
-        return Err(Invalid::Line { number: entries[at].number, problem });
+        return Err(Invalid::Line { number: entries[index].number, problem });
     }
-    // Pi resumes at the last line, even if that is a repeat.
+    // Pi resumes at the last line. If that was a repeat, its first occurrence moves to the end.
     if let Some(leaf) = leaf {
-        entries[places[&leaf.mark.id] as usize..].rotate_left(1);
+        entries[indexes[&leaf.mark.id] as usize..].rotate_left(1);
     }
     Ok(())
 }
@@ -162,8 +140,8 @@ fn id_of(text: Option<&Text<'_>>) -> Id {
     text.map_or(Id::NONE, |text| Id::new(&text.to_wtf8()))
 }
 
-/// A line without the marks that an editor may have put around it.
-fn content(line: Line<'_>) -> &[u8] {
+/// A line without the byte order mark and carriage returns that an editor may have added.
+fn trimmed(line: Line<'_>) -> &[u8] {
     let mut bytes = strip_bom(line.bytes);
     while let [rest @ .., b'\r'] = bytes {
         bytes = rest;

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use agent_session::{Line, pi};
 use pwarc_core::Hasher;
 
-use super::entry::{Entry, rename_role};
-use super::{Hash, Header, Id, Mark};
+use super::entry::{Entry, Hash, Id, Mark, rename_role};
+use super::header::Header;
 
 /// A valid session, which borrows its lines from the bytes it was [parsed](Self::parse) from.
 #[derive(Debug, Clone)]
@@ -16,6 +16,7 @@ pub struct Session<'a> {
     pub(super) entries: Vec<Entry<'a>>,
     /// The hash of its entries, in their order.
     pub(super) digest: Hash,
+    /// The numbers of the lines that were not JSON.
     pub(super) skipped: Vec<u32>,
 }
 
@@ -49,7 +50,7 @@ impl<'a> Session<'a> {
     /// # Errors
     /// Those of `out`.
     pub fn write_to(&self, mut out: impl Write) -> io::Result<()> {
-        self.write_under(&self.header.line, &mut out)
+        self.write_with_header(&self.header.line, &mut out)
     }
 
     /// What [`write_to`](Self::write_to) writes.
@@ -60,11 +61,11 @@ impl<'a> Session<'a> {
     }
 
     /// Writes it with `header` for its first line.
-    pub(crate) fn write_under(&self, header: &[u8], out: &mut dyn Write) -> io::Result<()> {
+    pub(crate) fn write_with_header(&self, header: &[u8], out: &mut dyn Write) -> io::Result<()> {
         let mut put = |line: &[u8]| out.write_all(line).and_then(|()| out.write_all(b"\n"));
         put(header)?;
         for entry in &self.entries {
-            // Pi renames the role only while it migrates a file, so under a newer header that falls to us.
+            // Pi renames the old role only when it migrates a file, which it never does once the header says version 3.
             let outdated = entry.old_role && self.header.version >= 3;
             match outdated.then(|| Line::new(0, entry.line).json(pi::DEPTH)).flatten() {
                 Some(mut json) => {
@@ -86,21 +87,13 @@ impl<'a> Session<'a> {
         self.marks().all(|mark| mark.id != Id::NONE)
     }
 
-    /// Whether `successor` lacks any of its entries, and whether it has any of them in another form.
-    pub(crate) fn losses_in(&self, successor: &Session<'_>) -> (bool, bool) {
-        let shared = self.marks().zip(successor.marks()).take_while(|(old, new)| old == new).count();
-        if shared == self.entries.len() || !self.has_ids() {
-            return (false, shared < self.entries.len());
-        }
-        let kept: HashMap<_, _> = successor.marks().skip(shared).map(|mark| (mark.id, mark.hash)).collect();
-        self.marks().skip(shared).fold((false, false), |(lost, altered), mark| match kept.get(&mark.id) {
-            Some(hash) => (lost, altered || *hash != mark.hash),
-            None => (true, altered),
-        })
+    /// How many bytes it takes as a file.
+    pub(crate) fn size(&self) -> u64 {
+        self.entries().map(<[u8]>::len).chain([self.header.line.len()]).map(|len| len as u64 + 1).sum()
     }
 
-    /// Whether the entry `id` has content on its path that the conversation, which ends at the last line, lacks.
-    pub(crate) fn branches_off(&self, id: Id) -> bool {
+    /// Whether the path to the entry `id` has turns that are not in the conversation which Pi would resume.
+    pub(crate) fn is_on_side_branch(&self, id: Id) -> bool {
         let by_id: HashMap<_, _> = self.entries.iter().map(|entry| (entry.mark.id, entry)).collect();
         let path = |end| std::iter::successors(by_id.get(&end), |entry| by_id.get(&entry.parent));
         let Some(leaf) = self.entries.last().filter(|_| self.has_ids()) else { return false };
@@ -114,6 +107,7 @@ impl<'a> Session<'a> {
     }
 }
 
+/// One hash for a list of entries, which depends on their order.
 pub(super) fn digest_of(marks: impl Iterator<Item = Mark>) -> Hash {
     let mut hasher = Hasher::new();
     marks.for_each(|mark| hasher.update(&mark.hash.0.to_be_bytes()));

@@ -1,10 +1,9 @@
-//! The parent links between entries, which are known by their places in a list.
+//! The parent links between entries, which are known by their indexes in a list.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 
-use super::Id;
-use super::entry::Entry;
+use super::entry::{Entry, Id};
 
 /// Stands for "no entry".
 const NONE: u32 = u32::MAX;
@@ -16,24 +15,25 @@ pub(super) struct Tree<'e, 'a> {
 }
 
 impl<'e, 'a> Tree<'e, 'a> {
-    /// Links `entries`, whose ids `places` indexes, or gives the place of an orphan or of a member of a cycle.
-    pub fn new(entries: &'e [Entry<'a>], places: &HashMap<Id, u32>) -> Result<Self, usize> {
-        let parent_of = |(at, entry): (usize, &Entry<'_>)| match entry.parent {
+    /// Links `entries`. The error is the index of an entry whose parent is missing, or that is its own ancestor.
+    pub fn new(entries: &'e [Entry<'a>], index_by_id: &HashMap<Id, u32>) -> Result<Self, usize> {
+        let parent_of = |(index, entry): (usize, &Entry<'_>)| match entry.parent {
             Id::NONE => Ok(NONE),
-            parent if at > 0 && entries[at - 1].mark.id == parent => Ok(at as u32 - 1),
-            parent => places.get(&parent).copied().ok_or(at),
+            parent if index > 0 && entries[index - 1].mark.id == parent => Ok(index as u32 - 1),
+            parent => index_by_id.get(&parent).copied().ok_or(index),
         };
         let parents = entries.iter().enumerate().map(parent_of).collect::<Result<Vec<_>, _>>()?;
-        // Each walk towards a root stops where an earlier one passed. Meeting its own trail is a cycle.
+        // Walk from each entry towards its root, and stop at an entry that has been visited. If this same walk visited
+        // it, there is a cycle.
         let mut walked_by = vec![NONE; parents.len()];
         for walk in 0..parents.len() as u32 {
-            let mut at = walk;
-            while at != NONE && walked_by[at as usize] == NONE {
-                walked_by[at as usize] = walk;
-                at = parents[at as usize];
+            let mut index = walk;
+            while index != NONE && walked_by[index as usize] == NONE {
+                walked_by[index as usize] = walk;
+                index = parents[index as usize];
             }
-            if at != NONE && walked_by[at as usize] == walk {
-                return Err(at as usize);
+            if index != NONE && walked_by[index as usize] == walk {
+                return Err(index as usize);
             }
         }
         Ok(Self { entries, parents })
@@ -43,42 +43,45 @@ impl<'e, 'a> Tree<'e, 'a> {
         self.entries.len()
     }
 
-    pub fn id(&self, at: u32) -> Id {
-        self.entries[at as usize].mark.id
+    pub fn id(&self, index: u32) -> Id {
+        self.entries[index as usize].mark.id
     }
 
     /// Whether `from` is `to` or one of its ancestors.
     pub fn leads(&self, from: u32, to: u32) -> bool {
-        let parent = |&at: &u32| Some(self.parents[at as usize]).filter(|&parent| parent != NONE);
-        std::iter::successors(Some(to), parent).any(|at| at == from)
+        let parent = |&index: &u32| Some(self.parents[index as usize]).filter(|&parent| parent != NONE);
+        std::iter::successors(Some(to), parent).any(|index| index == from)
     }
 
     /// The order that depends only on the set of entries: by time with parents first, except that the end of the
     /// branch with the newest content comes last. Time alone would let a bookkeeping entry hide newer turns.
     pub fn canonical_order(&self) -> Vec<u32> {
-        let key = |at: u32| (self.entries[at as usize].time, self.id(at), at);
-        let (mut first_child, mut next_sibling) = (vec![NONE; self.len()], vec![NONE; self.len()]);
+        // Entries leave the heap in order of time, each with the time of the newest content on its path.
+        let key = |index: u32| (self.entries[index as usize].time, self.id(index), index);
+        let mut first_child = vec![NONE; self.len()];
+        let mut next_sibling = vec![NONE; self.len()];
         let mut ready = BinaryHeap::new();
-        for (at, &parent) in (0..).zip(&self.parents) {
+        for (index, &parent) in (0..).zip(&self.parents) {
             match first_child.get_mut(parent as usize) {
-                Some(first) => next_sibling[at as usize] = std::mem::replace(first, at),
-                None => ready.push((Reverse(key(at)), None)),
+                Some(first) => next_sibling[index as usize] = std::mem::replace(first, index),
+                None => ready.push((Reverse(key(index)), None)),
             }
         }
-        let (mut order, mut best) = (Vec::with_capacity(self.len()), None);
-        while let Some((Reverse((time, _, at)), newest_above)) = ready.pop() {
-            let newest = self.entries[at as usize].content.then_some(time).max(newest_above);
-            let mut child = first_child[at as usize];
+        let mut order = Vec::with_capacity(self.len());
+        let mut resumed_leaf = None;
+        while let Some((Reverse((time, _, index)), newest_above)) = ready.pop() {
+            let newest = self.entries[index as usize].content.then_some(time).max(newest_above);
+            let mut child = first_child[index as usize];
             if child == NONE {
-                best = best.max(Some((newest, key(at), order.len())));
+                resumed_leaf = resumed_leaf.max(Some((newest, key(index), order.len())));
             }
             while child != NONE {
                 ready.push((Reverse(key(child)), newest));
                 child = next_sibling[child as usize];
             }
-            order.push(at);
+            order.push(index);
         }
-        if let Some((.., position)) = best {
+        if let Some((.., position)) = resumed_leaf {
             order[position..].rotate_left(1);
         }
         order

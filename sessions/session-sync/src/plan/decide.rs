@@ -3,16 +3,25 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 
-use super::jobs::Job;
+use super::job::Job;
+use super::listing::and_more;
 use super::load::Inputs;
 use super::sides::{Side, Sides};
-use crate::disk::tombstones::{Target, Tombstone};
+use super::unexplained::unexplained_change;
+use crate::config::{Config, DeletionConflict, Initialize};
+use crate::disk::conflicts::ConflictKind;
+use crate::disk::tombstones::{Target, Tombstone, restore_mark};
 use crate::merge::{Gaps, Mark, Merge, Session};
-use crate::{Config, ConflictKind, DeletionConflict, Initialize};
 
 pub(super) enum Decision<'a> {
-    /// Both sides should hold this session. The tombstone is for the entries that the user removed from the local file.
-    Keep(Session<'a>, Option<Tombstone>),
+    /// Both sides should hold this session.
+    Keep {
+        session: Session<'a>,
+        /// The tombstone for the entries that the user removed from the local file.
+        cut: Option<Tombstone>,
+        /// Whether a restore from an archive has overruled the deletion of the file.
+        revived: bool,
+    },
     /// Neither side should have it. The tombstone is for what the existing ones do not cover.
     Delete(Option<Tombstone>),
     Conflict(ConflictKind, String),
@@ -20,16 +29,22 @@ pub(super) enum Decision<'a> {
     Forget,
 }
 
+impl<'a> Decision<'a> {
+    pub fn keep(session: Session<'a>) -> Self {
+        Self::Keep { session, cut: None, revived: false }
+    }
+
+    fn conflict(kind: ConflictKind, reason: impl Display) -> Self {
+        Self::Conflict(kind, reason.to_string())
+    }
+}
+
 /// What the user has said of the entries that the local file has lost since the last sync.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Missing {
+pub(super) enum LostEntries {
     Unexplained,
     Deleted,
     Wanted,
-}
-
-fn conflict(kind: ConflictKind, reason: impl Display) -> Decision<'static> {
-    Decision::Conflict(kind, reason.to_string())
 }
 
 pub(super) fn decide<'a>(
@@ -37,139 +52,161 @@ pub(super) fn decide<'a>(
     job: &Job<'_>,
     inputs: &Inputs<'_>,
     sides: &Sides<'a>,
-    missing: Missing,
+    lost: LostEntries,
 ) -> Decision<'a> {
-    let (local, external) = (sides.local.session(), sides.external.session());
-    for (side, other, place) in [(&sides.local, external, "local file"), (&sides.external, local, "mirror's file")] {
-        match side {
-            Side::Invalid { empty: true, .. } if other.is_some() => {}
-            Side::Invalid { reason, .. } => return conflict(ConflictKind::Invalid, format_args!("{place}: {reason}")),
-            _ => {}
-        }
+    if let Some(reason) = invalid_side(sides) {
+        return Decision::conflict(ConflictKind::Invalid, reason);
     }
-    let Some(either) = local.or(external) else { return vanished(job, inputs) };
-    if let Some(twin) = &job.twin {
-        let reason = format_args!("{twin} has the same session id; remove one of the two, or resolve to keep both");
-        return conflict(ConflictKind::Identity, reason);
+    let Some(id) = sides.sessions().next().map(Session::id) else { return gone_from_both_sides(job, inputs) };
+    if let Some(other) = &job.duplicate {
+        let reason = format_args!("{other} has the same session id; remove one of the two, or resolve to keep both");
+        return Decision::conflict(ConflictKind::Identity, reason);
     }
-    if external.is_some_and(|external| external.id() != either.id()) {
-        return conflict(ConflictKind::Identity, "the local file and the mirror's are different sessions");
+    if sides.sessions().any(|session| session.id() != id) {
+        return Decision::conflict(ConflictKind::Identity, "the local file and the mirror's are different sessions");
     }
-    let tombstones: Vec<_> = inputs.tombstones.iter().filter(|tombstone| tombstone.session == either.id()).collect();
-    let present: Vec<_> = local.into_iter().chain(external).collect();
-    if let Some(decision) = file_deletion(config.deletion_conflict, job, inputs, &tombstones, &present) {
+
+    let tombstones: Vec<_> = inputs.tombstones.iter().filter(|tombstone| tombstone.session == id).collect();
+    let deletion = FileDeletion::find(job, inputs, &tombstones);
+    let revived = deletion.as_ref().is_some_and(|deletion| deletion.predates_a_restore(job));
+    let deletion = deletion.filter(|_| !revived);
+    if let Some(decision) = deletion.and_then(|deletion| deletion.decide(config.deletion_conflict, job, id, sides)) {
         return decision;
     }
 
-    let listed = tombstones.iter().filter(|tombstone| tombstone.target == Target::Entries);
-    let mut deleted: Vec<_> = listed.flat_map(|tombstone| &tombstone.marks).copied().collect();
-    let Gaps { removed, doubtful } = gaps(job, inputs, sides, missing, &deleted);
+    let of_entries = tombstones.iter().filter(|tombstone| tombstone.target == Target::Entries);
+    let mut deleted: Vec<_> = of_entries.flat_map(|tombstone| &tombstone.marks).copied().collect();
+    let Gaps { removed, doubtful } = gaps(job, inputs, sides, lost, &deleted);
     deleted.extend(&removed);
-    let merge = Merge::new().with_baseline(inputs.baseline.as_ref()).with_same_id(config.same_id_conflict);
-    let merge = merge.without(&deleted, config.deletion_conflict);
-    let merged = match local.zip(external).filter(|(local, external)| !local.same_as(external)) {
-        None => merge.prune(external.unwrap_or(either).clone()),
-        Some((local, external)) => match config.initialize {
-            _ if inputs.baseline.is_some() => merge.run(local, external),
-            Initialize::Merge => merge.run(local, external),
-            Initialize::LocalWins => merge.prune(local.clone()),
-            Initialize::ExternalWins => merge.prune(external.clone()),
-            Initialize::Abort => {
-                return conflict(ConflictKind::Diverged, "the files differ, have no baseline, and initialize is abort");
-            }
-        },
+    let session = match merge(config, inputs, sides, &deleted) {
+        Ok(session) => session,
+        Err(reason) => return Decision::conflict(ConflictKind::Diverged, reason),
     };
-    match (merged, doubtful.first()) {
-        (Err(why), _) => conflict(ConflictKind::Diverged, why),
-        (Ok(session), None) => Decision::Keep(session, entry_tombstone(either.id(), removed)),
-        (Ok(_), Some(first)) => {
-            let more = if doubtful.len() > 1 { format!(" and {} more", doubtful.len() - 1) } else { String::new() };
-            let reason = format_args!(
-                "the local file has lost entry {}{more}, by an edit or because another copy was put over it; resolve \
-                 with --local to delete what is missing everywhere, or with --external to bring it back",
-                first.id
-            );
-            conflict(ConflictKind::Missing, reason)
-        }
+    if let Some(reason) = unexplained_change(inputs.baseline.as_ref(), &inputs.edits, sides, &session) {
+        return Decision::conflict(ConflictKind::Diverged, reason);
     }
+    if let Some((first, others)) = doubtful.split_first() {
+        let entries = format!("entry {}{}", first.id, and_more(others.len()));
+        let reason =
+            format_args!("the local file has lost {entries}, by an edit or because another copy was put over it");
+        return Decision::conflict(ConflictKind::Missing, reason);
+    }
+    Decision::Keep { session, cut: Tombstone::of_entries(id, removed), revived }
+}
+
+/// What is wrong with a side that is no valid session. An empty file does not count if the other side can replace it.
+fn invalid_side(sides: &Sides<'_>) -> Option<String> {
+    let has_valid_side = sides.sessions().next().is_some();
+    [(&sides.local, "local file"), (&sides.mirror, "mirror's file")].into_iter().find_map(|(side, place)| match side {
+        Side::Invalid { reason, empty, .. } if !(*empty && has_valid_side) => Some(format!("{place}: {reason}")),
+        _ => None,
+    })
+}
+
+/// The session that both sides should have, without the `deleted` entries; or the reason why there is none.
+fn merge<'a>(config: &Config, inputs: &Inputs<'_>, sides: &Sides<'a>, deleted: &[Mark]) -> Result<Session<'a>, String> {
+    let merge = Merge::new()
+        .with_baseline(inputs.baseline.as_ref())
+        .with_same_id(config.same_id_conflict)
+        .without(deleted, config.deletion_conflict);
+    let merged = match (sides.local.session(), sides.mirror.session()) {
+        (Some(local), Some(mirror)) if !local.same_as(mirror) => match config.initialize {
+            _ if inputs.baseline.is_some() => merge.run(local, mirror),
+            Initialize::Merge => merge.run(local, mirror),
+            Initialize::LocalWins => merge.drop_deleted(local.clone()),
+            Initialize::MirrorWins => merge.drop_deleted(mirror.clone()),
+            Initialize::Abort => return Err("the files differ, have no baseline, and initialize is abort".into()),
+        },
+        (_, Some(only)) | (Some(only), None) => merge.drop_deleted(only.clone()),
+        (None, None) => return Err("neither side has the session".into()),
+    };
+    merged.map_err(|ambiguity| ambiguity.to_string())
 }
 
 /// What the local file has lost since the last sync, apart from the entries that are `deleted` already.
-fn gaps(job: &Job<'_>, inputs: &Inputs<'_>, sides: &Sides<'_>, missing: Missing, deleted: &[Mark]) -> Gaps {
-    // A file that was rejoined, or has come out of an archive, may lack entries for other reasons.
-    let (Side::Valid { session: local, sound: true }, Some(baseline), true) =
-        (&sides.local, &inputs.baseline, job.is_live() && !job.was_archived())
-    else {
+fn gaps(job: &Job<'_>, inputs: &Inputs<'_>, sides: &Sides<'_>, lost: LostEntries, deleted: &[Mark]) -> Gaps {
+    // A file that was repaired, or that has come out of an archive, may lack entries that nobody deleted.
+    let Side::Valid { session: local, needs_rewrite: false } = &sides.local else { return Gaps::default() };
+    if !job.is_live() || job.was_archived() {
         return Gaps::default();
-    };
-    let mut gaps = match missing {
-        Missing::Deleted => Gaps { removed: baseline.missing_from(local), doubtful: Vec::new() },
-        Missing::Unexplained => baseline.gaps(local, sides.external.session()),
-        Missing::Wanted => Gaps::default(),
+    }
+    let Some(baseline) = &inputs.baseline else { return Gaps::default() };
+    let mut gaps = match lost {
+        LostEntries::Deleted => Gaps { removed: baseline.missing_from(local), doubtful: Vec::new() },
+        LostEntries::Unexplained => baseline.gaps(local, sides.mirror.session()),
+        LostEntries::Wanted => Gaps::default(),
     };
     let deleted: HashSet<_> = deleted.iter().collect();
     gaps.doubtful.retain(|mark| !deleted.contains(mark));
-    // A doubtful entry may descend from a removed one, so one answer settles both.
+    // A doubtful entry may descend from a removed one, so the user is asked about all of them together.
     if !gaps.doubtful.is_empty() {
         gaps.doubtful.append(&mut gaps.removed);
     }
     gaps
 }
 
-/// A tombstone for these entries of `session`, if there are any.
-pub(super) fn entry_tombstone(session: &str, marks: Vec<Mark>) -> Option<Tombstone> {
-    (!marks.is_empty()).then(|| Tombstone { target: Target::Entries, session: session.to_owned(), marks })
-}
-
 /// The decision for a session that neither side has. The mirror may only be behind, so a deletion is still recorded.
-fn vanished(job: &Job<'_>, inputs: &Inputs<'_>) -> Decision<'static> {
-    let id = job.row.and_then(|row| row.id.clone());
-    match id.zip(inputs.baseline.as_ref()).filter(|_| job.deleted_here) {
-        Some((session, baseline)) => {
-            Decision::Delete(Some(Tombstone { target: Target::File, session, marks: baseline.marks().to_vec() }))
-        }
+fn gone_from_both_sides(job: &Job<'_>, inputs: &Inputs<'_>) -> Decision<'static> {
+    let id = job.row.and_then(|row| row.id.as_ref());
+    match id.zip(marks_deleted_here(job, inputs)) {
+        Some((id, marks)) => Decision::Delete(Some(Tombstone::of_file(id, marks.into_iter(), HashSet::new()))),
         None => Decision::Forget,
     }
 }
 
-/// What a deletion of the whole file, here or elsewhere, does to the copies that are `present`.
-fn file_deletion(
-    policy: DeletionConflict,
-    job: &Job<'_>,
-    inputs: &Inputs<'_>,
-    tombstones: &[&Tombstone],
-    present: &[&Session<'_>],
-) -> Option<Decision<'static>> {
-    let deleted_here = inputs.baseline.as_ref().filter(|_| job.deleted_here);
-    let deleted_there = tombstones.iter().any(|tombstone| tombstone.target == Target::File);
-    if deleted_here.is_none() && !deleted_there {
-        return None;
-    }
-    let covered: HashSet<_> = tombstones.iter().flat_map(|tombstone| &tombstone.marks).copied().collect();
-    let known: HashSet<_> = deleted_here.iter().flat_map(|baseline| baseline.marks()).copied().collect();
-    let marks = || present.iter().flat_map(|session| session.marks());
-    match policy {
-        _ if marks().all(|mark| covered.contains(&mark) || known.contains(&mark)) => {}
-        DeletionConflict::KeepDeleted => {}
-        DeletionConflict::KeepModified => return None,
-        DeletionConflict::Conflict => {
-            return Some(conflict(ConflictKind::Deletion, "it was deleted on one machine and changed on another"));
-        }
-    }
-    let all = deleted_here.iter().flat_map(|baseline| baseline.marks()).copied().chain(marks());
-    let tombstone = file_tombstone(present.first()?.id(), all, covered);
-    Some(Decision::Delete(Some(tombstone).filter(|tombstone| !deleted_there || !tombstone.marks.is_empty())))
+/// If the user deleted the file on this machine, the entries and restores that it was known to have.
+fn marks_deleted_here(job: &Job<'_>, inputs: &Inputs<'_>) -> Option<Vec<Mark>> {
+    let baseline = inputs.baseline.as_ref().filter(|_| job.deleted_here)?;
+    Some(baseline.marks().iter().copied().chain(job.earlier_restores().map(restore_mark)).collect())
 }
 
-/// A tombstone for the file of `session` that lists each of `marks` once, unless it is `covered` already.
-pub(super) fn file_tombstone(
-    session: &str,
-    marks: impl Iterator<Item = Mark>,
-    mut covered: HashSet<Mark>,
-) -> Tombstone {
-    Tombstone {
-        target: Target::File,
-        session: session.to_owned(),
-        marks: marks.filter(|it| covered.insert(*it)).collect(),
+/// The deletion of a whole file, on this machine or on others.
+struct FileDeletion {
+    /// What this machine deleted, if it did.
+    deleted_here: Vec<Mark>,
+    /// Whether the mirror has a tombstone for the file.
+    has_tombstone: bool,
+    /// What the session's tombstones list.
+    covered: HashSet<Mark>,
+    /// All that was known to whoever deleted it.
+    known: HashSet<Mark>,
+}
+
+impl FileDeletion {
+    fn find(job: &Job<'_>, inputs: &Inputs<'_>, tombstones: &[&Tombstone]) -> Option<Self> {
+        let deleted_here = marks_deleted_here(job, inputs);
+        let has_tombstone = tombstones.iter().any(|tombstone| tombstone.target == Target::File);
+        if deleted_here.is_none() && !has_tombstone {
+            return None;
+        }
+        let deleted_here = deleted_here.unwrap_or_default();
+        let covered: HashSet<_> = tombstones.iter().flat_map(|tombstone| &tombstone.marks).copied().collect();
+        let known = covered.iter().chain(&deleted_here).copied().collect();
+        Some(Self { deleted_here, has_tombstone, covered, known })
+    }
+
+    /// Whether the session was restored from an archive, and whoever deleted it did not know that.
+    fn predates_a_restore(&self, job: &Job<'_>) -> bool {
+        job.restored_here.is_some() || job.restores().iter().any(|restore| !self.known.contains(&restore_mark(restore)))
+    }
+
+    /// What the deletion does to the copies that still exist. `None` if they stay.
+    fn decide(self, policy: DeletionConflict, job: &Job<'_>, id: &str, sides: &Sides<'_>) -> Option<Decision<'static>> {
+        let present = || sides.sessions().flat_map(Session::marks);
+        if present().any(|mark| !self.known.contains(&mark)) {
+            match policy {
+                DeletionConflict::KeepDeleted => {}
+                DeletionConflict::KeepModified => return None,
+                DeletionConflict::Conflict => {
+                    let reason = "it was deleted on one machine and changed on another";
+                    return Some(Decision::conflict(ConflictKind::Deletion, reason));
+                }
+            }
+        }
+        let restores = job.restores();
+        let marks = self.deleted_here.into_iter().chain(present()).chain(restores.iter().map(restore_mark));
+        let tombstone = Tombstone::of_file(id, marks, self.covered);
+        let says_something_new = !self.has_tombstone || !tombstone.marks.is_empty();
+        Some(Decision::Delete(says_something_new.then_some(tombstone)))
     }
 }

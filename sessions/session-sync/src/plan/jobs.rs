@@ -1,243 +1,134 @@
 //! Pairs the two listings with the index, and tells from metadata alone which sessions need a closer look.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use pwarc_core::fs::Stat;
+use archive_record::State;
+use pwarc_core::fs::{Stamp, Stat};
 
-use super::folder::{Head, Listing, Place};
-use super::{Outcome, Shard};
-use crate::disk::Stamp;
+use super::folder::Place;
+use super::identity::{case_clashes, match_identities};
+use super::job::Job;
+use super::listing::{Head, Listing};
+use super::outcome::{Outcome, Plan};
+use super::planner::Planner;
 use crate::disk::state::Row;
 use crate::error::{Error, Result};
-use crate::{Level, Note};
+use crate::merge::Hash;
 
-/// One session name, with all that is known of it before it is read.
-#[derive(Debug)]
-pub(super) struct Job<'a> {
-    pub name: String,
-    pub local: Option<&'a Place>,
-    pub mirror: Option<Stat>,
-    pub row: Option<&'a Row>,
-    pub tombstones: &'a [String],
-    /// The session id of the mirror's file.
-    pub mirror_id: Option<String>,
-    /// Another file name that has the same session id.
-    pub twin: Option<String>,
-    /// Copies of it that a cloud service put beside it in the mirror.
-    pub copies: Vec<String>,
-    /// Whether it is gone from this machine because the user deleted it.
-    pub deleted_here: bool,
-    /// Whether the user confirms that its missing entries were cut off on purpose.
-    pub cut: bool,
-    /// The names of all sessions of the project, on either side.
-    pub siblings: Arc<BTreeSet<String>>,
-}
-
-impl Job<'_> {
-    /// The bytes that it takes in memory.
-    pub fn weight(&self) -> u64 {
-        let local = self.local.map_or(0, |place| match place {
-            Place::Live(stat) => stat.len,
-            Place::Archived(recorded) => recorded.size,
-        });
-        local + self.mirror.map_or(0, |stat| stat.len)
-    }
-
-    pub fn is_live(&self) -> bool {
-        matches!(self.local, Some(Place::Live(_)))
-    }
-
-    pub fn was_archived(&self) -> bool {
-        self.row.is_some_and(|row| row.archived.is_some())
-    }
-
-    fn has_baseline(&self) -> bool {
-        self.row.is_some_and(|row| row.baseline.is_some())
-    }
-
-    /// Its row with both sides as they are now.
-    pub fn seen(&self) -> Row {
-        let (local, archived) = match self.local {
-            Some(Place::Live(stat)) => (Some(Stamp::of(stat)), None),
-            Some(Place::Archived(recorded)) => (None, Some(recorded.sha256.to_string())),
-            None => (None, None),
-        };
-        Row {
-            id: self.mirror_id.clone(),
-            baseline: self.row.and_then(|row| row.baseline.clone()),
-            local,
-            archived,
-            mirror: self.mirror.as_ref().map(Stamp::of),
-            tombstones: self.tombstones.to_vec(),
-            conflict: self.row.and_then(|row| row.conflict.clone()),
-            pending: false,
+impl Planner<'_> {
+    /// A job for each session that either side or the index has, and for each of `extra`. A session that must be left
+    /// alone gets a note in `plan` instead.
+    pub(super) fn jobs(&self, extra: &BTreeSet<String>, plan: &mut Plan) -> Result<Vec<Job<'_>>> {
+        let mut mirror = Listing::of(self.mirror_dir.as_ref())?;
+        plan.notes.append(&mut mirror.notes);
+        let mut names: BTreeSet<_> = self.folder.sessions_of(&self.project.name).cloned().collect();
+        if self.takes_strays {
+            names.extend(self.folder.strays().cloned());
         }
-    }
-}
+        names.extend(mirror.files.keys().chain(self.index.files.keys()).chain(extra).cloned());
+        let names = Arc::new(names);
+        let exists = |name: &&String| self.folder.files.contains_key(*name) || mirror.files.contains_key(*name);
+        let clashes = case_clashes(names.iter().filter(exists));
 
-impl Shard<'_> {
-    /// A job for each session that either side or the index has, and for `extra`, unless it must be left alone.
-    pub(super) fn jobs(&self, extra: Option<&String>, notes: &mut Vec<Note>) -> Result<Vec<Job<'_>>> {
-        let mut mirror = Listing::of(self.external.as_ref())?;
-        notes.append(&mut mirror.notes);
-        let homeless = self.primary.then(|| self.folder.homeless()).into_iter().flatten();
-        let local = self.folder.sessions_of(&self.project.name).chain(homeless);
-        let known = mirror.files.keys().chain(self.index.files.keys()).chain(extra);
-        let names: BTreeSet<_> = local.chain(known).cloned().collect();
-        let siblings = Arc::new(names);
-        let clashes = case_clashes(
-            siblings.iter().filter(|name| self.folder.files.contains_key(*name) || mirror.files.contains_key(*name)),
-        );
-
-        let mut jobs = Vec::with_capacity(siblings.len());
-        for name in
-            siblings.iter().filter(|name| !self.folder.blocked.contains(*name) && !mirror.blocked.contains(*name))
-        {
-            let (row, stat) = (self.index.files.get(name), mirror.files.get(name).copied());
-            let foreign = self.folder.route(name).filter(|route| route.at_home && route.project != self.project.name);
-            let id = match (foreign, clashes.get(&**name)) {
-                (Some(route), _) => Err(Error::refused(format_args!("the local file is of {}", route.project))),
-                (_, Some(other)) => {
-                    Err(Error::refused(format_args!("{other} differs from it only in case; rename one")))
-                }
-                _ => self.mirror_id(name, stat, row),
+        let mut jobs = Vec::with_capacity(names.len());
+        for name in names.iter() {
+            if self.folder.blocked.contains(name) || mirror.blocked.contains(name) {
+                continue;
+            }
+            let other_owner = self.folder.owner(name).filter(|it| it.belongs_here && it.project != self.project.name);
+            let job = if let Some(owner) = other_owner {
+                Err(Error::refused(format_args!("the local file is of {}", owner.project)))
+            } else if let Some(other) = clashes.get(&**name) {
+                Err(Error::refused(format_args!("{other} differs from it only in case; rename one")))
+            } else {
+                self.job(name, mirror.files.get(name).copied(), &names)
             };
-            match id {
-                Err(error) => notes.push(Level::Error.note(format_args!("{name} was not synced: {error}"))),
-                Ok(mirror_id) => jobs.push(Job {
-                    name: name.clone(),
-                    local: self.folder.files.get(name),
-                    mirror: stat,
-                    row,
-                    tombstones: self.tombstones.of(name),
-                    mirror_id,
-                    twin: None,
-                    copies: Vec::new(),
-                    deleted_here: false,
-                    cut: self
-                        .context
-                        .options
-                        .confirm_cut
-                        .as_ref()
-                        .is_some_and(|it| self.context.names(it, self.project, name)),
-                    siblings: siblings.clone(),
-                }),
+            match job {
+                Ok(job) => jobs.push(job),
+                Err(error) => plan.leave_out(name, error)?,
             }
         }
-        self.match_identities(&mut jobs);
-        self.find_deletions(&mut jobs, notes);
-        Ok(jobs)
+        match_identities(self.folder, &mut jobs);
+        self.explain_missing(jobs, plan)
     }
 
+    fn job(&self, name: &str, mirror: Option<Stat>, siblings: &Arc<BTreeSet<String>>) -> Result<Job<'_>> {
+        let row = self.index.files.get(name);
+        let local = self.folder.files.get(name).cloned();
+        let restored_here = match &local {
+            Some(Place::Live(stat)) => self.new_restore(name, stat, row),
+            _ => None,
+        };
+        Ok(Job {
+            name: name.to_owned(),
+            local,
+            mirror,
+            row,
+            records: self.records.of(name),
+            mirror_id: self.mirror_id(name, mirror, row)?,
+            duplicate: None,
+            cloud_copies: Vec::new(),
+            restored_here,
+            deleted_here: false,
+            held_back: None,
+            cut_confirmed: self.context.refers_to(self.context.options.confirm_cut.as_deref(), self.project, name),
+            siblings: siblings.clone(),
+        })
+    }
+
+    /// The session id of the mirror's file, which is read only if it has changed since the last sync.
     fn mirror_id(&self, name: &str, stat: Option<Stat>, row: Option<&Row>) -> Result<Option<String>> {
-        let Some((dir, stat)) = self.external.as_ref().zip(stat) else { return Ok(None) };
+        let Some((dir, stat)) = self.mirror_dir.as_ref().zip(stat) else { return Ok(None) };
         match row.filter(|row| row.mirror == Some(Stamp::of(&stat))) {
             Some(row) => Ok(row.id.clone()),
-            None => Ok(Head::read(dir, name, &stat)?.map(|head| head.0)),
+            None => Ok(Head::read(dir, name, &stat)?.map(|head| head.id)),
         }
     }
 
-    /// Finds the session ids that have several names. Cloud copies are folded into their originals.
-    fn match_identities(&self, jobs: &mut Vec<Job<'_>>) {
-        let mut by_id: HashMap<&str, Vec<usize>> = HashMap::with_capacity(jobs.len());
-        // A name that is on its way out under a tombstone is no rival.
-        for (at, job) in jobs.iter().enumerate().filter(|(_, job)| job.mirror.is_some() || job.tombstones.is_empty()) {
-            let local = self.folder.head(&job.name).map(|head| &*head.0);
-            let external = job.mirror_id.as_deref().filter(|id| Some(*id) != local);
-            local.into_iter().chain(external).for_each(|id| by_id.entry(id).or_default().push(at));
+    /// The id of the restore that put the live file `name` in place, unless a sync has dealt with that already.
+    fn new_restore(&self, name: &str, live: &Stat, row: Option<&Row>) -> Option<Hash> {
+        let recorded = self.context.archive_record.as_ref()?.get_in(&self.folder.path, name)?;
+        let was_archived = row.is_some_and(|row| row.archived.is_some());
+        let restored = if recorded.state == State::Restored {
+            // A sync also writes this state, for a session that came back because another machine continued it.
+            let synced = row.and_then(|row| row.local);
+            !synced.is_some_and(|synced| synced.file_len() > recorded.size && live.len >= synced.file_len())
+        } else {
+            // Another program has put the archived copy back without writing the record.
+            was_archived && live.len == recorded.size
+        };
+        if !restored {
+            return None;
         }
-        let groups: Vec<_> = by_id.into_values().filter(|group| group.len() > 1).collect();
-        let mut folded = BTreeSet::new();
-        for mut group in groups {
-            group.sort_by_key(|&at| (jobs[at].name.len(), at));
-            let original = group[0];
-            group.retain(|&at| {
-                let only_in_mirror = jobs[at].local.is_none() && !jobs[at].has_baseline();
-                let copy = only_in_mirror && is_cloud_copy(&jobs[at].name, &jobs[original].name);
-                if copy {
-                    let name = jobs[at].name.clone();
-                    jobs[original].copies.push(name);
-                    folded.insert(at);
-                }
-                !copy
-            });
-            // A name that has been synced goes on. Only newcomers are in conflict, and a rename deletes nothing yet.
-            let newcomer = group.iter().copied().find(|&at| !jobs[at].has_baseline());
-            for &at in &group {
-                let other = match jobs[at].has_baseline() {
-                    true => newcomer.filter(|_| jobs[at].local.is_none()),
-                    false => group.iter().copied().find(|&other| other != at),
-                };
-                jobs[at].twin = other.map(|other| jobs[other].name.clone());
-            }
-        }
-        let mut places = 0..;
-        jobs.retain(|_| places.next().is_some_and(|at| !folded.contains(&at)));
-    }
-
-    /// Marks the sessions that the user deleted, and drops the jobs of those about which there is doubt.
-    fn find_deletions(&self, jobs: &mut Vec<Job<'_>>, notes: &mut Vec<Note>) {
-        let emptied = !jobs.iter().any(|job| job.is_live() && job.has_baseline());
-        let confirmed = !emptied || self.context.options.confirm_deletions;
-        let mut unconfirmed = 0;
-        jobs.retain_mut(|job| {
-            if job.local.is_some() || !(job.has_baseline() || job.was_archived()) {
-                return true;
-            }
-            if self.context.record.is_none() || job.twin.is_some() {
-                return false;
-            }
-            // Neither is a deletion: the record losing a session, or the user clearing away one side of a conflict.
-            let cleared = job.row.is_some_and(|row| row.conflict.is_some() && row.local.is_some());
-            let deleted = !job.was_archived() && !cleared;
-            job.deleted_here = deleted && confirmed;
-            unconfirmed += usize::from(deleted && !confirmed && job.mirror.is_some());
-            true
-        });
-        if unconfirmed > 0 {
-            notes.push(Level::Warning.note(format_args!(
-                "{} has lost all its synced sessions, so none is deleted and they come back from the mirror. To delete \
-                 them everywhere, remove them and run `pwarc sync --confirm-deletions`",
-                self.folder.path.display()
-            )));
-        }
+        let id = Hash::of(format!("{} {}", recorded.number, recorded.sha256).as_bytes());
+        (was_archived || row.is_none_or(|row| !row.restores.contains(&id))).then_some(id)
     }
 
     /// The outcome of `job`, if metadata shows that nothing has happened to it.
     pub(super) fn unchanged(&self, job: &Job<'_>) -> Option<Outcome> {
-        let (row, seen) = (job.row.filter(|row| !row.pending)?, job.seen());
+        let row = job.row.filter(|row| !row.pending)?;
+        let now = job.current_row();
         // Pi only appends, so a session that was archived at the length it was synced at has nothing new.
-        let archived_as_synced =
-            matches!((job.local, row.local), (Some(Place::Archived(now)), Some(then)) if now.size == then.len());
-        let same_here = (archived_as_synced && row.conflict.is_none())
-            || (&row.local, &row.archived) == (&seen.local, &seen.archived);
-        let same_there = row.mirror == seen.mirror && row.tombstones == seen.tombstones && job.copies.is_empty();
-        if !same_here || !same_there || job.cut {
+        let archived_as_synced = match (&job.local, row.local) {
+            (Some(Place::Archived(recorded)), Some(synced)) => {
+                recorded.size == synced.file_len() && row.conflict.is_none()
+            }
+            _ => false,
+        };
+        let same_here = archived_as_synced || (row.local == now.local && row.archived == now.archived);
+        let same_in_mirror = row.mirror == now.mirror
+            && row.tombstones == now.tombstones
+            && row.restores == job.records.restores
+            && job.cloud_copies.is_empty();
+        let user_acted = job.cut_confirmed || job.deleted_here || job.restored_here.is_some();
+        if !same_here || !same_in_mirror || user_acted {
             return None;
         }
-        let mut outcome = Outcome::new(job, Some(seen));
+        let mut outcome = Outcome::new(&job.name, Some(now));
         if let Some(id) = &row.conflict {
             outcome.report_conflict(id, &self.conflicts.record(id).ok()?);
         }
         Some(outcome)
     }
-}
-
-/// Whether `name` is `original` with something put before its ending, other than the `-1` of Pi's `/import`.
-fn is_cloud_copy(name: &str, original: &str) -> bool {
-    let added = original.strip_suffix(".jsonl").and_then(|stem| name.strip_prefix(stem)?.strip_suffix(".jsonl"));
-    let numbered = |added: &str| added.strip_prefix('-').is_some_and(|rest| rest.bytes().all(|b| b.is_ascii_digit()));
-    added.is_some_and(|added| added.starts_with([' ', '.', '-', '_']) && !numbered(added))
-}
-
-/// For each name that differs from another only in case, that other. Some file systems hold only one of the two.
-pub(crate) fn case_clashes<'n>(names: impl Iterator<Item = &'n String>) -> HashMap<&'n str, &'n str> {
-    let (mut seen, mut clashes) = (HashMap::new(), HashMap::new());
-    for name in names {
-        if let Some(other) = seen.insert(name.to_lowercase(), name).filter(|other| *other != name) {
-            clashes.extend([(&**name, &**other), (other, name)]);
-        }
-    }
-    clashes
 }

@@ -5,19 +5,34 @@ use std::io;
 use pwarc_core::ReadAt;
 use pwarc_core::fs::{Dir, Stat};
 
-use super::Shard;
-use super::folder::Place;
-use super::jobs::Job;
-use crate::disk::SESSION_LIMIT;
+use super::folder::{Folder, Place};
+use super::job::Job;
+use super::planner::Planner;
+use crate::disk::edits::Edits;
+use crate::disk::files::SESSION_LIMIT;
 use crate::disk::tombstones::Tombstone;
 use crate::error::Result;
 use crate::merge::Baseline;
+
+/// The most memory that a worker keeps for each side between two sessions.
+pub(super) const KEPT_BUFFER: usize = 16 << 20;
 
 /// Memory for the two sides, which one worker reuses.
 #[derive(Default)]
 pub(super) struct Buffers {
     local: Vec<u8>,
-    external: Vec<u8>,
+    mirror: Vec<u8>,
+}
+
+impl Buffers {
+    /// Frees the memory of a large session, which every worker would otherwise keep until the end.
+    pub fn release_if_large(&mut self) {
+        for buffer in [&mut self.local, &mut self.mirror] {
+            if buffer.capacity() > KEPT_BUFFER {
+                *buffer = Vec::new();
+            }
+        }
+    }
 }
 
 /// A file as it was read.
@@ -28,48 +43,64 @@ pub(super) struct Raw<'a> {
     pub stat: Option<Stat>,
 }
 
+#[derive(Default)]
 pub(super) struct Inputs<'a> {
     pub local: Option<Raw<'a>>,
-    pub external: Option<Raw<'a>>,
+    pub mirror: Option<Raw<'a>>,
     pub baseline: Option<Baseline>,
+    /// In the order of their names in the job.
     pub tombstones: Vec<Tombstone>,
-    /// The job's cloud copies.
-    pub copies: Vec<(Stat, Vec<u8>)>,
+    pub edits: Edits,
+    /// In the order of their names in the job.
+    pub cloud_copies: Vec<(Stat, Vec<u8>)>,
     /// For a local file without a header, the archived copy that it might continue.
-    pub archived: Option<Vec<u8>>,
-    /// Likewise, the deleted copies.
-    pub earlier: Vec<Vec<u8>>,
+    pub archived_copy: Option<Vec<u8>>,
+    /// For a local file without a header, the deleted copies that it might continue.
+    pub deleted_copies: Vec<Vec<u8>>,
 }
 
-impl Shard<'_> {
+impl Planner<'_> {
     pub(super) fn load<'b>(&self, job: &Job<'_>, buffers: &'b mut Buffers) -> Result<Inputs<'b>> {
-        let (syncer, path) = (self.context.syncer, self.folder.path.join(&job.name));
-        let baseline = job.row.and_then(|row| row.baseline.as_ref()).map(|name| self.state.baseline(&job.name, name));
-        let (baseline, tombstones) = (baseline.transpose()?, self.tombstones.read(job.tombstones)?);
-
-        let local = match (job.local, &self.folder.dir) {
-            (Some(Place::Live(_)), Some(dir)) => Some(read(dir, &job.name, &mut buffers.local)?),
-            (Some(Place::Archived(recorded)), _) => syncer.archived(&path, recorded)?.map(|bytes| {
-                buffers.local = bytes;
-                Raw { bytes: &buffers.local, stat: None }
-            }),
-            _ => None,
+        let syncer = self.context.syncer;
+        let path = self.folder.path.join(&job.name);
+        let baseline_name = job.row.and_then(|row| row.baseline.as_ref());
+        let mut inputs = Inputs {
+            baseline: baseline_name.map(|name| self.state.baseline(&job.name, name)).transpose()?,
+            tombstones: self.records.read_tombstones(job.records)?,
+            edits: self.records.read_edits(job.records)?,
+            ..Inputs::default()
         };
-        let (mut external, mut copies, mut archived, mut earlier) = (None, Vec::new(), None, Vec::new());
-        if let Some(dir) = &self.external {
-            external = job.mirror.map(|_| read(dir, &job.name, &mut buffers.external)).transpose()?;
-            for name in &job.copies {
+        match &job.local {
+            Some(Place::Live(_)) => {
+                let gone = || io::Error::new(io::ErrorKind::NotFound, "its folder was removed during the sync");
+                let dir = Folder::open(syncer, &self.folder.path)?.ok_or_else(gone)?;
+                inputs.local = Some(read(&dir, &job.name, &mut buffers.local)?);
+            }
+            Some(Place::Archived(recorded)) => {
+                if let Some(bytes) = syncer.archives.read(&path, recorded)? {
+                    buffers.local = bytes;
+                    inputs.local = Some(Raw { bytes: &buffers.local, stat: None });
+                }
+            }
+            None => {}
+        }
+        if let Some(dir) = &self.mirror_dir {
+            if job.mirror.is_some() {
+                inputs.mirror = Some(read(dir, &job.name, &mut buffers.mirror)?);
+            }
+            for name in &job.cloud_copies {
                 let mut bytes = Vec::new();
-                copies.extend(read(dir, name, &mut bytes)?.stat.map(|stat| (stat, bytes)));
+                let stat = read(dir, name, &mut bytes)?.stat;
+                inputs.cloud_copies.extend(stat.map(|stat| (stat, bytes)));
             }
         }
         if job.is_live() && self.folder.head(&job.name).is_none() {
-            if let Some(recorded) = self.context.record.as_ref().and_then(|record| record.get(&path)) {
-                archived = syncer.archived(&path, recorded)?;
+            if let Some(recorded) = self.context.recorded(&path) {
+                inputs.archived_copy = syncer.archives.read(&path, recorded)?;
             }
-            earlier.extend(self.state.removed_copies(&job.name)?.into_iter().map(|(_, bytes)| bytes));
+            inputs.deleted_copies = self.state.removed_copies(&job.name)?.into_iter().map(|(_, bytes)| bytes).collect();
         }
-        Ok(Inputs { local, external, baseline, tombstones, copies, archived, earlier })
+        Ok(inputs)
     }
 }
 
@@ -80,6 +111,7 @@ pub(super) fn read<'b>(dir: &Dir, name: &str, buffer: &'b mut Vec<u8>) -> io::Re
     let too_large = |error| io::Error::new(io::ErrorKind::FileTooLarge, format!("{}: {error}", file.path().display()));
     let len = SESSION_LIMIT.check_len(stat.len).map_err(too_large)?;
     if buffer.len() < len {
+        // Free the old buffer first, so that the two never take memory together.
         *buffer = Vec::new();
         *buffer = vec![0; len];
     }

@@ -1,42 +1,62 @@
-//! The result of planning one session, for the index and for the report.
+//! The results of planning, for the index and for the report. The writes themselves are in the transaction.
 
-use super::jobs::Job;
-use crate::disk::Stamp;
-use crate::disk::conflicts::Record;
+use archive_record::Recorded;
+use pwarc_core::fs::Stamp;
+
+use crate::disk::conflicts::{ConflictKind, ConflictRecord};
 use crate::disk::state::Row;
-use crate::{Action, Level, Note};
+use crate::error::{Error, Hint, Result};
+use crate::report::{Action, Level, Note};
+
+/// What becomes of one project.
+#[derive(Default)]
+pub(crate) struct Plan {
+    pub outcomes: Vec<Outcome>,
+    /// How many sessions have no outcome because nothing has happened to them.
+    pub unchanged: usize,
+    pub notes: Vec<Note>,
+    /// Whether the session that the user confirmed a cut of is in this project.
+    pub found_cut: bool,
+    /// The missing sessions that a store holds and the archive record does not list.
+    pub found_in_store: Vec<(String, Recorded)>,
+}
+
+impl Plan {
+    /// Notes that the session `file` is not synced because of `error`. Only a cancellation ends the work.
+    pub(super) fn leave_out(&mut self, file: &str, error: Error) -> Result<()> {
+        let error = error.unless_cancelled()?.context(format_args!("{file} was not synced"));
+        self.notes.push(Level::Error.note_of(&error));
+        Ok(())
+    }
+}
 
 /// What becomes of one session.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Outcome {
     pub file: String,
-    /// Its new row. The stamps of files that are only staged are filled in once they are in place.
+    /// Its new row in the index, or `None` if it leaves the index. The stamps of staged files are filled in later.
     pub row: Option<Row>,
     pub action: Option<Action>,
     pub notes: Vec<Note>,
     pub staged_local: Option<Stamp>,
     pub staged_mirror: Option<Stamp>,
-    /// Backups that will hold nothing deleted any more.
-    pub spent_backups: Vec<String>,
+    /// The backups whose deleted entries are all brought back, so that they can be removed.
+    pub used_backups: Vec<String>,
 }
 
 impl Outcome {
-    pub(super) fn new(job: &Job<'_>, row: Option<Row>) -> Self {
-        let (file, notes, spent_backups) = (job.name.clone(), Vec::new(), Vec::new());
-        Self { file, row, action: None, notes, staged_local: None, staged_mirror: None, spent_backups }
+    pub(super) fn new(file: &str, row: Option<Row>) -> Self {
+        Self { file: file.to_owned(), row, ..Self::default() }
     }
 
-    /// Whether the user or the index, which has `row`, needs to hear of it.
-    pub(super) fn is_news(&self, row: Option<&Row>) -> bool {
-        self.action.is_some() || self.row.as_ref() != row
-    }
-
-    pub fn is_written(&self) -> bool {
+    pub fn writes_a_file(&self) -> bool {
         self.staged_local.is_some() || self.staged_mirror.is_some()
     }
 
-    pub(super) fn report_conflict(&mut self, id: &str, record: &Record) {
+    pub(super) fn report_conflict(&mut self, id: &str, record: &ConflictRecord) {
+        let mut note = Level::Warning.note(format_args!("conflict {id} in {}: {}", record.file, record.reason));
+        note.hint = (record.kind == ConflictKind::Missing).then_some(Hint::DeleteOrBringBack);
+        self.notes.push(note);
         self.action = Some(Action::Conflict);
-        self.notes.push(Level::Warning.note(format_args!("conflict {id} in {}: {}", record.file, record.reason)));
     }
 }

@@ -1,166 +1,191 @@
 //! The two decisions that are the user's: resolving a conflict, and undoing a deletion.
 
 use std::collections::HashSet;
+use std::fmt::Display;
 
-use super::decide::{Decision, Missing, decide, entry_tombstone, file_tombstone};
-use super::jobs::Job;
-use super::load::Buffers;
+use super::decide::{Decision, LostEntries, decide};
+use super::job::Job;
+use super::load::{Buffers, Inputs};
+use super::outcome::Outcome;
+use super::planner::Planner;
 use super::sides::{Side, Sides};
 use super::stage::Stage;
-use super::{Outcome, Shard, Task};
+use super::unexplained::unexplained_change;
+use crate::config::SameIdConflict;
 use crate::disk::backups::ALTERED;
-use crate::disk::conflicts::{Record, SNAPSHOTS};
+use crate::disk::conflicts::{ConflictKind, ConflictRecord, Snapshot};
+use crate::disk::tombstones::{Tombstone, restore_mark};
 use crate::disk::transaction::Transaction;
-use crate::error::{Error, Result};
+use crate::error::{Error, Hint, Result};
 use crate::merge::{Baseline, Hash, Merge, Session};
-use crate::{Action, ConflictKind, Level};
+use crate::options::Resolution;
+use crate::report::{Action, Level};
 
-/// How to settle a conflict.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Resolution {
-    /// Take this machine's version. If that is a deletion, delete.
-    Local,
-    /// Take the mirror's version. If that is a deletion, delete.
-    External,
-    /// Merge the two with the baseline of that moment, under today's `sameIdConflict`.
-    Merge,
-}
+const SYNC_FIRST: &str = "sync, and resolve the record that this machine then has";
 
-impl Shard<'_> {
-    /// Stages `task` for the session of `job`.
-    pub(super) fn repair(&self, job: &Job<'_>, task: &Task, transaction: &Transaction<'_>) -> Result<Outcome> {
+impl Planner<'_> {
+    /// Stages the `resolution` of the conflict `record`.
+    pub(super) fn resolve(
+        &self,
+        job: &Job<'_>,
+        record: &ConflictRecord,
+        resolution: Resolution,
+        transaction: &Transaction<'_>,
+    ) -> Result<Outcome> {
         let mut buffers = Buffers::default();
         let inputs = self.load(job, &mut buffers)?;
         let sides = self.sides(job, &inputs);
-        let mut stage = Stage::new(self, job, &inputs, &sides, transaction);
-        let (mut spent_backups, mut notes) = (Vec::new(), Vec::new());
-        let backups;
-        let decision = if let Task::Resolve(record, resolution) = task {
-            let next = "sync, and resolve the record that this machine then has";
-            if stage.snapshot_digests()? != record.snapshots[..2] {
-                return Err(Error::refused(format_args!("{} is not as this conflict found it; {next}", job.name)));
+        let stage = Stage::new(self, job, &inputs, &sides, transaction);
+        if stage.snapshot_digests()? != record.snapshots[..2] {
+            return Err(Error::refused(format_args!("{} is not as this conflict found it; {SYNC_FIRST}", job.name)));
+        }
+        let recorded_here = job.row.and_then(|row| row.conflict.as_ref()) == Some(&record.id());
+        if !recorded_here {
+            // Only the machine that lost the entries has the baseline that says which they are.
+            if record.kind == ConflictKind::Missing && resolution == Resolution::Local {
+                let reason = "it is another machine's file that has lost entries; resolve the conflict there";
+                return Err(Error::refused(format_args!("{}: {reason}, or {SYNC_FIRST}", job.name)));
             }
-            if job.row.and_then(|row| row.conflict.as_ref()) != Some(&record.id()) {
-                // Only the baseline of the machine that lost the entries says which they are.
-                if (record.kind, *resolution) == (ConflictKind::Missing, Resolution::Local) {
-                    let why = "it is another machine's file that has lost entries; resolve the conflict there";
-                    return Err(Error::refused(format_args!("{}: {why}, or {next}", job.name)));
-                }
-                stage.retire_conflict(&record.id())?;
-            }
-            if record.kind == ConflictKind::Missing {
-                // An answer to one question, and no new start: earlier deletions stay in force.
-                let missing = if *resolution == Resolution::Local { Missing::Deleted } else { Missing::Wanted };
-                return match decide(&self.context.syncer.config, job, &inputs, &sides, missing) {
-                    Decision::Conflict(_, why) => Err(Error::refused(format_args!("{}: {why}", job.name))),
-                    decision => not_deferred(stage.run_ordinary(decision)?),
-                };
-            }
-            self.resolved(record, *resolution, &sides)?
-        } else {
-            backups = self.state.removed_copies(&job.name)?;
-            let mut session = live(&sides)?;
-            for (path, bytes) in &backups {
-                match self.with_backup(session.as_ref(), bytes) {
-                    Ok(fuller) => {
-                        session = Some(fuller);
-                        spent_backups.push(path.clone());
-                    }
-                    Err(error) => notes.push(format!("{} was not used: {error}", self.state.path.join(path).display())),
-                }
-            }
-            let session = session.filter(|_| !spent_backups.is_empty());
-            let session = session.ok_or_else(|| Error::refused(notes.join("; ")))?;
-            // A spent backup may hold the only copy of a torn line, or of an entry as it was before an edit.
-            for (_, bytes) in backups.iter().filter(|(path, _)| spent_backups.contains(path)) {
-                if !Session::parse(bytes).is_ok_and(|old| old.skipped_lines().is_empty() && !old.losses_in(&session).1)
-                {
-                    transaction.keep(&format!("{ALTERED}/{}/{}", job.name, Hash::of(bytes)), bytes)?;
-                }
-            }
-            Decision::Keep(session, None)
-        };
-        let (Decision::Keep(_, tombstone) | Decision::Delete(tombstone)) = &decision else {
-            return Err(Error::refused("there is nothing to do"));
-        };
-        stage.clear_tombstones(tombstone.as_ref())?;
-        let mut outcome = not_deferred(stage.run(decision)?)?;
-        outcome.notes.extend(notes.into_iter().map(|text| Level::Warning.note(text)));
-        let action = outcome.action.map(|action| if spent_backups.is_empty() { action } else { Action::Restore });
-        Ok(Outcome { action, spent_backups, ..outcome })
+            stage.remove_conflict(&record.id())?;
+        }
+        if record.kind != ConflictKind::Missing {
+            return done_now(stage.apply_chosen(self.resolved(job, record, resolution, &inputs, &sides)?)?);
+        }
+        // This is an ordinary sync in which one question has been answered, so earlier deletions stay in force.
+        let lost = if resolution == Resolution::Local { LostEntries::Deleted } else { LostEntries::Wanted };
+        match decide(&self.context.syncer.config, job, &inputs, &sides, lost) {
+            Decision::Conflict(_, reason) => Err(Error::refused(format_args!("{}: {reason}", job.name))),
+            decision => done_now(stage.apply_synced(decision)?),
+        }
     }
 
-    /// The decision that `resolution` stands for. The live `sides` are known to equal the record's snapshots.
-    fn resolved<'a>(&self, record: &Record, resolution: Resolution, sides: &Sides<'a>) -> Result<Decision<'a>> {
-        let archived = |which: usize| {
-            let (side, name) = ([&sides.local, &sides.external][which], SNAPSHOTS[which]);
-            self.conflicts.snapshot(record, which)?;
-            match side {
-                Side::Valid { session, .. } => Ok(session),
-                Side::Invalid { reason, .. } => {
-                    Err(Error::refused(format_args!("the {name} version is invalid: {reason}")))
+    /// The decision that `resolution` stands for. The `sides` are known to equal the record's snapshots.
+    fn resolved<'a>(
+        &self,
+        job: &Job<'_>,
+        record: &ConflictRecord,
+        resolution: Resolution,
+        inputs: &Inputs<'_>,
+        sides: &Sides<'a>,
+    ) -> Result<Decision<'a>> {
+        let (chosen, other, snapshot) = match resolution {
+            Resolution::Local => (&sides.local, &sides.mirror, Snapshot::Local),
+            Resolution::Mirror => (&sides.mirror, &sides.local, Snapshot::Mirror),
+            Resolution::Merge => return self.merged(record, inputs, sides),
+        };
+        if let (Side::Absent, Side::Valid { session, .. }) = (chosen, other)
+            && record.kind == ConflictKind::Deletion
+        {
+            let restores = job.restores();
+            let marks = session.marks().chain(restores.iter().map(restore_mark));
+            return Ok(Decision::Delete(Some(Tombstone::of_file(session.id(), marks, HashSet::new()))));
+        }
+        Ok(Decision::keep(self.version(record, chosen, snapshot)?.clone()))
+    }
+
+    /// The merge of both sides, from the baseline that the conflict recorded.
+    fn merged<'a>(&self, record: &ConflictRecord, inputs: &Inputs<'_>, sides: &Sides<'a>) -> Result<Decision<'a>> {
+        let config = &self.context.syncer.config;
+        let ambiguous = |reason: &dyn Display| {
+            Error::refused(format_args!("the merge is ambiguous: {reason}")).with_hint(Hint::ChooseSide)
+        };
+        let local = self.version(record, &sides.local, Snapshot::Local)?;
+        let mirror = self.version(record, &sides.mirror, Snapshot::Mirror)?;
+        let baseline = self.conflicts.snapshot(record, Snapshot::Baseline)?.and_then(|it| Baseline::from_bytes(&it));
+        let baseline = baseline.ok_or_else(|| ambiguous(&"this conflict has no baseline to merge from"))?;
+
+        let removed = baseline.gaps(local, Some(mirror)).removed;
+        let session = Merge::new()
+            .with_baseline(&baseline)
+            .with_same_id(config.same_id_conflict)
+            .without(&removed, config.deletion_conflict)
+            .run(local, mirror)
+            .map_err(|ambiguity| ambiguous(&ambiguity).with_source(ambiguity))?;
+        if config.same_id_conflict == SameIdConflict::Conflict
+            && let Some(reason) = unexplained_change(Some(&baseline), &inputs.edits, sides, &session)
+        {
+            return Err(ambiguous(&reason));
+        }
+        Ok(Decision::Keep { session, cut: Tombstone::of_entries(local.id(), removed), revived: false })
+    }
+
+    /// The session on `side`, provided that the conflict's snapshot of it is intact.
+    fn version<'s, 'a>(&self, record: &ConflictRecord, side: &'s Side<'a>, which: Snapshot) -> Result<&'s Session<'a>> {
+        self.conflicts.snapshot(record, which)?;
+        let name = if which == Snapshot::Local { "local" } else { "mirror" };
+        match side {
+            Side::Valid { session, .. } => Ok(session),
+            Side::Invalid { reason, .. } => {
+                Err(Error::refused(format_args!("the {name} version is invalid: {reason}")))
+            }
+            Side::Absent => Err(Error::refused(format_args!("this conflict has no {name} version"))),
+        }
+    }
+
+    /// Stages the session of `job` with all the deleted entries that this machine's backups have.
+    pub(super) fn undelete(&self, job: &Job<'_>, transaction: &Transaction<'_>) -> Result<Outcome> {
+        let mut buffers = Buffers::default();
+        let inputs = self.load(job, &mut buffers)?;
+        let sides = self.sides(job, &inputs);
+        let backups = self.state.removed_copies(&job.name)?;
+
+        let mut session = union_of(&sides)?;
+        let mut used = Vec::new();
+        let mut problems = Vec::new();
+        for (path, bytes) in &backups {
+            match self.merge_backup(session.as_ref(), bytes) {
+                Ok(fuller) => {
+                    session = Some(fuller);
+                    used.push((path, bytes));
                 }
-                Side::Absent => Err(Error::refused(format_args!("this conflict has no {name} version"))),
-            }
-        };
-        let deletion = |session: &Session<'_>| {
-            let marks = [&sides.local, &sides.external].into_iter().filter_map(Side::session).flat_map(Session::marks);
-            Decision::Delete(Some(file_tombstone(session.id(), marks, HashSet::new())))
-        };
-        match (resolution, &sides.local, &sides.external) {
-            (Resolution::Local, Side::Absent, Side::Valid { session, .. })
-            | (Resolution::External, Side::Valid { session, .. }, Side::Absent)
-                if record.kind == ConflictKind::Deletion =>
-            {
-                Ok(deletion(session))
-            }
-            (Resolution::Local, ..) => Ok(Decision::Keep(archived(0)?.clone(), None)),
-            (Resolution::External, ..) => Ok(Decision::Keep(archived(1)?.clone(), None)),
-            (Resolution::Merge, ..) => {
-                let (local, external) = (archived(0)?, archived(1)?);
-                let choose = "choose --local or --external";
-                let baseline = self.conflicts.snapshot(record, 2)?.and_then(|bytes| Baseline::from_bytes(&bytes));
-                let baseline = baseline.ok_or_else(|| {
-                    Error::refused(format_args!("this conflict has no baseline to merge from; {choose}"))
-                })?;
-                let (config, marks) = (&self.context.syncer.config, baseline.gaps(local, Some(external)).removed);
-                let merge = Merge::new().with_baseline(&baseline).with_same_id(config.same_id_conflict);
-                let merged = (merge.without(&marks, config.deletion_conflict).run(local, external))
-                    .map_err(|why| Error::refused(format_args!("the merge is ambiguous: {why}; {choose}")))?;
-                Ok(Decision::Keep(merged, entry_tombstone(local.id(), marks)))
+                Err(error) => problems.push(format!("{} was not used: {error}", self.state.path.join(path).display())),
             }
         }
+        let session = session.filter(|_| !used.is_empty()).ok_or_else(|| Error::refused(problems.join("; ")))?;
+        for (_, bytes) in &used {
+            // A used backup is removed, but it may hold the only copy of a torn line, or of a line before its edit.
+            let is_contained =
+                |old: Session<'_>| old.skipped_lines().is_empty() && old.compare(&session).changed.is_empty();
+            if !Session::parse(bytes).is_ok_and(is_contained) {
+                transaction.keep(&format!("{ALTERED}/{}/{}", job.name, Hash::of(bytes)), bytes)?;
+            }
+        }
+
+        let stage = Stage::new(self, job, &inputs, &sides, transaction);
+        let mut outcome = done_now(stage.apply_chosen(Decision::keep(session))?)?;
+        outcome.notes.extend(problems.into_iter().map(|text| Level::Warning.note(text)));
+        outcome.action = outcome.action.and(Some(Action::Restore));
+        outcome.used_backups = used.into_iter().map(|(path, _)| path.clone()).collect();
+        Ok(outcome)
     }
 
     /// `session` with the entries that only `backup` has.
-    fn with_backup<'a>(&self, session: Option<&Session<'a>>, backup: &'a [u8]) -> Result<Session<'a>> {
-        match (self.external_side(backup), session) {
-            (Side::Valid { session: backup, .. }, None) => Ok(backup),
-            // As the baseline, the backup loses wherever an entry has been edited since.
-            (Side::Valid { session: backup, .. }, Some(session)) => {
-                Merge::new().with_baseline(&Baseline::of(&backup)).run(&backup, session).map_err(Error::refused)
-            }
-            _ => Err(Error::refused("it is not a whole session")),
-        }
+    fn merge_backup<'a>(&self, session: Option<&Session<'a>>, backup: &'a [u8]) -> Result<Session<'a>> {
+        let Side::Valid { session: backup, .. } = self.mirror_side(backup) else {
+            return Err(Error::refused("it is not a whole session"));
+        };
+        let Some(session) = session else { return Ok(backup) };
+        // With the backup as the baseline, an entry that has been edited since keeps its edit.
+        Merge::new().with_baseline(&Baseline::of(&backup)).run(&backup, session).map_err(Error::refused)
     }
 }
 
-/// A sync may put work off, but what the user asks for is done now or refused.
-fn not_deferred(outcome: Outcome) -> Result<Outcome> {
+/// Turns a deferral into an error. A sync may put work off, but what the user asks for is done now or refused.
+fn done_now(outcome: Outcome) -> Result<Outcome> {
     match (outcome.action, outcome.notes.last()) {
-        (Some(Action::Defer), Some(note)) => Err(Error::refused(format_args!("{}; close it and try again", note.text))),
+        (Some(Action::Defer), Some(note)) => Err(Error::refused(&note.text)),
         _ => Ok(outcome),
     }
 }
 
 /// All that the two sides hold now.
-fn live<'a>(sides: &Sides<'a>) -> Result<Option<Session<'a>>> {
-    let first = |why: &dyn std::fmt::Display| Error::refused(format_args!("{why}; sync and resolve that first"));
-    match (&sides.local, &sides.external) {
-        (Side::Invalid { reason, .. }, _) | (_, Side::Invalid { reason, .. }) => Err(first(reason)),
-        (Side::Valid { session: local, .. }, Side::Valid { session: external, .. }) => {
-            Merge::new().run(local, external).map(Some).map_err(|why| first(&why))
+fn union_of<'a>(sides: &Sides<'a>) -> Result<Option<Session<'a>>> {
+    let refuse = |reason: &dyn Display| Error::refused(format_args!("{reason}; sync and resolve that first"));
+    match (&sides.local, &sides.mirror) {
+        (Side::Invalid { reason, .. }, _) | (_, Side::Invalid { reason, .. }) => Err(refuse(reason)),
+        (Side::Valid { session: local, .. }, Side::Valid { session: mirror, .. }) => {
+            Merge::new().run(local, mirror).map(Some).map_err(|ambiguity| refuse(&ambiguity))
         }
-        (local, external) => Ok(local.session().or(external.session()).cloned()),
+        _ => Ok(sides.sessions().next().cloned()),
     }
 }

@@ -1,158 +1,170 @@
-//! One run: the locks that it holds, and the checkpoint that ends it.
+//! One run: the locks that it holds, its projects, and the Git commit that ends it.
 
 mod all;
+mod bookkeeping;
 mod project;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
 
 use agent_session::places::Layout;
 use archive_record::{ArchiveRecord, LocalLock};
-use pwarc_core::fs::{Dir, optional};
+use pwarc_core::fs::optional;
 
 use crate::disk::journal::JOURNAL;
-use crate::disk::locks::{self, Held, LockName};
-use crate::error::{Error, ErrorKind, Result};
-use crate::git::{Changes, Claim, Repository};
-use crate::plan::{Context, Folder, Task, case_clashes};
-use crate::{Level, Options, Report, Syncer};
-
-/// How long to wait for an archiver, or for the sync of another Pi that quit at the same moment.
-const PATIENCE: Duration = Duration::from_secs(5);
+use crate::disk::locks::{self, HeldLock, LockName};
+use crate::error::{Error, ErrorKind, Hint, Result};
+use crate::git::{Changes, OwnChanges, Repository};
+use crate::options::Options;
+use crate::plan::{Context, Folder, Subject, Task, case_clashes};
+use crate::report::{Level, Report};
+use crate::syncer::Syncer;
 
 pub(crate) struct Run<'a> {
     context: Context<'a>,
     report: Report,
-    /// The repository and its state before the run, or why this run cannot commit. `None` without Git.
-    git: Option<Result<(Repository, Changes)>>,
-    claim: Claim,
-    /// The state folders whose journals end with the checkpoint.
-    journals: Vec<Dir>,
-    /// The projects that both sides know, which differ from another only in case.
+    git: Git,
+    own_changes: OwnChanges,
+    /// The projects that have a journal, which is removed after the Git commit.
+    with_journal: Vec<String>,
+    /// For each project whose name differs from another's only in case, that other name.
     clashes: BTreeMap<String, String>,
     found_cut: bool,
-    _held: Vec<Held>,
+    _mirror_locks: Vec<HeldLock>,
     /// `None` in a dry run.
-    local_lock: Option<LocalLock>,
+    machine_lock: Option<LocalLock>,
+}
+
+/// Whether a run can end with a Git commit.
+enum Git {
+    NotInUse,
+    Ready { repository: Repository, before: Changes },
+    Unavailable(Error),
 }
 
 impl<'a> Run<'a> {
     /// Does `task` for the current project.
     pub fn one(syncer: &'a Syncer, options: &'a Options, task: &Task) -> Result<Report> {
+        syncer.check_not_excluded()?;
         let project = syncer.project()?;
         let mut run = Self::start(syncer, options, false)?;
-        let mut folder = Folder::scan(&run.context, &project.folder)?;
-        run.report.notes.append(&mut folder.notes);
+        let folder = run.scan(&project.folder)?;
         run.find_clashes([&project.name])?;
-        run.project((&project, &folder, syncer.sessions.layout() == Layout::PerProject), task)?;
+        let takes_strays = syncer.sessions.layout() == Layout::PerProject;
+        run.project(Subject { project: &project, folder: &folder, takes_strays }, task)?;
         run.finish(vec![folder], task)
     }
 
-    /// Commits the managed files of all projects as they are.
-    pub fn checkpoint(syncer: &Syncer) -> Result<Option<String>> {
-        if !syncer.config.require_git {
-            return Err(Error::new(ErrorKind::Config, "there are no checkpoints while requireGit is false"));
-        }
-        let (mirror, _local) = (syncer.mirror()?, lock_machine(syncer)?);
-        let repository = Repository::open(&mirror)?;
-        let _git = locks::take(&mirror, &LockName::Git.folder(""), &syncer.environment.host())?;
-        let mut projects: BTreeSet<_> = mirror.shards()?.into_iter().collect();
-        projects
-            .extend(mirror.projects()?.into_iter().map(|(name, _)| name).filter(|it| syncer.names.decode(it).is_ok()));
-        projects.iter().try_for_each(|project| syncer.check_finished(project))?;
-        mirror.furnish(None, true)?;
-        repository.commit(&repository.changes(true)?, &projects, "Checkpoint sessions")
-    }
-
-    fn start(syncer: &'a Syncer, options: &'a Options, all: bool) -> Result<Self> {
-        let (environment, control, writes) = (&syncer.environment, &syncer.control, !options.dry_run);
+    /// Takes the locks, and reads what all projects share.
+    fn start(syncer: &'a Syncer, options: &'a Options, all_projects: bool) -> Result<Self> {
+        let writes = !options.dry_run;
         let mirror = syncer.mirror()?;
         let repository = syncer.config.require_git.then(|| Repository::open(&mirror)).transpose()?;
-        let local_lock = writes.then(|| lock_machine(syncer)).transpose()?;
-        let take =
-            |lock: LockName| writes.then(|| locks::take(&mirror, &lock.folder(""), &environment.host())).transpose();
-        let mut held = Vec::from_iter(if all { take(LockName::Global)? } else { None });
-        let mut git = None;
-        if let Some(repository) = repository {
-            let locked = take(LockName::Git).map(|lock| held.extend(lock));
-            let before = repository.changes(writes && locked.is_ok())?;
-            git = Some(match locked {
-                Err(error) if error.kind() != ErrorKind::Locked => return Err(error),
-                locked => locked.map(|()| (repository, before)),
-            });
+        let machine_lock = writes.then(|| syncer.lock_machine()).transpose()?;
+        let mut mirror_locks = Vec::new();
+        let mut lock = |name: LockName| -> Result<()> {
+            if writes {
+                mirror_locks.push(locks::take(&mirror, &name.folder(""), &syncer.environment.host())?);
+            }
+            Ok(())
+        };
+        if all_projects {
+            lock(LockName::Global)?;
         }
+        let git = match repository {
+            None => Git::NotInUse,
+            Some(repository) => match lock(LockName::Git) {
+                Ok(()) => Git::Ready { before: repository.changes(writes)?, repository },
+                Err(error) if error.kind() == ErrorKind::Locked => {
+                    // The files are still synced, but not while Git has unmerged ones, which this reports.
+                    repository.changes(false)?;
+                    Git::Unavailable(error)
+                }
+                Err(error) => return Err(error),
+            },
+        };
 
-        let mut report = Report::default();
-        report.notes.extend(syncer.config.warnings.iter().map(|warning| Level::Warning.note(warning)));
-        let record = ArchiveRecord::read(environment, control)
-            .map_err(|error| report.notes.push(Level::Error.note(format_args!("nothing is deleted for now: {error}"))));
-        let context = Context { syncer, options, mirror, record: record.ok(), open: Default::default() };
-        let (claim, journals, clashes) = Default::default();
-        Ok(Self { context, report, git, claim, journals, clashes, found_cut: false, _held: held, local_lock })
+        let mut report = Report { notes: syncer.config.warnings.clone(), ..Report::default() };
+        let archive_record = ArchiveRecord::read(&syncer.environment, &syncer.control);
+        if let Err(error) = &archive_record {
+            report.notes.push(Level::Error.note(format_args!("nothing is deleted for now: {error}")));
+        }
+        Ok(Self {
+            context: Context::new(syncer, options, mirror, archive_record.ok()),
+            report,
+            git,
+            own_changes: OwnChanges::default(),
+            with_journal: Vec::new(),
+            clashes: BTreeMap::new(),
+            found_cut: false,
+            _mirror_locks: mirror_locks,
+            machine_lock,
+        })
     }
 
-    fn find_clashes<'n>(&mut self, local: impl IntoIterator<Item = &'n String>) -> Result<()> {
-        let mirrored = self.context.mirror.projects()?.into_iter().map(|(name, _)| name);
-        let names: BTreeSet<_> = mirrored.chain(local.into_iter().cloned()).collect();
+    fn uses_git(&self) -> bool {
+        !matches!(self.git, Git::NotInUse)
+    }
+
+    fn scan(&mut self, path: &std::path::Path) -> Result<Folder> {
+        let Context { syncer, options, archive_record, .. } = &self.context;
+        let mut folder = Folder::scan(syncer, archive_record.as_ref(), path, options.dry_run)?;
+        self.report.notes.append(&mut folder.notes);
+        Ok(folder)
+    }
+
+    fn find_clashes<'n>(&mut self, local_projects: impl IntoIterator<Item = &'n String>) -> Result<()> {
+        let mut names = BTreeSet::from_iter(self.context.mirror.projects()?);
+        names.extend(local_projects.into_iter().cloned());
         self.clashes = case_clashes(names.iter()).into_iter().map(|(one, other)| (one.into(), other.into())).collect();
         Ok(())
     }
 
     fn finish(mut self, folders: Vec<Folder>, task: &Task) -> Result<Report> {
-        if let Some(file) = self.context.options.confirm_cut.as_ref().filter(|_| !self.found_cut) {
+        let Context { syncer, options, .. } = self.context;
+        if let Some(file) = options.confirm_cut.as_ref().filter(|_| !self.found_cut) {
             self.report.notes.push(Level::Error.note(format_args!("there is no session {} to cut", file.display())));
         }
-        if self.context.options.dry_run {
+        if options.dry_run {
             return Ok(self.report);
         }
-        if self.claim.projects.is_empty() {
-            self.context.mirror.furnish(None, self.git.is_some())?;
+        if self.own_changes.projects.is_empty() {
+            self.context.mirror.add_fixed_files(None, self.uses_git())?;
         }
-        folders.into_iter().for_each(|folder| folder.remember(self.context.syncer));
-        let verb = match task {
-            Task::Sync => "Sync sessions",
-            Task::Resolve(..) => "Resolve a conflict",
-            Task::Undelete(_) => "Undelete a session",
-        };
-        let projects = &self.claim.projects;
-        let message = match projects.first().filter(|_| projects.len() == 1) {
-            Some(project) => format!("{verb} of {project}"),
-            None => format!("{verb} of {} projects", projects.len()),
-        };
-        let committed = match self.git.take() {
-            Some(Ok((repository, before))) => repository.checkpoint(&before, &self.claim, &message),
-            Some(Err(reason)) if !self.claim.written.is_empty() => Err(reason),
-            _ => Ok(None),
-        };
-        match committed {
+        for folder in folders {
+            folder.save_cache(syncer);
+        }
+        match self.commit(task) {
             Ok(commit) => self.report.commit = commit,
-            Err(reason) => self.report.notes.push(Level::Warning.note(format_args!(
-                "no checkpoint was made: {reason}. Look at `git status` in the mirror, then run `pwarc sync checkpoint`"
-            ))),
+            Err(reason) => {
+                let note = Level::Warning.note(format_args!("the files are synced, but not committed: {reason}"));
+                self.report.notes.push(note.with_hint(Hint::Commit));
+            }
         }
-        for state in &self.journals {
-            if let Err(error) = optional(state.remove_file(JOURNAL)) {
-                self.report.notes.push(Level::Warning.note(format_args!("{error}; the next sync removes it")));
+        for project in &self.with_journal {
+            let remove = || -> Result<_> { Ok(optional(syncer.state_of(project)?.create()?.remove_file(JOURNAL))?) };
+            if let Err(error) = remove() {
+                self.report.notes.push(Level::Warning.note(format_args!("{error}; the next sync removes the journal")));
             }
         }
         Ok(self.report)
     }
-}
 
-/// Takes the lock that every sync and archiver on this machine shares.
-pub(crate) fn lock_machine(syncer: &Syncer) -> Result<LocalLock> {
-    let start = Instant::now();
-    loop {
-        if let Some(lock) = LocalLock::try_acquire(&syncer.environment, &syncer.control)? {
-            return Ok(lock);
+    /// Commits what this run changed in the mirror, and gives the commit if there was anything.
+    fn commit(&mut self, task: &Task) -> Result<Option<String>> {
+        let verb = match task {
+            Task::Sync => "Sync sessions",
+            Task::Resolve(..) => "Resolve a conflict",
+            Task::Undelete(_) => "Undelete sessions",
+        };
+        let projects = &self.own_changes.projects;
+        let message = match projects.first().filter(|_| projects.len() == 1) {
+            Some(project) => format!("{verb} of {project}"),
+            None => format!("{verb} of {} projects", projects.len()),
+        };
+        match std::mem::replace(&mut self.git, Git::NotInUse) {
+            Git::Ready { repository, before } => repository.commit_own(&before, &self.own_changes, &message),
+            Git::Unavailable(reason) if !self.own_changes.written.is_empty() => Err(reason),
+            _ => Ok(None),
         }
-        if start.elapsed() > PATIENCE {
-            let folder = syncer.environment.local_state_dir();
-            let holder = "another sync or an archiver";
-            let message = format!("{holder} holds the lock in {}; try again when that has ended", folder.display());
-            return Err(Error::new(ErrorKind::Locked, message));
-        }
-        syncer.control.check()?;
-        std::thread::sleep(Duration::from_millis(10));
     }
 }

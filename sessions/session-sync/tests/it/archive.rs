@@ -13,12 +13,15 @@ use crate::world::*;
 pub fn an_archived_session_stays_away_until_someone_goes_on_with_it() {
     let (_root, a, b) = synced("a");
     a.archive(FILE);
-    // Nothing is new in it, so the store is not even read.
+    // The archived copy has nothing new, so the sync must not need the store.
     fs::rename(a.store(), a.store().with_extension("away")).unwrap();
-    assert_eq!((actions(&a.sync()), a.ids(), a.tombstones()), (vec![], ["-", "a"].map(String::from), (0, 0)));
+    assert_eq!(actions(&a.sync()), []);
+    assert_eq!(a.ids(), ["-", "a"]);
+    assert_eq!(a.tombstones(), (0, 0));
     b.append(FILE, &turns("b<a"));
     b.sync();
-    assert_eq!((actions(&a.sync()), a.ids()), (vec![Download], ["a b"; 2].map(String::from)));
+    assert_eq!(actions(&a.sync()), [Download]);
+    assert_eq!(a.ids(), ["a b"; 2]);
 }
 
 #[test]
@@ -56,7 +59,8 @@ fn a_restored_older_copy_is_brought_forward() {
     write(&a.path(FILE), &archived);
     a.record(FILE, State::Restored, &archived).unwrap();
     a.sync();
-    assert_eq!((a.ids(), a.tombstones()), (["a b x"; 2].map(String::from), (0, 0)));
+    assert_eq!(a.ids(), ["a b x"; 2]);
+    assert_eq!(a.tombstones(), (0, 0));
 }
 
 #[test]
@@ -66,7 +70,10 @@ fn deleting_an_archived_session_affects_this_machine_only() {
     a.archive(FILE);
     a.record(FILE, State::Deleted, &bytes).unwrap();
     write(&a.mirrored(FILE), portable(session("a")));
-    assert_eq!((actions(&a.sync()), actions(&b.sync()), a.has(FILE), b.has(FILE)), (vec![], vec![], false, true));
+    assert_eq!(actions(&a.sync()), []);
+    assert_eq!(actions(&b.sync()), []);
+    assert!(!a.has(FILE));
+    assert!(b.has(FILE));
 }
 
 /// `a` archives [`FILE`], and `b` goes on with it.
@@ -85,7 +92,8 @@ fn a_session_that_came_back_is_deleted_like_any_other() {
         a.record(FILE, state, &archived).unwrap();
         assert_eq!(actions(&a.sync()), [Download]);
         a.remove(FILE);
-        assert_eq!((actions(&a.sync()), actions(&b.sync())), (vec![Delete], vec![Delete]));
+        assert_eq!(actions(&a.sync()), [Delete]);
+        assert_eq!(actions(&b.sync()), [Delete]);
         assert_eq!([a.ids(), b.ids()], [["-"; 2]; 2]);
         assert!(pwarc_testkit::read_tree(&a.store()).into_values().eq([archived]));
     }
@@ -97,13 +105,17 @@ fn a_session_that_came_back_can_be_archived_again() {
     coming_back(&a, &b);
     a.sync();
     a.archive(FILE);
-    // Neither a sync that passes it over nor the one after takes its old row for a live file.
+    // A folder in place of the mirror's file makes one sync skip the session, so its row still describes a live file.
+    // That must not make this sync or the next take the archiving for a deletion.
     fs::remove_file(a.mirrored(FILE)).unwrap();
     fs::create_dir(a.mirrored(FILE)).unwrap();
     assert_eq!(a.try_sync().unwrap().level(), Level::Error);
     fs::remove_dir(a.mirrored(FILE)).unwrap();
-    assert_eq!((actions(&a.sync()), actions(&b.sync())), (vec![Upload], vec![]));
-    assert_eq!((a.has(FILE), b.ids(), a.tombstones()), (false, ["a x"; 2].map(String::from), (0, 0)));
+    assert_eq!(actions(&a.sync()), [Upload]);
+    assert_eq!(actions(&b.sync()), []);
+    assert!(!a.has(FILE));
+    assert_eq!(b.ids(), ["a x"; 2]);
+    assert_eq!(a.tombstones(), (0, 0));
 }
 
 #[test]
@@ -118,7 +130,7 @@ fn a_file_that_a_killed_archiver_left_in_place_is_deleted_like_any_other_once_it
 
 #[test]
 fn a_copy_in_a_second_sessions_root_does_not_turn_archiving_into_deleting() {
-    // The second root's header may be longer, as the path of a fork's parent makes it.
+    // The header in the second root may be longer, for example through the path of a fork's parent.
     for padding in ["", "    "] {
         let (_root, a, b) = synced("a");
         let root = a.environment.home().join("second");
@@ -131,7 +143,8 @@ fn a_copy_in_a_second_sessions_root_does_not_turn_archiving_into_deleting() {
         a.sync();
         a.archive(FILE);
         assert_eq!(second.sync(&Options::new()).unwrap().unchanged, 2);
-        assert_eq!((actions(&a.sync()), a.tombstones()), (vec![], (0, 0)));
+        assert_eq!(actions(&a.sync()), []);
+        assert_eq!(a.tombstones(), (0, 0));
         b.sync();
         assert_eq!(b.ids(), ["a"; 2]);
     }
@@ -143,7 +156,9 @@ fn a_tombstone_leaves_the_archive_alone_and_is_not_undone_from_it() {
     a.archive(FILE);
     b.remove(FILE);
     b.sync();
-    assert_eq!((actions(&a.sync()), actions(&a.sync()), a.ids()), (vec![], vec![], ["-"; 2].map(String::from)));
+    assert_eq!(actions(&a.sync()), []);
+    assert_eq!(actions(&a.sync()), []);
+    assert_eq!(a.ids(), ["-"; 2]);
 }
 
 #[test]
@@ -162,7 +177,8 @@ fn a_record_that_is_unreadable_or_lost_deletes_nothing() {
 
     let before = a.files();
     let report = a.try_sync().unwrap();
-    assert_eq!((report.level(), a.files()), (Level::Error, before));
+    assert_eq!(report.level(), Level::Error);
+    assert_eq!(a.files(), before);
     assert_notes(&report, "nothing is deleted");
     record.iter().for_each(|path| fs::remove_file(path).unwrap());
     a.sync();

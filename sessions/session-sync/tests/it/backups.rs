@@ -14,8 +14,8 @@ fn kinds(machine: &Machine) -> Vec<String> {
     read_tree(&machine.state("backups")).into_keys().map(|path| path.split('/').next().unwrap().into()).collect()
 }
 
-/// Makes all that `machine` keeps of the project `days` older.
-fn wait(machine: &Machine, days: u64) {
+/// Makes every file of the project's state on `machine` older by `days`.
+fn age(machine: &Machine, days: u64) {
     for path in read_tree(&machine.state("")).into_keys() {
         let file = fs::File::options().write(true).open(machine.state(&path)).unwrap();
         let then: SystemTime = file.metadata().unwrap().modified().unwrap();
@@ -23,7 +23,7 @@ fn wait(machine: &Machine, days: u64) {
     }
 }
 
-/// How many were removed, and how many kept.
+/// Prunes, and gives how many backups were removed and how many were kept.
 fn prune(machine: &Machine, which: Prune) -> (usize, usize) {
     let pruned = machine.syncer().prune(which, &Options::new()).unwrap();
     (pruned.removed, pruned.kept)
@@ -42,18 +42,19 @@ fn merge(a: &Machine, b: &Machine) {
 pub fn a_sync_removes_spare_backups_once_they_are_a_month_old() {
     let (_root, a, b) = synced("a");
     merge(&a, &b);
-    wait(&a, 29);
+    age(&a, 29);
     a.append(FILE, &turns("d<c"));
     a.sync();
     assert_eq!(kinds(&a), ["local", "mirror"]);
-    wait(&a, 2);
+    age(&a, 2);
     a.sync_with(Options::new().dry_run(true));
     assert_eq!(kinds(&a), ["local", "mirror"]);
     a.sync();
     assert_eq!(kinds(&a), ["mirror"]);
-    wait(&a, 31);
+    age(&a, 31);
     a.sync();
-    assert_eq!((kinds(&a), a.ids()), (vec![], ["a b c d"; 2].map(String::from)));
+    assert!(kinds(&a).is_empty());
+    assert_eq!(a.ids(), ["a b c d"; 2]);
 }
 
 #[test]
@@ -65,16 +66,18 @@ fn a_deleted_session_keeps_one_copy_for_good() {
     b.sync();
     a.sync();
     assert_eq!(kinds(&a), ["local", "mirror", "removed"]);
-    wait(&a, 10_000);
+    age(&a, 10_000);
     a.sync();
-    assert_eq!((kinds(&a), prune(&a, Prune::Spare)), (vec!["removed".into()], (0, 1)));
+    assert_eq!(kinds(&a), vec!["removed"]);
+    assert_eq!(prune(&a, Prune::Spare), (0, 1));
     a.syncer().undelete(FILE, &Options::new()).unwrap();
     assert_eq!(a.ids(), ["a b c"; 2]);
 
-    // Now that it is back, Bob's copy is spare too, but only once he has seen that.
+    // The session is back, so Bob's backup of it is spare too, but only after his next sync.
     assert_eq!(prune(&b, Prune::Spare).1, 1);
     b.sync();
-    assert_eq!((prune(&b, Prune::Spare), b.syncer().deleted().unwrap()), ((1, 0), vec![]));
+    assert_eq!(prune(&b, Prune::Spare), (1, 0));
+    assert!(b.syncer().deleted().unwrap().is_empty());
 }
 
 #[test]
@@ -86,7 +89,8 @@ fn undelete_keeps_a_backup_with_a_line_that_it_does_not_bring_back() {
         a.sync_with(Options::new().confirm_cut(a.path(FILE)));
         a.syncer().undelete(FILE, &Options::new()).unwrap();
         prune(&a, Prune::Spare);
-        assert_eq!((a.ids(), kinds(&a)), (["a b"; 2].map(String::from), vec!["altered".into()]));
+        assert_eq!(a.ids(), ["a b"; 2]);
+        assert_eq!(kinds(&a), vec!["altered"]);
         assert!(read_tree(&a.state("backups")).values().all(|it| String::from_utf8_lossy(it).contains(line)));
     }
 }
@@ -98,7 +102,7 @@ fn a_backup_stays_if_the_mirror_has_lost_its_turns() {
     write(&a.mirrored(FILE), portable(session("a")));
     a.put(FILE, session("a"));
     assert_eq!(prune(&a, Prune::Spare), (0, 2));
-    wait(&a, 100);
+    age(&a, 100);
     a.sync();
     assert_eq!(kinds(&a), ["local", "mirror"]);
 }
@@ -107,7 +111,7 @@ fn a_backup_stays_if_the_mirror_has_lost_its_turns() {
 fn dropped_turns_and_torn_lines_stay_until_everything_is_asked_for() {
     let (_root, a, b) = synced("a b<a");
     diverge(&a, &b);
-    b.resolve(&b.conflict(), Resolution::External).unwrap();
+    b.resolve(&b.conflict(), Resolution::Mirror).unwrap();
     b.append("other.jsonl", "{\"torn");
     a.append("other.jsonl", &turns("a"));
     a.sync();
@@ -115,17 +119,23 @@ fn dropped_turns_and_torn_lines_stay_until_everything_is_asked_for() {
     prune(&b, Prune::Spare);
     assert_eq!(kinds(&b), ["altered", "removed"]);
 
-    let (files, size) = (b.files(), read_tree(&b.state("backups")).values().map(|it| it.len() as u64).sum());
+    let files = b.files();
+    let size = read_tree(&b.state("backups")).values().map(|it| it.len() as u64).sum::<u64>();
     let planned = b.syncer().prune(Prune::Everything, &Options::new().dry_run(true)).unwrap();
-    assert_eq!((planned.removed, planned.removed_bytes, kinds(&b).len()), (2, size, 2));
-    assert_eq!((prune(&b, Prune::Everything), kinds(&b), b.files()), ((2, 0), vec![], files));
+    assert_eq!(planned.removed, 2);
+    assert_eq!(planned.removed_bytes, size);
+    assert_eq!(kinds(&b).len(), 2);
+    assert_eq!(prune(&b, Prune::Everything), (2, 0));
+    assert!(kinds(&b).is_empty());
+    assert_eq!(b.files(), files);
 }
 
 #[test]
 fn all_projects_are_pruned_on_request_and_none_during_an_unfinished_sync() {
     let (_root, a, b) = synced("a");
     merge(&a, &b);
-    let (elsewhere, all) = (a.in_project("elsewhere").syncer(), Options::new().all(true));
+    let elsewhere = a.in_project("elsewhere").syncer();
+    let all = Options::new().all(true);
     write(&a.state("journal.json"), r#"{"formatVersion":1001,"operations":[]}"#);
     assert_fails(elsewhere.prune(Prune::Everything, &all), ErrorKind::Recovery, "unfinished");
     a.sync();

@@ -8,11 +8,13 @@ use session_sync::{ConflictKind, Level};
 use crate::world::*;
 
 enum Expect {
-    /// It is copied as the entries with these places in `v3/linear`, or as itself, with a warning or without.
+    /// The copy has the entries with these line indexes in `v3/linear`. The flag says whether there is a warning.
     Lines(&'static [usize], bool),
+    /// The copy has the same bytes.
     Itself,
     /// It is copied with this many entries, and a warning.
     Count(usize),
+    /// It is a conflict, and the message has these words.
     Refused(&'static str),
 }
 
@@ -57,25 +59,25 @@ pub fn every_damaged_file_has_its_result_on_either_side() {
         write(source, written);
 
         let report = a.sync();
-        let (copy, warned) = (fs::read(target).ok(), report.level() == Level::Warning);
+        let copy = fs::read(target).ok();
+        let warned = report.level() == Level::Warning;
         match expect {
             Expect::Lines(places, warns) => {
                 let lines: Vec<_> = [0].iter().chain(*places).map(|&at| linear[at]).collect();
-                assert_eq!((copy, warned), (Some(as_copied(&lines.concat())), *warns), "{name}");
+                assert_eq!(copy, Some(as_copied(&lines.concat())), "{name}");
+                assert_eq!(warned, *warns, "{name}");
             }
             Expect::Itself => assert_eq!((copy, warned), (Some(as_copied(&bytes)), false), "{name}"),
             Expect::Count(count) => {
-                assert_eq!(
-                    (copy.unwrap().iter().filter(|&&byte| byte == b'\n').count(), warned),
-                    (count + 1, true),
-                    "{name}"
-                );
+                assert_eq!(copy.unwrap().iter().filter(|&&byte| byte == b'\n').count(), count + 1, "{name}");
+                assert!(warned, "{name}");
             }
             Expect::Refused(words) => {
                 assert_notes(&report, words);
                 let conflict = &a.syncer().conflicts().unwrap()[0];
                 let snapshot = format!("{}.{}", conflict.id, if from_mirror { "external" } else { "local" });
-                assert_eq!((copy, &fs::read(conflict.folder.join(snapshot)).unwrap()), (None, written), "{name}");
+                assert_eq!(copy, None, "{name}");
+                assert_eq!(&fs::read(conflict.folder.join(snapshot)).unwrap(), written, "{name}");
             }
         }
         // Only a local file that Pi could not open is rewritten.
@@ -136,11 +138,12 @@ pub fn one_id_under_two_names_is_an_identity_conflict() {
     assert!(a.syncer().conflicts().unwrap().iter().all(|conflict| conflict.kind == ConflictKind::Identity));
     assert!(a.ids() == ["a d"; 2] && !a.has("renamed.jsonl") && !a.mirrored("s-1.jsonl").exists());
 
-    // A rename deletes nothing, and one name with two ids is no better.
+    // A renamed file is a conflict and no deletion. One name with two ids is a conflict too.
     fs::remove_file(a.mirrored("renamed.jsonl")).unwrap();
     fs::rename(b.path(FILE), b.path("mine.jsonl")).unwrap();
     b.put("other.jsonl", header("not-other"));
-    assert_eq!((actions(&b.sync()), b.tombstones()), (vec![Conflict; 2], (0, 0)));
+    assert_eq!(actions(&b.sync()), [Conflict; 2]);
+    assert_eq!(b.tombstones(), (0, 0));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Tombstones, and all that only looks like a deletion.
+//! Deleting files and entries, and what only looks like a deletion.
 
 use std::fs;
 
@@ -11,7 +11,8 @@ use crate::world::*;
 pub fn a_deleted_file_goes_everywhere_with_a_copy_kept_on_each_machine() {
     let (root, a, b) = synced("a b<a");
     a.remove(FILE);
-    assert_eq!((actions(&a.sync()), a.tombstones()), (vec![Delete], (1, 0)));
+    assert_eq!(actions(&a.sync()), [Delete]);
+    assert_eq!(a.tombstones(), (1, 0));
     assert_eq!(actions(&b.sync()), [Delete]);
     // A machine that has never synced, and a stale clone's copy, obey it too.
     let late = Machine::new(root.path(), "carol");
@@ -20,7 +21,8 @@ pub fn a_deleted_file_goes_everywhere_with_a_copy_kept_on_each_machine() {
     late.sync();
     for machine in [&a, &b, &late] {
         assert_eq!(machine.ids(), ["-"; 2]);
-        assert_eq!((machine.syncer().deleted().unwrap(), actions(&machine.sync())), (vec![FILE.to_owned()], vec![]));
+        assert_eq!(machine.syncer().deleted().unwrap(), vec![FILE.to_owned()]);
+        assert_eq!(actions(&machine.sync()), []);
     }
 }
 
@@ -33,8 +35,10 @@ pub fn undelete_brings_a_session_back_everywhere() {
     b.sync();
     assert_fails(a.syncer().undelete("x", &Options::new()), ErrorKind::NotFound, "no deleted session");
     a.syncer().undelete("s", &Options::new()).unwrap();
-    assert_eq!((a.tombstones(), a.syncer().deleted().unwrap().len()), ((0, 0), 0));
-    assert_eq!((actions(&a.sync()), actions(&b.sync())), (vec![], vec![Download]));
+    assert_eq!(a.tombstones(), (0, 0));
+    assert_eq!(a.syncer().deleted().unwrap().len(), 0);
+    assert_eq!(actions(&a.sync()), []);
+    assert_eq!(actions(&b.sync()), [Download]);
     assert_eq!(b.get(FILE), b.localised(session("a b<a c<a")));
 }
 
@@ -64,7 +68,7 @@ pub fn a_deletion_against_a_change_follows_the_policy() {
 
 #[test]
 fn a_deletion_conflict_resolves_either_way() {
-    for (resolution, left, tombstones) in [(Resolution::Local, "a b", 0), (Resolution::External, "-", 1)] {
+    for (resolution, left, tombstones) in [(Resolution::Local, "a b", 0), (Resolution::Mirror, "-", 1)] {
         let (_root, a, b) = synced("a");
         let b = b.with(|config| config.deletion_conflict = DeletionConflict::Conflict);
         a.remove(FILE);
@@ -72,7 +76,8 @@ fn a_deletion_conflict_resolves_either_way() {
         b.append(FILE, &turns("b<a"));
         b.resolve(&b.conflict(), resolution).unwrap();
         a.sync();
-        assert_eq!(([a.ids(), b.ids()], b.tombstones().0), ([[left; 2]; 2].map(|it| it.map(String::from)), tombstones));
+        assert_eq!([a.ids(), b.ids()], [[left; 2]; 2].map(|it| it.map(String::from)));
+        assert_eq!(b.tombstones().0, tombstones);
         assert_eq!(actions(&b.sync()), []);
     }
 }
@@ -80,12 +85,13 @@ fn a_deletion_conflict_resolves_either_way() {
 #[test]
 pub fn a_deleted_entry_never_returns() {
     let (root, a, b) = synced("a b<a c<a");
-    assert_eq!((actions(&a.cut_to("a c<a")), a.tombstones()), (vec![Upload], (0, 1)));
+    assert_eq!(actions(&a.cut_to("a c<a")), [Upload]);
+    assert_eq!(a.tombstones(), (0, 1));
     b.append(FILE, &turns("d<c"));
     b.sync();
     assert_eq!(b.ids(), ["a c d"; 2]);
 
-    // Not by a one-sided copy in either direction, and not by a file that a machine has never synced.
+    // It returns neither through a stale mirror that a new machine downloads, nor through an old file that one uploads.
     write(&a.mirrored(FILE), portable(session("a b<a c<a d<c")));
     let new = Machine::new(root.path(), "carol");
     new.sync();
@@ -94,7 +100,8 @@ pub fn a_deleted_entry_never_returns() {
     let old = Machine::new(root.path(), "dave");
     old.put(FILE, session("a b<a c<a"));
     old.sync();
-    assert_eq!((old.ids(), old.tombstones()), (["a c"; 2].map(String::from), (0, 1)));
+    assert_eq!(old.ids(), ["a c"; 2]);
+    assert_eq!(old.tombstones(), (0, 1));
 }
 
 #[test]
@@ -120,15 +127,18 @@ pub fn a_deletion_that_would_orphan_a_turn_is_a_conflict_until_resolve_clears_it
     b.append(FILE, &turns("d<b"));
     let id = b.conflict();
     a.sync();
-    assert_eq!((b.conflict(), b.ids(), b.tombstones()), (id.clone(), ["a b c d", "a c"].map(String::from), (0, 1)));
+    assert_eq!(b.conflict(), id.clone());
+    assert_eq!(b.ids(), ["a b c d", "a c"]);
+    assert_eq!(b.tombstones(), (0, 1));
     b.resolve(&id, Resolution::Local).unwrap();
     a.sync();
-    assert_eq!((a.ids(), a.tombstones()), (["a b c d"; 2].map(String::from), (0, 0)));
+    assert_eq!(a.ids(), ["a b c d"; 2]);
+    assert_eq!(a.tombstones(), (0, 0));
 }
 
 #[test]
 pub fn an_older_copy_is_brought_forward() {
-    // The merge puts `b` before `x`, so none of the older copies but the first is a prefix of the baseline.
+    // The merge puts `b` before `x`, so only the first of these older copies is a prefix of the baseline.
     for older in ["a", "a x<a", "a x<a y<x", "a x<a z<x", "a z<a"] {
         let (_root, a, b) = synced("a");
         b.append(FILE, &turns("b<a"));
@@ -147,7 +157,8 @@ pub fn a_turn_that_is_cut_out_of_a_conversation_is_deleted_everywhere() {
     for (edited, left, deleted) in [("a d<a", "a d", 2), ("b c<b d<c", "b c d", 1), ("a b<a d<b z<d", "a b d z", 1)] {
         let (_root, a, b) = synced("a b<a c<b d<c");
         a.put(FILE, session(edited));
-        assert_eq!((actions(&a.sync()), actions(&b.sync())), (vec![Upload], vec![Download]));
+        assert_eq!(actions(&a.sync()), [Upload]);
+        assert_eq!(actions(&b.sync()), [Download]);
         assert_eq!([a.ids(), b.ids()], [[left; 2]; 2]);
         assert_eq!(a.tombstones(), (0, deleted));
     }
@@ -156,7 +167,7 @@ pub fn a_turn_that_is_cut_out_of_a_conversation_is_deleted_everywhere() {
 #[test]
 pub fn a_missing_branch_is_a_conflict_since_another_machines_copy_looks_the_same() {
     for (copy, kept, all) in [("a c<a", "a c", "a b c"), ("a c<a d<c", "a c d", "a b c d")] {
-        for answer in [Some(Resolution::Local), Some(Resolution::External), Some(Resolution::Merge), None] {
+        for answer in [Some(Resolution::Local), Some(Resolution::Mirror), Some(Resolution::Merge), None] {
             let (_root, a, b) = synced("a");
             b.append(FILE, &turns("c<a"));
             b.sync();
@@ -166,7 +177,8 @@ pub fn a_missing_branch_is_a_conflict_since_another_machines_copy_looks_the_same
             let id = a.conflict();
             b.sync();
             assert_eq!([a.ids(), b.ids()], [[kept, "a b c"], ["a b c"; 2]]);
-            assert_eq!((a.tombstones(), a.syncer().conflicts().unwrap()[0].kind), ((0, 0), ConflictKind::Missing));
+            assert_eq!(a.tombstones(), (0, 0));
+            assert_eq!(a.syncer().conflicts().unwrap()[0].kind, ConflictKind::Missing);
 
             match answer {
                 Some(resolution) => a.resolve(&id, resolution).unwrap(),
@@ -175,7 +187,8 @@ pub fn a_missing_branch_is_a_conflict_since_another_machines_copy_looks_the_same
             b.sync();
             let deleted = matches!(answer, None | Some(Resolution::Local));
             assert_eq!([a.ids(), b.ids()], [[if deleted { kept } else { all }; 2]; 2]);
-            assert_eq!((a.tombstones(), a.syncer().conflicts().unwrap()), ((0, deleted.into()), vec![]));
+            assert_eq!(a.tombstones(), (0, deleted.into()));
+            assert_eq!(a.syncer().conflicts().unwrap(), vec![]);
             assert_eq!(actions(&a.sync()), []);
         }
     }
@@ -184,7 +197,7 @@ pub fn a_missing_branch_is_a_conflict_since_another_machines_copy_looks_the_same
 #[test]
 fn a_turn_that_is_cut_out_with_its_side_branch_is_one_question() {
     for (edited, kept) in [("a d<a", "a d"), ("a c<a", "a c")] {
-        for (resolution, left) in [(Resolution::Local, kept), (Resolution::External, "a b c d")] {
+        for (resolution, left) in [(Resolution::Local, kept), (Resolution::Mirror, "a b c d")] {
             let (_root, a, b) = synced("a b<a c<b d<b");
             a.put(FILE, session(edited));
             a.resolve(&a.conflict(), resolution).unwrap();
@@ -198,7 +211,7 @@ fn a_turn_that_is_cut_out_with_its_side_branch_is_one_question() {
 #[test]
 fn entries_that_a_stale_mirror_lacks_too_are_asked_about() {
     for (full, stale) in [("a b<a c<b", None), ("a b<a c<a", None), ("a b<a c<b", Some("a"))] {
-        for (resolution, left) in [(Resolution::Local, "a c"), (Resolution::External, "a b c")] {
+        for (resolution, left) in [(Resolution::Local, "a c"), (Resolution::Mirror, "a b c")] {
             let (_root, a, b) = synced(full);
             match stale {
                 Some(words) => write(&a.mirrored(FILE), portable(session(words))),
@@ -229,7 +242,7 @@ fn only_the_machine_that_lost_a_branch_can_call_it_deleted() {
 
 #[test]
 fn settling_a_missing_branch_keeps_earlier_deletions_and_other_machines_new_turns() {
-    for (resolution, left) in [(Resolution::Local, "a d e"), (Resolution::External, "a c d e")] {
+    for (resolution, left) in [(Resolution::Local, "a d e"), (Resolution::Mirror, "a c d e")] {
         let (_root, a, b) = synced("a b<a c<a d<a");
         a.cut_to("a c<a d<a");
         b.append(FILE, &turns("e<d"));
@@ -250,7 +263,7 @@ fn a_missing_branch_that_another_machine_went_on_with_cannot_be_deleted() {
     a.put(FILE, session("a c<a"));
     let id = a.conflict();
     assert_fails(a.resolve(&id, Resolution::Local), ErrorKind::Refused, "entry d would be cut off");
-    a.resolve(&id, Resolution::External).unwrap();
+    a.resolve(&id, Resolution::Mirror).unwrap();
     assert_eq!(a.ids(), ["a b c d"; 2]);
 }
 
@@ -262,14 +275,16 @@ fn merging_another_conflict_deletes_no_missing_branch() {
     a.put(FILE, session("a c<a").replace("text of c", "edited"));
     let id = a.conflict();
     a.with(|config| config.same_id_conflict = SameIdConflict::NewerWins).resolve(&id, Resolution::Merge).unwrap();
-    assert_eq!((a.ids(), a.tombstones()), (["a b c d"; 2].map(String::from), (0, 0)));
+    assert_eq!(a.ids(), ["a b c d"; 2]);
+    assert_eq!(a.tombstones(), (0, 0));
 }
 
 #[test]
 fn a_line_that_no_longer_parses_is_not_a_deletion() {
     let (_root, a, _) = synced("a b<a c<a");
     a.put(FILE, session("a b<a c<a").replace("text of b\"", "\0\0"));
-    assert_eq!((actions(&a.sync()), a.get(FILE)), (vec![Download], a.localised(session("a b<a c<a"))));
+    assert_eq!(actions(&a.sync()), [Download]);
+    assert_eq!(a.get(FILE), a.localised(session("a b<a c<a")));
 }
 
 #[test]
@@ -278,7 +293,8 @@ fn moving_a_file_in_conflict_away_is_not_a_deletion() {
     a.put(FILE, "damaged\n");
     a.conflict();
     a.remove(FILE);
-    assert_eq!((actions(&a.sync()), a.syncer().conflicts().unwrap()), (vec![Download], vec![]));
+    assert_eq!(actions(&a.sync()), [Download]);
+    assert_eq!(a.syncer().conflicts().unwrap(), vec![]);
 }
 
 #[test]
@@ -288,7 +304,8 @@ pub fn cutting_the_end_off_needs_a_confirmation() {
     assert_notes(&a.syncer().sync(&Options::new().dry_run(true).confirm_cut(a.path("x.jsonl"))).unwrap(), "no session");
     a.sync_with(Options::new().confirm_cut(a.path(FILE)));
     b.sync();
-    assert_eq!((b.ids(), b.tombstones()), (["a"; 2].map(String::from), (0, 2)));
+    assert_eq!(b.ids(), ["a"; 2]);
+    assert_eq!(b.tombstones(), (0, 2));
 }
 
 #[test]
@@ -320,7 +337,7 @@ pub fn an_emptied_folder_deletes_nothing_without_a_confirmation() {
     a.put("new.jsonl", header("new"));
     let report = a.sync();
     assert_eq!(actions(&report), [Upload, Download, Download]);
-    assert_notes(&report, "--confirm-deletions");
+    assert_eq!(report.notes[0].hint, Some(session_sync::Hint::ConfirmDeletions));
     fs::remove_dir_all(a.folder()).unwrap();
     assert_eq!(actions(&a.sync_with(Options::new().confirm_deletions(true))), [Delete; 3]);
 }
@@ -330,12 +347,15 @@ fn an_open_session_is_never_deleted() {
     let (_root, a, b) = synced("a");
     let markers = [a.open(FILE), b.open(FILE)];
     a.remove(FILE);
-    assert_eq!((actions(&a.sync()), a.tombstones()), (vec![Defer], (0, 0)));
+    assert_eq!(actions(&a.sync()), [Defer]);
+    assert_eq!(a.tombstones(), (0, 0));
     fs::remove_file(&markers[0]).unwrap();
     assert_eq!(actions(&a.sync()), [Delete]);
     assert_eq!(actions(&b.sync_with(Options::new().replace_open(b.path(FILE)))), [Defer]);
     fs::remove_file(&markers[1]).unwrap();
-    assert_eq!((b.has(FILE), actions(&b.sync()), b.has(FILE)), (true, vec![Delete], false));
+    assert!(b.has(FILE));
+    assert_eq!(actions(&b.sync()), [Delete]);
+    assert!(!b.has(FILE));
 }
 
 /// `a` deletes the session, a new turn of `b` saves it, and `b` then removes that turn from its file.

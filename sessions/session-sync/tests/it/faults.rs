@@ -18,7 +18,7 @@ fn machines(root: &Path) -> [Machine; 2] {
     ["alice", "bob"].map(|name| Machine::new(root, name).under(&Control::new().with_threads(1)))
 }
 
-/// The files of both sides, comparable between scratch folders.
+/// The files of both sides, without temporary ones and without the scratch folder's path.
 fn visible(machine: &Machine) -> [Tree; 2] {
     let cwd = machine.environment.cwd().to_str().unwrap();
     let finished = |path: &String| !Path::new(path).iter().any(is_temporary);
@@ -35,7 +35,8 @@ fn check(set_up: fn(&Path), operation: fn(&Machine) -> Result<Report, session_sy
     let [_, bob] = machines(root.path());
     let before = visible(&bob);
     operation(&bob).unwrap();
-    let (after, kept) = (visible(&bob), bob.syncer().deleted().unwrap());
+    let after = visible(&bob);
+    let kept = bob.syncer().deleted().unwrap();
     assert_ne!(before, after);
 
     every_distinct_fault(
@@ -56,7 +57,7 @@ fn check(set_up: fn(&Path), operation: fn(&Machine) -> Result<Report, session_sy
                 }
                 assert!(now[side].keys().all(|path| before[side].contains_key(path) || after[side].contains_key(path)));
             }
-            // A session that is gone has its copy.
+            // A session that is gone must have a backup.
             for file in kept.iter().filter(|file| before[0].contains_key(*file) && !bob.has(file)) {
                 assert!(!read_tree(&bob.state("backups/removed").join(file)).is_empty());
             }
@@ -81,6 +82,7 @@ fn without_global(tree: &Tree) -> Tree {
         .collect()
 }
 
+/// Two machines in sync, with [`FILE`] and a session for each id in `files`.
 fn start(root: &Path, files: &[&str]) -> [Machine; 2] {
     let [a, b] = machines(root);
     a.put(FILE, session("a b<a"));
@@ -123,7 +125,8 @@ pub fn deletions_survive_every_fault() {
         a.sync();
         b.remove("ours.jsonl");
     };
-    check(set_up, Machine::try_sync, sync);
+    // A rollback writes a file anew, which looks like a folder that was put back, so the deletion needs a confirmation.
+    check(set_up, Machine::try_sync, |b| drop(b.sync_with(Options::new().confirm_deletions(true))));
 }
 
 #[test]
@@ -136,6 +139,27 @@ fn a_return_from_the_archive_survives_every_fault() {
         b.sync();
         assert!(!ArchiveRecord::read(&b.environment, &b.control).unwrap().is_away(&b.path(FILE)));
     });
+}
+
+#[test]
+fn a_restore_over_a_deletion_survives_every_fault() {
+    let set_up = |root: &Path| {
+        let [a, b] = start(root, &["stays"]);
+        // The name of a restore's record follows from the archived digest, which must not depend on the scratch folder.
+        b.record(FILE, archive_record::State::Restored, &[0; 4096]).unwrap();
+        a.remove(FILE);
+        a.sync();
+    };
+    check(set_up, Machine::try_sync, sync);
+}
+
+#[test]
+fn an_edit_survives_every_fault_with_its_record() {
+    let set_up = |root: &Path| {
+        let [_, b] = start(root, &[]);
+        b.put(FILE, crate::conflicts::edited("a b<a"));
+    };
+    check(set_up, Machine::try_sync, sync);
 }
 
 #[test]
@@ -189,10 +213,10 @@ pub fn a_resolve_survives_every_fault() {
         fs::write(b.environment.home().join("id"), b.conflict()).unwrap();
     };
     let resolve =
-        |b: &Machine| b.resolve(&fs::read_to_string(b.environment.home().join("id")).unwrap(), Resolution::External);
+        |b: &Machine| b.resolve(&fs::read_to_string(b.environment.home().join("id")).unwrap(), Resolution::Mirror);
     check(set_up, resolve, |b| {
         if let Some(id) = b.sync().changes.into_iter().find_map(|change| change.conflict) {
-            b.resolve(&id, Resolution::External).unwrap();
+            b.resolve(&id, Resolution::Mirror).unwrap();
         }
     });
 }

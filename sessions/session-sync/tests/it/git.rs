@@ -1,4 +1,4 @@
-//! Checkpoints, and clones that meet through Git.
+//! Commits, and clones that meet through Git.
 
 use std::fs;
 use std::io;
@@ -7,7 +7,7 @@ use std::sync::Once;
 
 use pwarc_core::fs::Call;
 use pwarc_testkit::faults::watching;
-use session_sync::{ErrorKind, Options, Report, Resolution};
+use session_sync::{Action, ErrorKind, Options, Report, Resolution};
 use tempfile::TempDir;
 
 use crate::conflicts::diverge;
@@ -36,9 +36,10 @@ fn status(machine: &Machine) -> String {
     git(machine.root(), "status --porcelain -uall")
 }
 
-/// Syncs, with `meddle` done to the mirror between the first look at Git and the second.
+/// Syncs, and calls `meddle` on the mirror between the sync's two runs of `git status`.
 fn sync_while(machine: &Machine, meddle: impl Fn(&Path) + Send + Sync + 'static) -> Report {
-    let (root, once) = (machine.root().to_owned(), Once::new());
+    let root = machine.root().to_owned();
+    let once = Once::new();
     let control = watching(move |call| {
         if matches!(call, Call::Rename(_, to) if to.ends_with("index.json")) {
             once.call_once(|| meddle(&root));
@@ -50,7 +51,8 @@ fn sync_while(machine: &Machine, meddle: impl Fn(&Path) + Send + Sync + 'static)
 
 #[track_caller]
 fn assert_skipped(report: &Report, reason: &str) {
-    assert_eq!((&report.commit, report.changes.len()), (&None, 1));
+    assert_eq!(&report.commit, &None);
+    assert_eq!(report.changes.len(), 1);
     assert_notes(report, reason);
 }
 
@@ -61,7 +63,8 @@ pub fn the_root_must_be_the_top_of_a_repository() {
     git(root.path(), "init -q");
     assert_fails(a.with(|config| config.require_git = true).try_sync(), ErrorKind::Git, "is not a Git repository");
     assert_eq!(fs::read_dir(a.root()).unwrap().count(), 0);
-    assert_eq!((a.sync().commit, a.ids()), (None, ["a"; 2].map(String::from)));
+    assert_eq!(a.sync().commit, None);
+    assert_eq!(a.ids(), ["a"; 2]);
 }
 
 #[test]
@@ -119,7 +122,8 @@ pub fn all_projects_make_one_commit() {
     let (_root, a, _) = repository();
     ["one", "two", "three"].iter().for_each(|path| a.in_project(path).put(FILE, session("a")));
     a.sync_with(Options::new().all(true));
-    assert_eq!((git(a.root(), "log --format=%s"), status(&a)), ("Sync sessions of 3 projects\n".into(), String::new()));
+    assert_eq!(git(a.root(), "log --format=%s"), "Sync sessions of 3 projects\n");
+    assert_eq!(status(&a), String::new());
 }
 
 #[test]
@@ -130,7 +134,8 @@ pub fn uncommitted_managed_files_stop_checkpoints_until_one_is_asked_for() {
     assert_skipped(&a.sync(), "copied-in.jsonl had uncommitted changes");
     assert_eq!(a.syncer().status().uncommitted, Some(2));
     assert!(a.syncer().checkpoint().unwrap().is_some());
-    assert_eq!((a.syncer().status().uncommitted, a.syncer().checkpoint().unwrap()), (Some(0), None));
+    assert_eq!(a.syncer().status().uncommitted, Some(0));
+    assert_eq!(a.syncer().checkpoint().unwrap(), None);
 }
 
 #[test]
@@ -190,7 +195,8 @@ pub fn a_resolve_is_committed_with_its_snapshots_and_succeeds_even_if_git_fails(
             write(&b.root().join(".git/index.lock"), "");
         }
         let report = b.resolve(&id, Resolution::Local).unwrap();
-        assert_eq!((b.ids(), b.syncer().conflicts().unwrap()), (["a b c"; 2].map(String::from), vec![]));
+        assert_eq!(b.ids(), ["a b c"; 2]);
+        assert_eq!(b.syncer().conflicts().unwrap(), vec![]);
         if git_works {
             assert!(report.commit.is_some() && status(&b).is_empty() && !git(b.root(), "ls-files").contains(&id));
         } else {
@@ -215,7 +221,8 @@ pub fn a_rollback_that_cannot_finish_names_the_copies_and_pauses_checkpoints() {
     let backup = a.state("backups/mirror/s.jsonl");
     assert_notes(&report, backup.to_str().unwrap());
     assert_skipped(&report, "is unfinished");
-    assert_eq!((fs::read(backup).unwrap(), a.state("journal.json").exists()), (portable(session("a")), true));
+    assert_eq!(fs::read(backup).unwrap(), portable(session("a")));
+    assert!(a.state("journal.json").exists());
     assert_fails(a.syncer().checkpoint(), ErrorKind::Recovery, "sync it again");
 
     // The next sync completes the work, and commits what the first one wrote.
@@ -229,7 +236,7 @@ pub fn clones_join_their_additions_and_an_unfinished_merge_stops_the_sync() {
     a.put(FILE, fixture("merge/base"));
     a.sync();
     git(root.path(), "clone -q mirror clone");
-    let b = b.with(|config| config.sync_root.set_file_name("clone"));
+    let b = b.with(|config| config.mirror.set_file_name("clone"));
     configure(b.root());
     b.sync();
     a.put(FILE, fixture("merge/side-a"));
@@ -248,4 +255,29 @@ pub fn clones_join_their_additions_and_an_unfinished_merge_stops_the_sync() {
     for machine in [a, b] {
         assert_eq!(machine.get(FILE), machine.localised(fixture("merge/merged-a-c-active-last")));
     }
+}
+
+#[test]
+fn a_session_that_git_hosts_would_reject_is_not_committed_until_the_limit_is_raised() {
+    let (_root, a) = grown();
+    let strict = a.with(|config| config.git_file_limit_mib = 1);
+    a.append(FILE, &turns("c<b").replace("text of c", &"x".repeat(1 << 20)));
+    a.put("small.jsonl", header("small"));
+    let report = strict.sync();
+    assert_notes(&report, "larger than 1 MiB");
+    assert_eq!(actions(&report), [Action::Defer, Action::Upload]);
+    assert_eq!(a.ids(), ["a b c", "a"]);
+
+    // The snapshot of a conflict would be just as large.
+    let whole = a.get(FILE);
+    a.append(FILE, &turns("x<lost"));
+    assert_eq!(actions(&strict.sync()), [Action::Defer]);
+    write(&a.path(FILE), whole);
+
+    assert!(a.sync().commit.is_some());
+    // Once the history has such a file, holding back its later turns would help nobody.
+    a.append(FILE, &turns("d<c"));
+    assert_eq!(actions(&strict.sync()), [Action::Upload]);
+    write(&a.mirrored("copied-in.jsonl"), vec![b' '; 2 << 20]);
+    assert_fails(strict.syncer().checkpoint(), ErrorKind::Refused, "copied-in.jsonl cannot be committed");
 }

@@ -13,7 +13,7 @@ use session_sync::{ErrorKind, Level, LockName, Options};
 
 use crate::world::*;
 
-/// Above every process id that a system gives out.
+/// A process id that is higher than any that a system gives out.
 const DEAD: u32 = 0x7FFF_FFF0;
 
 /// Holds the lock in `folder`, as another process would.
@@ -55,7 +55,7 @@ fn damaged_state_stops_the_affected_work_and_its_remedy_works() {
         let (_root, a, b) = synced("a b<a c<a");
         b.cut_to("a c<a");
         a.append(FILE, &turns("d<c"));
-        let path = if damaged == "tombstones" { a.shard(damaged) } else { a.state(damaged) };
+        let path = if damaged == "tombstones" { a.shared_state(damaged) } else { a.state(damaged) };
         let files: Vec<_> = read_tree(&path).into_keys().map(|name| path.join(name)).collect();
         let files = if files.is_empty() { vec![path] } else { files };
         files.iter().for_each(|file| write(file, "{"));
@@ -92,8 +92,8 @@ pub fn no_link_is_followed() {
             a.mirrored(FILE),
             a.root().join(PROJECT),
             a.root().join(".pi-session-sync"),
-            a.shard("tombstones"),
-            a.shard("lock"),
+            a.shared_state("tombstones"),
+            a.shared_state("lock"),
             a.state("backups"),
         ];
         let outside = root.path().join("outside");
@@ -128,12 +128,14 @@ pub fn a_link_swapped_in_at_any_moment_sends_no_write_outside() {
             b.sync();
             a.append(FILE, &turns("c<a"));
             a.put("bad.jsonl", "?\n");
-            let path = [a.state("backups"), a.root().join(PROJECT), a.shard("conflicts")][target].clone();
+            let path = [a.state("backups"), a.root().join(PROJECT), a.shared_state("conflicts")][target].clone();
             let outside = root.path().join("outside");
             fs::create_dir_all(&path).unwrap();
             write(&outside.join(FILE), "not ours");
 
-            let (link, to, calls) = (path.clone(), outside.clone(), Mutex::new(0..));
+            let link = path.clone();
+            let to = outside.clone();
+            let calls = Mutex::new(0..);
             let control = watching(move |call| {
                 let changes = matches!(call, Call::Create(_) | Call::Rename(..) | Call::Remove(_));
                 if changes && calls.lock().unwrap().next() == Some(nth) {
@@ -155,8 +157,9 @@ pub fn a_link_swapped_in_at_any_moment_sends_no_write_outside() {
 pub fn a_held_lock_is_never_taken_over() {
     let (_root, a, _) = synced("a");
     a.append(FILE, &turns("b<a"));
-    let (before, held) = (a.files(), hold(&a.shard("lock")));
-    owner(&a.shard("lock"), DEAD, "far");
+    let before = a.files();
+    let held = hold(&a.shared_state("lock"));
+    owner(&a.shared_state("lock"), DEAD, "far");
     assert_fails(a.try_sync(), ErrorKind::Locked, &format!("held by process {DEAD} on far"));
     assert_eq!(a.syncer().sync(&Options::new().all(true)).unwrap().level(), Level::Error);
     assert_fails(a.syncer().unlock(LockName::Project), ErrorKind::Locked, "is held");
@@ -173,10 +176,14 @@ pub fn a_held_lock_is_never_taken_over() {
 pub fn a_sync_of_all_holds_three_locks_that_name_their_owner() {
     let (_root, a, _) = crate::git::repository();
     a.put(FILE, session("a"));
-    let folders =
-        [a.shard("lock"), a.root().join(".pi-session-sync/locks/global"), a.root().join(".pi-session-sync/locks/git")];
+    let folders = [
+        a.shared_state("lock"),
+        a.root().join(".pi-session-sync/locks/global"),
+        a.root().join(".pi-session-sync/locks/git"),
+    ];
     let owners = Arc::new(Mutex::new(Vec::new()));
-    let (seen, watched) = (owners.clone(), folders.clone());
+    let seen = owners.clone();
+    let watched = folders.clone();
     let control = watching(move |call| {
         if matches!(call, Call::Rename(_, to) if to.ends_with(FILE)) {
             for folder in &watched {
@@ -197,7 +204,8 @@ fn a_sync_waits_for_the_archivers_lock() {
     let (_root, a, _) = synced("a");
     a.append(FILE, &turns("b<a"));
     let _archiver = archive_record::LocalLock::acquire(&a.environment, &Control::new()).unwrap();
-    let (cancel, tries) = (CancelFlag::default(), Mutex::new(0..));
+    let cancel = CancelFlag::default();
+    let tries = Mutex::new(0..);
     let flag = cancel.clone();
     let control = watching(move |call| {
         if matches!(call, Call::Lock(_)) && tries.lock().unwrap().next() == Some(3) {
@@ -213,9 +221,10 @@ fn a_sync_waits_for_the_archivers_lock() {
 pub fn unlock_removes_a_dead_owner_and_nothing_else() {
     let (_root, a, _) = synced("a");
     a.append(FILE, &turns("b<a"));
-    let (before, locks) = (a.files(), a.root().join(".pi-session-sync/locks"));
+    let before = a.files();
+    let locks = a.root().join(".pi-session-sync/locks");
     for (name, folder) in [
-        (LockName::Project, a.shard("lock")),
+        (LockName::Project, a.shared_state("lock")),
         (LockName::Global, locks.join("global")),
         (LockName::Git, locks.join("git")),
     ] {
@@ -229,7 +238,7 @@ pub fn unlock_removes_a_dead_owner_and_nothing_else() {
 #[test]
 pub fn unlock_spares_an_owner_that_may_be_alive_or_has_changed() {
     let (_root, a, _) = synced("a");
-    let folder = a.shard("lock");
+    let folder = a.shared_state("lock");
     for host in [a.environment.host().name(), "unknown-host"] {
         owner(&folder, std::process::id(), host);
         assert_fails(a.syncer().unlock(LockName::Project), ErrorKind::Locked, "is alive");
@@ -247,4 +256,14 @@ pub fn unlock_spares_an_owner_that_may_be_alive_or_has_changed() {
     });
     assert_fails(a.under(&control).syncer().unlock(LockName::Project), ErrorKind::Locked, "changed just now");
     assert!(folder.join("owner.json").exists());
+}
+
+#[test]
+fn an_error_keeps_the_systems_code() {
+    let (_root, a, _) = synced("a");
+    let control = watching(|_| Err(std::io::Error::from_raw_os_error(5)));
+    let error = a.under(&control).try_sync().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Io);
+    assert_eq!(error.os_code(), Some(5));
+    assert!(std::error::Error::source(&error).unwrap().is::<std::io::Error>());
 }

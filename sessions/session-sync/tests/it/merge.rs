@@ -40,9 +40,10 @@ pub fn pis_own_files_merge_to_the_recommended_order() {
 
 #[test]
 pub fn two_migrations_of_one_file_are_matched_by_position() {
-    let (one, two) = (fixture("legacy/v1-after-open-1"), fixture("legacy/v1-after-open-2"));
-    let (longer_one, longer_two) =
-        ([&one, turns("x<1ac08775").as_bytes()].concat(), [&two, turns("y<b95ddb39").as_bytes()].concat());
+    let one = fixture("legacy/v1-after-open-1");
+    let two = fixture("legacy/v1-after-open-2");
+    let longer_one = [&one, turns("x<1ac08775").as_bytes()].concat();
+    let longer_two = [&two, turns("y<b95ddb39").as_bytes()].concat();
     assert_eq!(merge(None, &one, &two).unwrap(), two);
     assert_eq!(merge(None, &longer_one, &two).unwrap(), longer_one);
     assert_eq!(merge(None, &one, &longer_two).unwrap(), longer_two);
@@ -71,7 +72,8 @@ fn a_version_2_addition_gets_the_role_of_version_3() {
 #[test]
 pub fn one_id_with_two_contents_follows_the_policy() {
     let base = session("a b<a");
-    let (edited, grown) = (base.replace("text of a", "redacted"), session("a b<a c<b"));
+    let edited = base.replace("text of a", "redacted");
+    let grown = session("a b<a c<b");
     let run = |policy, base: Option<&String>, a: &String, b: &String| {
         let [one, other] = [(a, b), (b, a)]
             .map(|(a, b)| merge_under(policy, base.map(|it| it.as_bytes()), a.as_bytes(), b.as_bytes()));
@@ -114,7 +116,8 @@ fn versions() -> impl Strategy<Value = [Vec<u8>; 3]> {
         [0, 1, 2].map(|side| {
             let mut wanted: Vec<_> = (0..nodes.len()).filter(|&at| nodes[at].4[side].is_some()).collect();
             wanted.sort_by_key(|&at| nodes[at].4[side]);
-            let (mut text, mut written) = (header("s"), BTreeSet::new());
+            let mut text = header("s");
+            let mut written = BTreeSet::new();
             for end in wanted {
                 let path: Vec<_> = std::iter::successors(Some(end), |&at| parent(at)).collect();
                 for &at in path.iter().rev().filter(|&&at| written.insert(at)) {

@@ -21,11 +21,14 @@ pub fn a_project_lands_in_one_place_with_each_machines_own_cwd() {
     assert_eq!(actions(&a.sync()), [Upload; 8]);
     assert_eq!(actions(&b.sync()), [Download; 8]);
     for name in names {
-        let (file, bytes) = (format!("{name}.jsonl"), fixture(&format!("v3/{name}")));
+        let file = format!("{name}.jsonl");
+        let bytes = fixture(&format!("v3/{name}"));
         assert_eq!(fs::read(a.root().join("HOME%2Fprojects%2Fdemo").join(&file)).unwrap(), portable(&bytes));
         assert_eq!(b.get(&file), b.localised(&bytes));
     }
-    assert_eq!((a.sync().unchanged, b.sync().unchanged, &a.files()[0]), (8, 8, &before[0]));
+    assert_eq!(a.sync().unchanged, 8);
+    assert_eq!(b.sync().unchanged, 8);
+    assert_eq!(&a.files()[0], &before[0]);
     // `pi --continue` must not take a session for the latest because it was pulled last.
     assert_eq!(to_millis(fs::metadata(b.path("linear.jsonl")).unwrap().modified().unwrap()), 1_772_442_004_000);
 }
@@ -54,7 +57,8 @@ pub fn one_sides_change_is_copied_and_two_are_merged() {
     b.put(FILE, fixture("merge/side-b"));
     assert_eq!(actions(&a.sync()), [Upload]);
     let report = b.sync();
-    assert_eq!((actions(&report), &report.replaced[..]), (vec![Merge], &[b.path(FILE)][..]));
+    assert_eq!(actions(&report), [Merge]);
+    assert_eq!(&report.replaced[..], &[b.path(FILE)][..]);
     assert_notes(&report, "the other is in /tree");
     assert_eq!(actions(&a.sync()), [Download]);
     for machine in [&a, &b] {
@@ -71,7 +75,8 @@ fn what_the_mirror_merely_lacks_is_uploaded_again() {
     assert_eq!(actions(&a.sync()), [Upload, Upload]);
     assert_eq!(a.ids(), ["a b c"; 2]);
     write(&a.mirrored(FILE), "");
-    assert_eq!((actions(&a.sync()), a.ids()), (vec![Upload], ["a b c"; 2].map(String::from)));
+    assert_eq!(actions(&a.sync()), [Upload]);
+    assert_eq!(a.ids(), ["a b c"; 2]);
 }
 
 #[test]
@@ -87,7 +92,7 @@ pub fn initialize_governs_files_without_a_baseline() {
     for (policy, action, expected) in [
         (Initialize::Merge, Merge, ["a b c", "a b c"]),
         (Initialize::LocalWins, Upload, ["a b", "a b"]),
-        (Initialize::ExternalWins, Download, ["a c", "a c"]),
+        (Initialize::MirrorWins, Download, ["a c", "a c"]),
         (Initialize::Abort, Conflict, ["a b", "a c"]),
     ] {
         let (_root, a, _) = pair();
@@ -105,7 +110,8 @@ pub fn an_absolute_cwd_in_an_adopted_mirror_is_migrated() {
     let (_root, a, _) = pair();
     write(&a.mirrored(FILE), a.localised(session("a")));
     a.sync();
-    assert_eq!((a.get(FILE), fs::read(a.mirrored(FILE)).unwrap()), (a.localised(session("a")), portable(session("a"))));
+    assert_eq!(a.get(FILE), a.localised(session("a")));
+    assert_eq!(fs::read(a.mirrored(FILE)).unwrap(), portable(session("a")));
 }
 
 #[test]
@@ -138,7 +144,8 @@ pub fn all_visits_the_projects_of_both_sides() {
     write(&a.root().join("WORK%2Fx/s.jsonl"), "");
     assert_eq!(actions(&a.in_project("a/b-c").sync()), [Upload]);
     let report = a.with(|config| config.scope = Scope::All).sync();
-    assert_eq!((actions(&report), report.level()), (vec![Upload; 2], Level::Info));
+    assert_eq!(actions(&report), [Upload; 2]);
+    assert_eq!(report.level(), Level::Info);
     assert_notes(&report, "subfolders are not synced");
     assert_notes(&report, "\"WORK%2Fx\" has no label");
     assert_eq!(actions(&b.sync_with(Options::new().all(true))), [Download; 3]);
@@ -206,7 +213,8 @@ fn a_dry_run_gives_the_plan_and_writes_nothing() {
     b.put("bad.jsonl", "?\n");
     let before = read_tree(root.path());
     let planned = b.sync_with(Options::new().dry_run(true));
-    assert_eq!((read_tree(root.path()), planned.changes.len()), (before, 3));
+    assert_eq!(read_tree(root.path()), before);
+    assert_eq!(planned.changes.len(), 3);
     assert_eq!(planned.changes, b.sync().changes);
 }
 
@@ -217,12 +225,16 @@ pub fn an_open_session_is_uploaded_but_not_replaced() {
     a.sync();
     let marker = b.open(FILE);
     b.append(FILE, &turns("c<a"));
-    assert_eq!((actions(&b.sync()), b.ids()), (vec![Defer], ["a c", "a b c"].map(String::from)));
+    assert_eq!(actions(&b.sync()), [Defer]);
+    assert_eq!(b.ids(), ["a c", "a b c"]);
     b.append(FILE, &turns("d<c"));
-    assert_eq!((actions(&b.sync()), b.ids()), (vec![Defer], ["a c d", "a b c d"].map(String::from)));
+    assert_eq!(actions(&b.sync()), [Defer]);
+    assert_eq!(b.ids(), ["a c d", "a b c d"]);
 
     let own = Options::new().replace_open(b.path(FILE));
+    // A second Pi, on a machine that shares this folder.
     let second = b.open(FILE);
+    write(&second, format!(r#"{{"version":1,"pid":1,"host":"elsewhere","session":{:?}}}"#, b.path(FILE)));
     assert_eq!(actions(&b.sync_with(own.clone())), [Defer]);
     fs::remove_file(second).unwrap();
     assert_eq!(actions(&b.sync_with(Options::new().replace_open(a.path(FILE)))), [Defer]);
@@ -236,7 +248,8 @@ fn a_session_that_is_opened_or_grows_during_the_sync_is_not_replaced() {
         let (_root, a, b) = synced("a");
         a.append(FILE, &turns("b<a"));
         a.sync();
-        let (pi, once) = (b.clone(), std::sync::Once::new());
+        let pi = b.clone();
+        let once = std::sync::Once::new();
         let control = watching(move |call| {
             if matches!(call, Call::Rename(_, to) if to.ends_with("journal.json")) {
                 once.call_once(|| if grows { pi.append(FILE, &turns("c<a")) } else { drop(pi.open(FILE)) });
@@ -251,12 +264,15 @@ fn a_session_that_is_opened_or_grows_during_the_sync_is_not_replaced() {
 #[test]
 fn a_history_that_git_doubled_becomes_one_again() {
     let (_root, a, b) = pair();
-    let (one, two) = (fixture("legacy/v1-after-open-1"), fixture("legacy/v1-after-open-2"));
+    let one = fixture("legacy/v1-after-open-1");
+    let two = fixture("legacy/v1-after-open-2");
     a.put(FILE, fixture("legacy/v1"));
     a.sync();
     b.sync();
     a.put(FILE, &one);
-    assert_eq!((actions(&a.sync()), a.tombstones(), a.syncer().deleted().unwrap().len()), (vec![Upload], (0, 0), 0));
+    assert_eq!(actions(&a.sync()), [Upload]);
+    assert_eq!(a.tombstones(), (0, 0));
+    assert_eq!(a.syncer().deleted().unwrap().len(), 0);
     b.put(FILE, &two);
     write(&a.mirrored(FILE), portable([one, two.clone()].concat()));
     for machine in [&a, &b] {
@@ -275,12 +291,14 @@ fn a_pi_without_a_marker_may_have_any_session_of_its_project_open() {
     // A shell under Pi's name, which ends when its input does.
     std::os::unix::fs::symlink("/bin/sh", root.path().join("pi")).unwrap();
     fs::create_dir_all(b.environment.cwd()).unwrap();
-    let (mut command, piped) = (std::process::Command::new(root.path().join("pi")), std::process::Stdio::piped);
+    let mut command = std::process::Command::new(root.path().join("pi"));
+    let piped = std::process::Stdio::piped;
     command.args(["-c", "echo; read line"]).current_dir(b.environment.cwd()).stdin(piped()).stdout(piped());
     let mut pi = command.spawn().unwrap();
     std::io::Read::read_exact(pi.stdout.as_mut().unwrap(), &mut [0]).unwrap();
 
-    assert_eq!((actions(&b.sync()), b.ids()), (vec![Download, Defer], ["a", "a b"].map(String::from)));
+    assert_eq!(actions(&b.sync()), [Download, Defer]);
+    assert_eq!(b.ids(), ["a", "a b"]);
     pi.wait().unwrap();
     assert_eq!(actions(&b.sync()), [Download]);
 }

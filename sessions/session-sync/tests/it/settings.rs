@@ -5,7 +5,7 @@ use std::fs;
 use agent_session::places::Layout;
 use proptest::prelude::*;
 use pwarc_core::json::Json;
-use session_sync::{Config, Control, DeletionConflict, ErrorKind, Names, Scope, SetUp, Syncer};
+use session_sync::{Config, Control, DeletionConflict, ErrorKind, Hint, Names, Scope, SessionsRoot, SetUp, Syncer};
 
 use crate::world::{Machine, assert_fails, pair, write};
 
@@ -26,13 +26,16 @@ pub fn a_trusted_projects_values_win_and_prefixes_are_merged() {
         r#"{"syncRoot":"~/m","deletionConflict":"conflict","portableName":{"extraPrefixes":{"/a":"A","/b":"B"}}}"#;
 
     let untrusted = load(&a, global).unwrap();
-    assert_eq!((untrusted.scope, untrusted.extra_prefixes.len()), (Scope::Current, 2));
-    assert!(untrusted.warnings[0].contains("was ignored; pass --trust-project"));
+    assert_eq!(untrusted.scope, Scope::Current);
+    assert_eq!(untrusted.extra_prefixes.len(), 2);
+    assert_eq!(untrusted.warnings[0].hint, Some(Hint::TrustProject));
 
     let trusted = Config::load(&a.environment, true, &Control::new()).unwrap();
-    assert_eq!((trusted.scope, trusted.deletion_conflict), (Scope::All, DeletionConflict::Conflict));
+    assert_eq!(trusted.scope, Scope::All);
+    assert_eq!(trusted.deletion_conflict, DeletionConflict::Conflict);
     assert_eq!(trusted.extra_prefixes.values().collect::<Vec<_>>(), ["A", "B2", "C"]);
-    assert_eq!((trusted.sync_root, trusted.warnings.len()), (a.environment.home().join("m"), 0));
+    assert_eq!(trusted.mirror, a.environment.home().join("m"));
+    assert_eq!(trusted.warnings.len(), 0);
 }
 
 #[test]
@@ -42,7 +45,8 @@ pub fn the_example_and_the_schema_agree_with_the_code() {
     let defaults = Config::new(a.environment.home().join("pi-sessions"));
     assert_eq!(load(&a, example).unwrap(), defaults);
 
-    let (schema, example) = (Json::parse(SCHEMA).unwrap(), Json::parse(example).unwrap());
+    let schema = Json::parse(SCHEMA).unwrap();
+    let example = Json::parse(example).unwrap();
     let properties = schema["properties"].as_object().unwrap();
     assert!(properties.iter().map(|(key, _)| key).eq(example.as_object().unwrap().iter().map(|(key, _)| key)));
     for (key, property) in properties.iter() {
@@ -57,18 +61,22 @@ pub fn the_example_and_the_schema_agree_with_the_code() {
 #[test]
 fn a_configuration_is_read_as_editors_save_it_or_refused_with_the_cause() {
     let (_root, a, _) = pair();
-    assert_fails(Config::load(&a.environment, true, &Control::new()), ErrorKind::NotSetUp, "pwarc sync init");
+    assert_fails(Config::load(&a.environment, true, &Control::new()), ErrorKind::NotSetUp, "not set up");
     assert_eq!(
         load(&a, "\u{FEFF}{\r\n \"syncRoot\": \"~/m/\"\r\n}\r\n").unwrap(),
         load(&a, r#"{"syncRoot":"~/m"}"#).unwrap()
     );
-    assert!(load(&a, r#"{"syncRoot":"~/m","requiregit":false}"#).unwrap().warnings[0].contains("\"requiregit\""));
+    assert!(load(&a, r#"{"syncRoot":"~/m","requiregit":false}"#).unwrap().warnings[0].text.contains("\"requiregit\""));
     for (text, words) in [
         ("", "syncRoot is not set"),
         (r#"{"SyncRoot":"~/m"}"#, "unknown key \"SyncRoot\""),
         (r#"{"syncRoot":"m"}"#, "expected an absolute path"),
         (r#"{"syncRoot":"~/m",}"#, "trailing commas"),
         (r#"{"syncRoot":"~/m","scope":"All"}"#, r#"scope is "All"; expected "current" or "all""#),
+        (r#"{"syncRoot":"~/m","exclude":"~/secret"}"#, "expected a list of folders"),
+        (r#"{"syncRoot":"~/m","exclude":["secret"]}"#, "expected a list of folders"),
+        (r#"{"syncRoot":"~/m","exclude":["~/secret/*"]}"#, "without *"),
+        (r#"{"syncRoot":"~/m","gitFileLimitMiB":0}"#, "above 0"),
         (r#"{"syncRoot":"~/m","requireGit":"false"}"#, "expected true or false"),
         (r#"{"syncRoot":"~/m","portableName":{"homeLabel":1}}"#, "the strings homeLabel"),
     ] {
@@ -81,11 +89,12 @@ fn set_up_keeps_other_keys_and_refuses_to_switch_mirrors_unasked() {
     let (_root, a, _) = pair();
     let control = Control::new();
     load(&a, r#"{"syncRoot":"~/one","scope":"all"}"#).unwrap();
-    assert_fails(SetUp::new("~/two").run(&a.environment, &control), ErrorKind::Refused, "--force");
+    assert_fails(SetUp::new("~/two").run(&a.environment, &control), ErrorKind::Refused, "already names the mirror");
     assert_fails(SetUp::new("~/.pi").replace(true).run(&a.environment, &control), ErrorKind::Config, "overlap");
     let config = SetUp::new("../../two").replace(true).run(&a.environment, &control).unwrap();
-    assert_eq!((config.scope, &config.sync_root), (Scope::All, &a.environment.home().join("two")));
-    assert!(config.sync_root.join(".git").is_dir());
+    assert_eq!(config.scope, Scope::All);
+    assert_eq!(&config.mirror, &a.environment.home().join("two"));
+    assert!(config.mirror.join(".git").is_dir());
     assert_eq!(fs::read_to_string(Config::path(&a.environment).with_file_name("config.schema.json")).unwrap(), SCHEMA);
 }
 
@@ -95,7 +104,8 @@ pub fn the_sessions_root_is_found_as_pi_finds_it() {
     load(&a, r#"{"syncRoot":"~/m"}"#).unwrap();
     let check = |environment, path: &str, layout| {
         let sessions = Syncer::open(environment, &Control::new()).unwrap().status().sessions;
-        assert_eq!((sessions.path(), sessions.layout()), (&*a.environment.home().join(path), layout));
+        assert_eq!(sessions.path(), &*a.environment.home().join(path));
+        assert_eq!(sessions.layout(), layout);
     };
     check(&a.environment, ".pi/agent/sessions", Layout::PerProject);
     write(&a.environment.pi_agent_dir().join("settings.json"), r#"{"sessionDir":"~/set"}"#);
@@ -121,7 +131,8 @@ pub fn portable_names_follow_the_naming_rules() {
         (&windows, r"C:\Users\a\p\q", "HOME%2Fp%2Fq"),
         (&windows, r"\\srv\share", "ROOT%2F%2Fsrv%2Fshare"),
     ] {
-        assert_eq!((&*names.encode(path).unwrap(), &*names.decode(name).unwrap()), (name, path));
+        assert_eq!(&*names.encode(path).unwrap(), name);
+        assert_eq!(&*names.decode(name).unwrap(), path);
     }
     assert_eq!(windows.encode(r"c:\users\A\p").unwrap(), "HOME%2Fp");
     assert_eq!(Names::new(("/h", "HOME"), "ROOT", [("/h", "TIE")]).unwrap().encode("/h/p").unwrap(), "TIE%2Fp");
@@ -135,6 +146,23 @@ pub fn portable_names_follow_the_naming_rules() {
     for label in ["", "home", "a/b", "a*", "%", ".a", "a.", "a ", "NUL", "a\n"] {
         assert_fails(Names::new(("/h", "HOME"), label, []), ErrorKind::Config, "the label");
     }
+}
+
+#[test]
+fn another_agents_folder_is_refused_by_its_place_or_by_its_sessions() {
+    let (_root, a, _) = pair();
+    let home = a.environment.home();
+    let open = |folder: &str| {
+        let sessions = SessionsRoot::detect(home.join(folder), &a.control).unwrap();
+        Syncer::new(&a.environment, a.config.clone(), sessions, &a.control)
+    };
+    let claude = r#"{"type":"user","sessionId":"c","uuid":"u","parentUuid":null,"cwd":"/w","message":{"role":"user"}}"#;
+    write(&home.join("copied/-w/c.jsonl"), format!("{claude}\n"));
+    for folder in [".claude/projects", ".codex/sessions", "copied", "copied/-w"] {
+        assert_fails(open(folder), ErrorKind::Config, "another agent's folder");
+    }
+    write(&home.join("copied/s.jsonl"), crate::world::session("a"));
+    assert!(open("copied").is_ok() && open("new").is_ok());
 }
 
 proptest! {

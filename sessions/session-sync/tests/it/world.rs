@@ -27,7 +27,8 @@ pub fn fixture(name: &str) -> Vec<u8> {
 }
 
 pub fn replace(bytes: &[u8], from: &str, to: &str) -> Vec<u8> {
-    let (mut rest, mut out) = (bytes, Vec::new());
+    let mut rest = bytes;
+    let mut out = Vec::new();
     while let Some(at) = rest.windows(from.len()).position(|window| window == from.as_bytes()) {
         out.extend([&rest[..at], to.as_bytes()].concat());
         rest = &rest[at + from.len()..];
@@ -49,7 +50,8 @@ pub fn header(id: &str) -> String {
 
 /// An entry of the type `kind`, written `second` seconds into 2026. An empty `parent` makes it a root.
 pub fn entry(kind: &str, id: &str, parent: &str, second: i64) -> String {
-    let (parent, time) = (if parent.is_empty() { "null".into() } else { format!("{parent:?}") }, EPOCH + second * 1000);
+    let parent = if parent.is_empty() { "null".into() } else { format!("{parent:?}") };
+    let time = EPOCH + second * 1000;
     let start = format!(r#""type":"{kind}","id":"{id}","parentId":{parent},"timestamp":"{}""#, format_iso(time));
     format!("{{{start},\"message\":{{\"role\":\"user\",\"content\":\"text of {id}\"}}}}\n")
 }
@@ -97,7 +99,8 @@ pub fn configure(root: &Path) {
 /// Two machines that share one plain folder.
 pub fn pair() -> (TempDir, Machine, Machine) {
     let root = scratch();
-    let (a, b) = (Machine::new(root.path(), "alice"), Machine::new(root.path(), "bob"));
+    let a = Machine::new(root.path(), "alice");
+    let b = Machine::new(root.path(), "bob");
     (root, a, b)
 }
 
@@ -124,17 +127,19 @@ impl Machine {
         let root = root.canonicalize().unwrap();
         let mut config = Config::new(root.join("mirror"));
         config.require_git = false;
-        fs::create_dir_all(&config.sync_root).unwrap();
+        fs::create_dir_all(&config.mirror).unwrap();
         let environment = Environment::new(root.join(name), root.join(name).join("projects/demo"));
         Self { environment, config, control: Control::new() }
     }
 
+    /// The same machine with other settings.
     pub fn with(&self, change: impl FnOnce(&mut Config)) -> Self {
         let mut machine = self.clone();
         change(&mut machine.config);
         machine
     }
 
+    /// The same machine under another control.
     pub fn under(&self, control: &Control) -> Self {
         Self { control: control.clone(), ..self.clone() }
     }
@@ -148,6 +153,10 @@ impl Machine {
     pub fn syncer(&self) -> Syncer {
         let sessions = self.environment.pi_sessions(&Control::new()).unwrap();
         let syncer = Syncer::new(&self.environment, self.config.clone(), sessions, &self.control).unwrap();
+        let syncer = syncer.with_store(self.store(), |store, name| {
+            let copies = read_tree(&store.with_extension("names").join(name));
+            Ok(copies.values().map(|bytes| (Digest::of(bytes), bytes.len() as u64)).collect())
+        });
         syncer.with_archives(|_, recorded| {
             pwarc_core::fs::optional(fs::read(recorded.store.join(recorded.sha256.to_string())))
         })
@@ -187,6 +196,7 @@ impl Machine {
         self.syncer().status().tombstones.map(|count| (count.files, count.entries)).unwrap()
     }
 
+    /// Pi's folder for the project.
     pub fn folder(&self) -> PathBuf {
         self.environment.pi_sessions(&Control::new()).unwrap().folder_for(self.environment.cwd())
     }
@@ -195,16 +205,18 @@ impl Machine {
         self.folder().join(file)
     }
 
+    /// The mirror's folder.
     pub fn root(&self) -> &Path {
-        &self.config.sync_root
+        &self.config.mirror
     }
 
+    /// The path of `file` in the mirror.
     pub fn mirrored(&self, file: &str) -> PathBuf {
         self.root().join(PROJECT).join(file)
     }
 
     /// A path in the project's shared state.
-    pub fn shard(&self, path: &str) -> PathBuf {
+    pub fn shared_state(&self, path: &str) -> PathBuf {
         self.root().join(".pi-session-sync/sessions").join(PROJECT).join(path)
     }
 
@@ -222,6 +234,7 @@ impl Machine {
         )
     }
 
+    /// Writes a session into Pi's folder, with this machine's `cwd`.
     pub fn put(&self, file: &str, bytes: impl AsRef<[u8]>) {
         write(&self.path(file), self.localised(bytes));
     }
@@ -256,7 +269,7 @@ impl Machine {
         [self.path(FILE), self.mirrored(FILE)].map(|path| fs::read(path).map_or("-".into(), |bytes| ids(&bytes)))
     }
 
-    /// The files of Pi's folder and of the mirror, but for the locks.
+    /// The files of Pi's folder and of the mirror, without the locks.
     pub fn files(&self) -> [Tree; 2] {
         let trees = [read_tree(&self.folder()), read_tree(self.root())];
         trees.map(|tree| {
@@ -278,6 +291,41 @@ impl Machine {
         write(&self.store().join(Digest::of(&bytes).to_string()), &bytes);
         self.record(file, State::Archived, &bytes).unwrap();
         self.remove(file);
+    }
+
+    /// Moves `file` to the store as pi-web does, without a word to the archive record.
+    pub fn archive_unrecorded(&self, file: &str) {
+        let bytes = self.get(file);
+        let digest = Digest::of(&bytes).to_string();
+        write(&self.store().join(&digest), &bytes);
+        write(&self.store().with_extension("names").join(file).join(digest), &bytes);
+        self.remove(file);
+    }
+
+    /// Puts the archived `bytes` back as `file`, and records that.
+    pub fn restore(&self, file: &str, bytes: &[u8]) {
+        write(&self.path(file), bytes);
+        self.record(file, State::Restored, bytes).unwrap();
+    }
+
+    /// Replaces Pi's folder with an earlier `copy` of it.
+    pub fn put_back(&self, copy: &Tree) {
+        pwarc_core::fs::optional(fs::remove_dir_all(self.folder())).unwrap();
+        fs::create_dir_all(self.folder()).unwrap();
+        pwarc_testkit::write_tree(&self.folder(), copy);
+    }
+
+    /// The same machine with a clone of its own, which starts as a copy of the shared mirror.
+    pub fn with_clone(&self) -> Self {
+        let machine = self.with(|config| config.mirror = self.environment.home().join("clone"));
+        machine.fetch_from(self);
+        machine
+    }
+
+    /// Copies the files of the mirror of `other` over its own.
+    pub fn fetch_from(&self, other: &Self) {
+        let [_, files] = other.files();
+        pwarc_testkit::write_tree(self.root(), &files);
     }
 
     pub fn store(&self) -> PathBuf {

@@ -17,14 +17,14 @@ const FIXTURES: &str = "sessions/session-sync/tests/fixtures";
 /// The input is two versions and their ancestor. A merge reads back and invents no entry. Without the ancestor it
 /// succeeds in either order or in neither, and has as many entries as either version at least.
 pub fn merge(input: &[u8]) {
-    let [Ok(local), Ok(external), base] = split(input).map(Session::parse) else { return };
-    let known: HashSet<_> = local.entries().chain(external.entries()).collect();
+    let [Ok(local), Ok(mirror), base] = split(input).map(Session::parse) else { return };
+    let known: HashSet<_> = local.entries().chain(mirror.entries()).collect();
     let baseline = base.ok().as_ref().map(Baseline::of);
-    let plain = Merge::new().run(&local, &external);
-    assert_eq!(plain.is_ok(), Merge::new().run(&external, &local).is_ok());
-    let least = local.entries().len().max(external.entries().len());
+    let plain = Merge::new().run(&local, &mirror);
+    assert_eq!(plain.is_ok(), Merge::new().run(&mirror, &local).is_ok());
+    let least = local.entries().len().max(mirror.entries().len());
     assert!(plain.iter().all(|merged| merged.entries().len() >= least));
-    for merged in [plain, Merge::new().with_baseline(baseline.as_ref()).run(&local, &external)].into_iter().flatten() {
+    for merged in [plain, Merge::new().with_baseline(baseline.as_ref()).run(&local, &mirror)].into_iter().flatten() {
         assert!(merged.entries().all(|entry| known.contains(entry)));
         assert!(Session::parse(&merged.to_bytes()).unwrap().same_as(&merged));
     }
@@ -58,9 +58,13 @@ pub fn state_seeds() -> Vec<Vec<u8>> {
     let git = fuzzing::PARSERS - 1;
     let status = b"# branch.oid 1f\0? P/a.jsonl\x001 .M N... 100644 100644 100644 1f 1f .pi-session-sync/global.json\0";
     let mut seeds = vec![[&[git][..], status].concat()];
+    let records = read_tree(&root().join(FIXTURES).join("edit-and-restore-1001"));
     for parser in 0..git {
-        let mut accepted =
-            FROZEN.values().filter(|bytes| fuzzing::state(parser, bytes, &VERSIONS).is_some()).peekable();
+        let mut accepted = FROZEN
+            .values()
+            .chain(records.values())
+            .filter(|bytes| fuzzing::state(parser, bytes, &VERSIONS).is_some())
+            .peekable();
         assert!(accepted.peek().is_some(), "parser {parser} accepts no frozen file");
         seeds.extend(accepted.map(|bytes| [&[parser][..], bytes].concat()));
     }
@@ -72,7 +76,7 @@ pub fn state_seeds() -> Vec<Vec<u8>> {
 pub fn config(input: &[u8]) {
     let [file, project] = split(input);
     let Some(config) = fuzzing::config(file, &Environment::new("/home/a", "/home/a/app")) else { return };
-    assert!(config.sync_root.has_root());
+    assert!(config.mirror.has_root());
     let extra = config.extra_prefixes.iter().map(|(path, label)| (&**path, &**label));
     let Ok(names) = Names::new(("/home/a", &config.home_label), &config.root_label, extra) else { return };
     let Ok(name) = names.encode(&String::from_utf8_lossy(project)) else { return };
@@ -93,9 +97,11 @@ pub fn config_seeds() -> Vec<Vec<u8>> {
 pub fn run(input: &[u8]) {
     let ([number, content @ ..], mut files, home) = (input, FROZEN.clone(), scratch()) else { return };
     *files.values_mut().nth(usize::from(*number) % FROZEN.len()).unwrap() = content.into();
-    let (home, control) = (home.path().canonicalize().unwrap(), control());
+    let home = home.path().canonicalize().unwrap();
+    let control = control();
     let environment = Environment::new(&home, home.join("projects/demo"));
-    let (mut config, sessions) = (Config::new(home.join("mirror")), environment.pi_sessions(&control).unwrap());
+    let mut config = Config::new(home.join("mirror"));
+    let sessions = environment.pi_sessions(&control).unwrap();
     config.require_git = false;
     let new = sessions.folder_for(environment.cwd()).join("new.jsonl");
     let syncer = Syncer::new(&environment, config, sessions, &control).unwrap();

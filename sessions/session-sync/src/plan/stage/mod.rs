@@ -3,45 +3,34 @@
 mod records;
 
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::io;
 use std::time::SystemTime;
 
+use pwarc_core::fs::Stamp;
 use pwarc_core::time::from_millis;
 
-use super::decide::{Decision, Missing, decide};
+use super::decide::Decision;
 use super::folder::Place;
-use super::jobs::Job;
+use super::job::Job;
 use super::load::{Inputs, Raw};
-use super::sides::Sides;
-use super::{Outcome, Shard};
+use super::outcome::Outcome;
+use super::planner::Planner;
+use super::sides::{Side, Sides};
+use crate::config::Initialize;
 use crate::disk::backups::{self, ALTERED, COPIES, REMOVED};
+use crate::disk::files::Content;
 use crate::disk::journal::Area;
 use crate::disk::state::{Row, baseline_name, baseline_path};
-use crate::disk::tombstones::Tombstone;
+use crate::disk::tombstones::{Target, Tombstone};
 use crate::disk::transaction::{Old, Transaction};
-use crate::disk::{Content, Stamp};
 use crate::error::Result;
-use crate::merge::{Baseline, Hash, Session};
-use crate::{Action, Initialize, Level};
-
-impl Shard<'_> {
-    /// Decides what `job` needs, and stages it.
-    pub(super) fn reconcile(
-        &self,
-        job: &Job<'_>,
-        inputs: &Inputs<'_>,
-        transaction: &Transaction<'_>,
-    ) -> Result<Outcome> {
-        let sides = self.sides(job, inputs);
-        let missing = if job.cut { Missing::Deleted } else { Missing::Unexplained };
-        let decision = decide(&self.context.syncer.config, job, inputs, &sides, missing);
-        Stage::new(self, job, inputs, &sides, transaction).run_ordinary(decision)
-    }
-}
+use crate::merge::{Baseline, Hash, Header, Session};
+use crate::report::{Action, Level};
 
 /// The staging of one session.
 pub(super) struct Stage<'a> {
-    shard: &'a Shard<'a>,
+    planner: &'a Planner<'a>,
     job: &'a Job<'a>,
     inputs: &'a Inputs<'a>,
     sides: &'a Sides<'a>,
@@ -52,157 +41,212 @@ pub(super) struct Stage<'a> {
 
 impl<'a> Stage<'a> {
     pub fn new(
-        shard: &'a Shard<'a>,
+        planner: &'a Planner<'a>,
         job: &'a Job<'a>,
         inputs: &'a Inputs<'a>,
         sides: &'a Sides<'a>,
         transaction: &'a Transaction<'a>,
     ) -> Self {
         let stamp = |raw: Option<Raw<'_>>| raw.and_then(|raw| raw.stat.as_ref().map(Stamp::of));
-        let row = Row { local: stamp(inputs.local), mirror: stamp(inputs.external), ..job.seen() };
-        let outcome = Outcome { notes: sides.notes.clone(), ..Outcome::new(job, None) };
-        Self { shard, job, inputs, sides, transaction, row, outcome }
+        let row = Row {
+            local: stamp(inputs.local),
+            mirror: stamp(inputs.mirror),
+            // A session that was brought back and has changed since can no longer be deleted by a confirmation.
+            held_back: job.held_back.filter(|_| job.local.is_none()),
+            ..job.current_row()
+        };
+        let outcome = Outcome { notes: sides.notes.clone(), ..Outcome::new(&job.name, None) };
+        Self { planner, job, inputs, sides, transaction, row, outcome }
     }
 
-    /// Like [`run`](Self::run), for a decision that obeys the session's tombstones.
-    pub fn run_ordinary(mut self, decision: Decision<'_>) -> Result<Outcome> {
-        let cuts = matches!(decision, Decision::Keep(_, Some(_)));
-        if (cuts || matches!(decision, Decision::Delete(_))) && self.shard.context.record.is_none() {
+    /// Stages a decision that a sync came to by itself, and that obeys the session's tombstones.
+    pub fn apply_synced(mut self, decision: Decision<'_>) -> Result<Outcome> {
+        let cuts_entries = matches!(decision, Decision::Keep { cut: Some(_), .. });
+        let deletes = cuts_entries || matches!(decision, Decision::Delete(_));
+        if deletes && self.planner.context.archive_record.is_none() {
             return Ok(self.postpone("deletions wait until the archive record can be read"));
         }
-        if cuts {
-            self.clear_file_tombstones()?;
+        if let Some(reason) = self.reason_to_wait(&decision)? {
+            return Ok(self.postpone(&reason));
         }
-        self.run(decision)
+        // After a cut, an old tombstone of the file might cover all that is left, and delete what the user chose to keep.
+        if cuts_entries || matches!(decision, Decision::Keep { revived: true, .. }) {
+            self.remove_tombstones(|tombstone| tombstone.target == Target::File)?;
+        }
+        self.apply(decision)
     }
 
-    pub fn run(mut self, decision: Decision<'_>) -> Result<Outcome> {
+    /// Stages a decision of the user's, which replaces all the session's tombstones.
+    pub fn apply_chosen(mut self, decision: Decision<'_>) -> Result<Outcome> {
+        if let Some(reason) = self.reason_to_wait(&decision)? {
+            return Ok(self.postpone(&reason));
+        }
+        self.row.held_back = None;
+        let new_tombstone = match &decision {
+            Decision::Keep { cut: Some(tombstone), .. } | Decision::Delete(Some(tombstone)) => Some(tombstone),
+            _ => None,
+        };
+        self.remove_tombstones(|tombstone| Some(tombstone) != new_tombstone)?;
+        self.apply(decision)
+    }
+
+    /// Why nothing of `decision` can be staged now.
+    fn reason_to_wait(&self, decision: &Decision<'_>) -> Result<Option<String>> {
+        Ok(match decision {
+            // If Pi has a session open whose file is gone, it would append to a new file as if it were the old one.
+            Decision::Keep { session, .. } => match self.too_large_for_git(session.size()) {
+                None if !self.job.is_live() => self.in_use(true)?,
+                reason => reason,
+            },
+            Decision::Delete(_) => self.in_use(false)?.map(|reason| format!("it was deleted, but {reason}")),
+            Decision::Conflict(_, conflict) => {
+                let size = self.inputs.local.map_or(0, |raw| raw.bytes.len() as u64);
+                self.too_large_for_git(size).map(|reason| format!("it is in conflict ({conflict}), and {reason}"))
+            }
+            Decision::Forget => None,
+        })
+    }
+
+    /// Why a file of this size must stay out of the mirror. A session that is that large there already may go on.
+    fn too_large_for_git(&self, size: u64) -> Option<String> {
+        let config = &self.planner.context.syncer.config;
+        let size_in_mirror = self.job.mirror.map_or(0, |stat| stat.len);
+        config.too_large_for_git(size).filter(|_| config.too_large_for_git(size_in_mirror).is_none())
+    }
+
+    fn apply(mut self, decision: Decision<'_>) -> Result<Outcome> {
         let mut conflict = None;
-        let kept = match decision {
-            Decision::Keep(session, tombstone) => {
-                // Pi would write its next turn to a file that it believes to hold the whole session.
-                if !self.job.is_live()
-                    && let Some(reason) = self.in_use(true)?
-                {
-                    return Ok(self.postpone(&reason));
-                }
-                self.add_tombstone(tombstone)?;
+        let stays_in_index = match decision {
+            Decision::Keep { session, cut, .. } => {
+                self.add_restores()?;
+                self.add_tombstone(cut)?;
+                self.add_edits(&session)?;
                 self.keep(&session)?;
                 true
             }
             Decision::Delete(tombstone) => {
-                if let Some(reason) = self.in_use(false)? {
-                    return Ok(self.postpone(&format!("it was deleted, but {reason}")));
-                }
+                self.add_restores()?;
                 self.delete(tombstone)?;
                 self.row.archived.is_some()
             }
             Decision::Conflict(kind, reason) => {
-                conflict = Some(self.archive_conflict(kind, reason)?);
+                conflict = Some(self.add_conflict(kind, reason)?);
                 true
             }
             Decision::Forget => self.row.archived.is_some(),
         };
         if let Some(old) = self.row.conflict.take().filter(|old| Some(old) != conflict.as_ref()) {
-            self.retire_conflict(&old)?;
+            self.remove_conflict(&old)?;
         }
         self.row.conflict = conflict;
-        Ok(Outcome { row: kept.then_some(self.row), ..self.outcome })
+        Ok(Outcome { row: stays_in_index.then_some(self.row), ..self.outcome })
     }
 
-    /// Leaves the session, and its row, for a later sync.
+    /// Leaves both sides of the session for a later sync.
     fn postpone(mut self, reason: &str) -> Outcome {
         self.defer(reason);
-        Outcome { row: self.job.row.cloned().map(|row| Row { pending: true, ..row }), ..self.outcome }
+        Outcome { row: self.job.postponed_row(), ..self.outcome }
     }
 
     fn defer(&mut self, reason: &str) {
         self.row.pending = true;
         self.outcome.action = Some(Action::Defer);
-        self.note(Level::Warning, format_args!("the local file waits for a later sync: {reason}"));
+        self.note(Level::Warning, format_args!("the local file has to wait: {reason}"));
     }
 
-    fn note(&mut self, level: Level, text: impl std::fmt::Display) {
+    fn note(&mut self, level: Level, text: impl Display) {
         self.outcome.notes.push(level.note(format_args!("{}: {text}", self.job.name)));
     }
 
-    /// Why the local file must stay as it is. Only a marker can speak for a file that is not there.
-    fn in_use(&self, replace: bool) -> Result<Option<String>> {
-        let (context, project, name) = (self.shard.context, self.shard.project, &self.job.name);
-        let open = context.open()?;
-        let may_be_open = self.job.is_live() || open.is_open(&project.folder.join(name));
-        Ok(may_be_open.then(|| context.in_use(open, project, name, replace)).flatten())
+    /// Why the local file must stay as it is. A file that does not exist is in use only if a marker names it.
+    fn in_use(&self, replacing: bool) -> Result<Option<String>> {
+        let Planner { context, project, .. } = self.planner;
+        let open = context.open_sessions()?;
+        if !self.job.is_live() && !open.is_open(&project.folder.join(&self.job.name)) {
+            return Ok(None);
+        }
+        Ok(context.in_use(open, project, &self.job.name, replacing))
     }
 
+    /// Makes both sides hold `session`.
     fn keep(&mut self, session: &Session<'_>) -> Result<()> {
-        let (inputs, sides) = (self.inputs, self.sides);
-        let (local, earlier) = (sides.local.session(), inputs.baseline.as_ref());
-        let upload = !sides.external.holds(session);
+        let upload = !self.sides.mirror.holds(session);
         if upload {
-            let own = sides.external.session().map(|it| &it.header).filter(|own| own.hash == session.header.hash);
-            let header = own.unwrap_or(&session.header).placed(&self.shard.project.uri(), None);
-            let (path, old) = (self.mirror_path(&self.job.name), self.old(Area::Mirror, Some(session)));
-            let content: Content<'_> = &|out| session.write_under(&header, out);
-            self.outcome.staged_mirror = self.transaction.put(Area::Mirror, &path, old, None, content)?;
+            self.write_mirror(session)?;
         }
-        self.remove_copies(Some(session))?;
+        self.remove_cloud_copies(Some(session))?;
         self.row.id = Some(session.id().to_owned());
 
-        let download = match self.job.local {
-            // It stays in the archive unless someone has gone on with it.
-            Some(Place::Archived(_)) => {
-                let marks = local.into_iter().flat_map(Session::marks);
-                let known: HashSet<_> = marks.chain(earlier.into_iter().flat_map(|it| it.marks()).copied()).collect();
-                (local.is_some() || earlier.is_some()) && session.marks().any(|mark| !known.contains(&mark))
-            }
-            _ => !sides.local.holds(session),
-        };
-        let mut common = Some(session);
-        match if download { self.in_use(true)? } else { None } {
-            Some(reason) => {
-                self.defer(&reason);
-                let first = earlier.is_none() && self.shard.context.syncer.config.initialize != Initialize::Merge;
-                common = local.filter(|_| !first);
-            }
-            None => {
-                if download {
-                    self.write_local(session)?;
-                }
-                self.outcome.action = match (upload, download) {
-                    (true, true) => Some(Action::Merge),
-                    (true, false) => Some(Action::Upload),
-                    (false, true) => Some(Action::Download),
-                    (false, false) => None,
-                };
-            }
+        let download = self.needs_download(session);
+        if download && let Some(reason) = self.in_use(true)? {
+            self.defer(&reason);
+            // The mirror now has all of the local file, which makes that the baseline. But a first sync that lets one
+            // side win applies only while there is no baseline.
+            let one_side_wins = self.planner.context.syncer.config.initialize != Initialize::Merge;
+            return match self.sides.local.session() {
+                Some(local) if self.inputs.baseline.is_some() || !one_side_wins => self.set_baseline(local),
+                _ => Ok(()),
+            };
         }
-        if let Some(common) = common {
-            let bytes = Baseline::after(earlier, local, common).to_bytes();
-            let name = baseline_name(&self.job.name, &bytes);
-            if self.row.baseline.as_ref() != Some(&name) {
-                self.transaction.keep(&baseline_path(&name), &bytes)?;
-                self.row.baseline = Some(name);
-            }
+        if download {
+            self.write_local(session)?;
+        }
+        self.outcome.action = match (upload, download) {
+            (true, true) => Some(Action::Merge),
+            (true, false) => Some(Action::Upload),
+            (false, true) => Some(Action::Download),
+            (false, false) => None,
+        };
+        self.set_baseline(session)
+    }
+
+    /// Whether the local file has to be written. An archived session comes back only if someone has continued it.
+    fn needs_download(&self, session: &Session<'_>) -> bool {
+        if !matches!(self.job.local, Some(Place::Archived(_))) {
+            return !self.sides.local.holds(session);
+        }
+        let archived = self.sides.local.session();
+        let baseline = self.inputs.baseline.as_ref();
+        let mut known: HashSet<_> = archived.into_iter().flat_map(Session::marks).collect();
+        known.extend(baseline.into_iter().flat_map(Baseline::marks));
+        (archived.is_some() || baseline.is_some()) && session.marks().any(|mark| !known.contains(&mark))
+    }
+
+    fn set_baseline(&mut self, common: &Session<'_>) -> Result<()> {
+        let bytes = Baseline::after(self.inputs.baseline.as_ref(), self.sides.local.session(), common).to_bytes();
+        let name = baseline_name(&self.job.name, &bytes);
+        if self.row.baseline.as_ref() != Some(&name) {
+            self.transaction.keep(&baseline_path(&name), &bytes)?;
+            self.row.baseline = Some(name);
         }
         Ok(())
     }
 
+    fn write_mirror(&mut self, session: &Session<'_>) -> Result<()> {
+        let header = header_for(&self.sides.mirror, session).with_paths(&self.planner.project.uri(), None);
+        let content: Content<'_> = &|out| session.write_with_header(&header, out);
+        let path = self.mirror_path(&self.job.name);
+        let old = self.old_file(Area::Mirror, Some(session));
+        self.outcome.staged_mirror = self.transaction.put(Area::Mirror, &path, old, None, content)?;
+        Ok(())
+    }
+
     fn write_local(&mut self, session: &Session<'_>) -> Result<()> {
-        let (project, local) = (self.shard.project, self.sides.local.session());
-        let own = local.map(|local| &local.header).filter(|own| own.hash == session.header.hash);
-        let header = own.unwrap_or(&session.header);
+        let project = self.planner.project;
+        let header = header_for(&self.sides.local, session);
         let parent = header.parent_file.as_ref().filter(|name| self.job.siblings.contains(*name));
         let parent = parent.map(|name| project.folder.join(name));
-        let header = header.placed(&project.cwd, parent.as_deref().and_then(|path| path.to_str()));
-        // `pi --continue` goes by this time. Another machine's clock may be ahead.
+        let header = header.with_paths(&project.cwd, parent.as_deref().and_then(|path| path.to_str()));
+        // `pi --continue` resumes the file with the latest time, and another machine's clock may be ahead.
         let modified = from_millis(session.last_activity() as f64).map(|time| time.min(SystemTime::now()));
-        let (old, content): (_, Content<'_>) =
-            (self.old(Area::Local, Some(session)), &|out| session.write_under(&header, out));
+        let content: Content<'_> = &|out| session.write_with_header(&header, out);
+        let old = self.old_file(Area::Local, Some(session));
         self.outcome.staged_local = self.transaction.put(Area::Local, &self.job.name, old, modified, content)?;
         self.row.archived = None;
 
-        let mut ends = local.into_iter().chain(self.sides.external.session()).filter_map(|side| side.marks().last());
-        if local.is_some() && ends.any(|end| session.branches_off(end.id)) {
+        let sides = self.sides;
+        let mut last_entries = sides.sessions().filter_map(|side| side.marks().last());
+        if sides.local.session().is_some() && last_entries.any(|last| session.is_on_side_branch(last.id)) {
             self.note(Level::Info, "it went on in two ways; Pi resumes the newer one, and the other is in /tree");
         }
         Ok(())
@@ -211,54 +255,69 @@ impl<'a> Stage<'a> {
     fn delete(&mut self, tombstone: Option<Tombstone>) -> Result<()> {
         let mut changed = tombstone.is_some();
         self.add_tombstone(tombstone)?;
-        self.remove_copies(None)?;
+        self.remove_cloud_copies(None)?;
         for (area, path) in [(Area::Mirror, self.mirror_path(&self.job.name)), (Area::Local, self.job.name.clone())] {
-            if let Some(old) = self.old(area, None) {
+            if let Some(old) = self.old_file(area, None) {
                 self.transaction.remove(area, &path, old)?;
                 changed = true;
             }
         }
         self.outcome.action = changed.then_some(Action::Delete);
-        (self.row.id, self.row.baseline, self.row.mirror) = (None, None, None);
+        self.row.id = None;
+        self.row.baseline = None;
+        self.row.mirror = None;
         Ok(())
     }
 
     /// The file in `area`, if there is one, with the place for its backup before `successor` takes its place.
     ///
-    /// The latest backup of each side is kept. One that holds anything which the successor lacks is never overwritten.
-    fn old(&self, area: Area, successor: Option<&Session<'_>>) -> Option<Old<'a>> {
-        let (raw, side, latest) = match area {
+    /// An ordinary backup is overwritten by the next one. A backup with a line that the successor lacks is named after
+    /// its content, so that it stays.
+    fn old_file(&self, area: Area, successor: Option<&Session<'_>>) -> Option<Old<'a>> {
+        let (raw, side, ordinary_folder) = match area {
             Area::Local => (self.inputs.local?, &self.sides.local, backups::LOCAL),
-            _ => (self.inputs.external?, &self.sides.external, backups::MIRROR),
+            _ => (self.inputs.mirror?, &self.sides.mirror, backups::MIRROR),
         };
-        let lasting = match (side.session(), successor) {
-            (Some(_), None) => Some(REMOVED),
-            (Some(old), Some(new)) => match old.losses_in(new) {
-                (true, _) => Some(REMOVED),
-                (_, altered) => (altered || !old.skipped_lines().is_empty()).then_some(ALTERED),
-            },
+        let stat = raw.stat?;
+        let lasting_folder = match (side.session(), successor) {
             (None, _) => Some(ALTERED),
+            (Some(_), None) => Some(REMOVED),
+            (Some(old), Some(new)) => match old.compare(new) {
+                difference if difference.lost_entries => Some(REMOVED),
+                difference if !difference.changed.is_empty() || difference.migrated => Some(ALTERED),
+                _ => (!old.skipped_lines().is_empty()).then_some(ALTERED),
+            },
         };
-        let (name, stat) = (&self.job.name, raw.stat?);
-        let backup = lasting.map_or(format!("{latest}/{name}"), |to| format!("{to}/{name}/{}", Hash::of(raw.bytes)));
+        let backup = match lasting_folder {
+            Some(folder) => format!("{folder}/{}/{}", self.job.name, Hash::of(raw.bytes)),
+            None => format!("{ordinary_folder}/{}", self.job.name),
+        };
         Some(Old { stat, bytes: raw.bytes, backup })
     }
 
-    /// Removes the cloud copies that were merged. If `successor` lacks any of the result, `undelete` needs them.
-    fn remove_copies(&mut self, successor: Option<&Session<'_>>) -> io::Result<()> {
-        let merged = self.sides.external.session().filter(|_| !self.sides.merged_copies.is_empty());
-        let lost = merged.is_some_and(|merged| successor.is_none_or(|new| merged.losses_in(new).0));
-        for &at in &self.sides.merged_copies {
-            let (name, (stat, bytes)) = (&self.job.copies[at], &self.inputs.copies[at]);
-            let backup = format!("{}/{}/{}", if lost { REMOVED } else { COPIES }, self.job.name, Hash::of(bytes));
-            let old = Old { stat: *stat, bytes, backup };
-            self.transaction.remove(Area::Mirror, &self.mirror_path(name), old)?;
+    /// Removes the cloud copies that were merged. If `successor` lacks any of their entries, they are backed up where
+    /// an undelete looks.
+    fn remove_cloud_copies(&mut self, successor: Option<&Session<'_>>) -> io::Result<()> {
+        let sides = self.sides;
+        let Some(merged) = sides.mirror.session().filter(|_| !sides.merged_copies.is_empty()) else { return Ok(()) };
+        let folder = if successor.is_none_or(|new| merged.compare(new).lost_entries) { REMOVED } else { COPIES };
+        for &index in &sides.merged_copies {
+            let name = &self.job.cloud_copies[index];
+            let (stat, bytes) = &self.inputs.cloud_copies[index];
+            let backup = format!("{folder}/{}/{}", self.job.name, Hash::of(bytes));
+            self.transaction.remove(Area::Mirror, &self.mirror_path(name), Old { stat: *stat, bytes, backup })?;
             self.note(Level::Info, format_args!("took in the conflict copy {name}"));
         }
         Ok(())
     }
 
     fn mirror_path(&self, name: &str) -> String {
-        format!("{}/{name}", self.shard.project.name)
+        format!("{}/{name}", self.planner.project.name)
     }
+}
+
+/// The header to write on `side`. It keeps its own, with its own paths, unless that of `session` says something else.
+fn header_for<'h>(side: &'h Side<'_>, session: &'h Session<'_>) -> &'h Header {
+    let own = side.session().map(|own| &own.header);
+    own.filter(|own| own.hash == session.header.hash).unwrap_or(&session.header)
 }

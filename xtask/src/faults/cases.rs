@@ -99,7 +99,7 @@ pub const CASES: &[Case] = &[
         "sessions hide 019cadc6 7c9e6679",
         "archived; pwarc sessions hide 019e8224",
         "everything; pwarc sessions list --json | grep -c 019e8224 || :",
-        "pwarc sessions list --json | grep -o '\"id\":\"[^\"]*\"' | sort",
+        "pwarc sessions list --json | grep -o '\"sessionId\":\"[^\"]*\"' | sort",
     ),
     case(
         "gunnar cut r -o a --force",

@@ -1,18 +1,22 @@
 //! `pwarc sessions`: the store of archived sessions, and the live ones beside it.
 
-mod browse;
-mod change;
+mod archive;
+mod delete;
+pub mod list;
+pub mod restore;
 mod search;
 pub mod serve;
 mod show;
-mod wire;
+mod status;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use agent_session::Agent;
 use anyhow::Result;
 use pwarc_core::time::format_iso;
-use pwarc_store::{ErrorKind, Failure, Problem, Store, StoreOptions};
+use pwarc_store::{ErrorKind, Failure, Problem, Session, Store, StoreOptions};
+use serde_json::json;
 
 use crate::context::{Context, Exit, report};
 use crate::ui;
@@ -32,11 +36,23 @@ impl Places {
     pub fn open(&self, context: &Context) -> Result<Store> {
         let environment = crate::environment::environment()?;
         let options = StoreOptions::new().store(self.store.clone()).sessions(self.sessions.clone());
-        let store = Store::open(&environment, &options, &context.control)?;
-        if self.sessions.is_some() && !store.sessions_root().exists() {
+        let store = Store::open(&environment, &options.packages(crate::package::options(context)), &context.control)?;
+        if self.sessions.is_some() && !pwarc_core::fs::exists(store.sessions_root(), &context.control).unwrap_or(true) {
             ui::note(format_args!("warning: {} does not exist", store.sessions_root().display()));
         }
         Ok(store)
+    }
+
+    /// These options as they were given, for a command line that we suggest.
+    fn arguments(&self, store: &Store) -> Vec<OsString> {
+        let mut arguments = Vec::new();
+        if self.store.is_some() {
+            arguments.extend(["--store".into(), store.root().into()]);
+        }
+        if self.sessions.is_some() {
+            arguments.extend(["--sessions".into(), store.sessions_root().into()]);
+        }
+        arguments
     }
 }
 
@@ -53,7 +69,7 @@ enum Action {
     /// Show the store's sizes and settings, and what is due for archiving
     Status,
     /// List live and archived sessions, latest first
-    List(browse::List),
+    List(list::List),
     /// Search live and archived sessions
     Search(search::Search),
     /// Read a session
@@ -61,11 +77,15 @@ enum Action {
     /// Write a session's original bytes, or Markdown
     Export(show::Export),
     /// Move old or large sessions, or those named, into packages
-    Archive(change::Archive),
+    Archive(archive::Archive),
     /// Move archived sessions back to where their agent finds them
-    Restore(change::Restore),
+    Restore(restore::Restore),
+    /// Start a session's agent on it, in its project; an archived session is restored first
+    Resume(restore::Resume),
     /// Delete archived sessions, for good
-    Delete(change::Delete),
+    Delete(delete::Delete),
+    /// Read the whole store, and repair the damage that can be repaired
+    Verify,
     /// Leave sessions out of lists and searches; their files are not touched
     Hide(Ids),
     /// Undo `hide`
@@ -89,23 +109,57 @@ impl Command {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let store = &self.places.open(context)?;
         match self.action {
-            Action::Status => browse::status(store, context),
+            Action::Status => status::status(store, context),
             Action::List(list) => list.run(store, context),
             Action::Search(search) => search.run(store, context),
             Action::Show(show) => show.run(store, context),
             Action::Export(export) => export.run(store, context),
             Action::Archive(archive) => archive.run(store, context),
             Action::Restore(restore) => restore.run(store, context),
+            Action::Resume(resume) => resume.run(store, &self.places, context),
+            Action::Verify => status::verify(store, context),
             Action::Delete(delete) => delete.run(store, context),
-            Action::Hide(Ids { ids }) => change::hide(store, &ids, true, context),
-            Action::Unhide(Ids { ids }) => change::hide(store, &ids, false, context),
-            Action::Cache { clear } => browse::cache(store, clear, context),
+            Action::Hide(Ids { ids }) => hide(store, &ids, true, context),
+            Action::Unhide(Ids { ids }) => hide(store, &ids, false, context),
+            Action::Cache { clear } => status::cache(store, clear, context),
         }
     }
 }
 
-fn parse_agent(name: &str) -> Result<Agent, &'static str> {
-    Agent::from_name(name).ok_or("expected pi, claude or codex")
+fn hide(store: &Store, ids: &[String], hidden: bool, context: &Context) -> Result<Exit> {
+    let ids = store.set_hidden(ids, hidden, &context.control)?;
+    if context.json {
+        ui::json(&json!({"ids": ids, "hidden": hidden}))?;
+    } else {
+        ui::note(format_args!("{} {}", if hidden { "hid" } else { "unhid" }, sessions(ids.len())));
+    }
+    Ok(Exit::Done)
+}
+
+fn parse_agent(name: &str) -> Result<Agent, String> {
+    let names: Vec<_> = Agent::ALL.iter().map(|agent| agent.name()).collect();
+    Agent::from_name(name).ok_or_else(|| format!("expected one of {}", names.join(", ")))
+}
+
+/// A number of sessions and their size, such as `3 sessions, 1.50 MiB`.
+fn amount(all: &[Session]) -> String {
+    let bytes = all.iter().map(|session| session.size).fold(0, u64::saturating_add);
+    format!("{}, {}", sessions(all.len()), ui::bytes(bytes))
+}
+
+/// The words that add a number of companion files to a sentence about sessions.
+fn with_companions(count: usize) -> String {
+    if count == 0 { String::new() } else { format!(", with {}", ui::count(count, "companion file", "companion files")) }
+}
+
+fn report_left_behind(paths: &[PathBuf]) {
+    paths.iter().for_each(|path| ui::note(format_args!("{} is not archived, and stays", path.display())));
+}
+
+/// Names the keys in the store's settings that look mistyped.
+fn warn_of_settings(store: &Store, context: &Context) -> Result<()> {
+    store.settings_warnings(&context.control)?.iter().for_each(|warning| ui::note(format_args!("warning: {warning}")));
+    Ok(())
 }
 
 /// A time in UTC, to the minute.

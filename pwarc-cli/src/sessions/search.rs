@@ -5,12 +5,11 @@ use std::io::{self, IsTerminal};
 use anyhow::Result;
 use clap::ColorChoice;
 use pwarc_core::names::printable;
-use pwarc_core::time::format_iso;
-use pwarc_store::{Hit, Match, Query, Store};
-use serde_json::{Value, json};
+use pwarc_server::wire;
+use pwarc_store::{Match, Query, Store};
 
-use super::browse::{Filters, state};
-use super::{minute, warn, wire};
+use super::list::{Filters, state};
+use super::{minute, warn};
 use crate::context::{Context, Exit};
 use crate::ui;
 
@@ -44,7 +43,7 @@ impl Search {
                 && io::stdout().is_terminal()
                 && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()));
         if context.json {
-            ui::json(&matches.map(describe).collect::<Value>())?;
+            ui::json(&matches.map(wire::FlatMatch::from).collect::<Vec<_>>())?;
         } else {
             ui::styled(matches.map(|found| paragraph(found, color)))?;
         }
@@ -81,20 +80,4 @@ fn paragraph(Match { session, hits, more, .. }: &Match, color: bool) -> String {
         put("2", "  and more; --max-hits 0 shows all", "\n");
     }
     out + "\n"
-}
-
-fn describe(found: &Match) -> Value {
-    let hit = |hit: &Hit| {
-        json!({
-            "offset": hit.offset,
-            "role": hit.role.name(),
-            "kind": hit.kind,
-            "timestamp": hit.time.map(format_iso),
-            "snippet": hit.snippet,
-            "highlights": hit.highlights.iter().map(|range| [range.start, range.end]).collect::<Vec<_>>(),
-        })
-    };
-    let mut value = json!(wire::Row(&found.session));
-    (value["hits"], value["more"]) = (found.hits.iter().map(hit).collect(), found.more.into());
-    value
 }

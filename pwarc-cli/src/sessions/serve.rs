@@ -61,7 +61,7 @@ fn announce(event: &Event<'_>) {
             let moved = sessions(report.removed);
             let skipped = report.skipped.len();
             ui::note(format_args!("automatic archiving moved {moved} into packages, and skipped {skipped}"));
-            super::change::report_left_behind(&report.left_behind);
+            super::report_left_behind(&report.left_behind);
             report.failed.iter().for_each(|failure| ui::note(format_args!("error: {}", failure.error)));
         }
         Event::Off => ui::note("automatic archiving is off"),

@@ -1,15 +1,17 @@
 //! `show` and `export`.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use agent_session::{Block, Branch, Message, Role};
 use anyhow::Result;
 use pwarc_core::fs::AtomicFile;
 use pwarc_core::names::{printable, printable_lines};
+use pwarc_server::wire;
 use pwarc_store::{Session, Store};
 
-use super::browse::state;
-use super::{minute, wire};
+use super::list::state;
+use super::minute;
 use crate::context::{Context, Exit};
 use crate::output::{Output, Target};
 use crate::ui;
@@ -48,7 +50,7 @@ impl Show {
         let (conversation, branch) = (store.conversation(&session, &context.control)?, self.which.branch());
         let mut out = ui::stdout();
         if context.json {
-            write!(out, "{{\"session\":{},\"messages\":[", serde_json::to_string(&wire::Row(&session))?)?;
+            write!(out, "{{\"session\":{},\"messages\":[", serde_json::to_string(&wire::Session::from(&session))?)?;
         } else {
             write_head(&session, &mut out)?;
         }
@@ -56,7 +58,12 @@ impl Show {
         for (index, message) in conversation.messages(branch, 0).enumerate() {
             context.control.check()?;
             if context.json {
-                write!(out, "{}{}", if index > 0 { "," } else { "" }, wire::message(&message?))?;
+                write!(
+                    out,
+                    "{}{}",
+                    if index > 0 { "," } else { "" },
+                    serde_json::to_string(&wire::Message::from(&message?))?
+                )?;
             } else {
                 self.write_message(&message?, &mut speaker, &mut out)?;
             }
@@ -142,6 +149,9 @@ pub struct Export {
     /// What to write
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Jsonl)]
     format: Format,
+    /// Copy all its files into this folder instead, with those of its subagents and of the sessions that it continues
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["format", "branches", "Output"])]
+    to: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
 }
@@ -149,6 +159,15 @@ pub struct Export {
 impl Export {
     pub fn run(self, store: &Store, context: &Context) -> Result<Exit> {
         let session = store.find(&self.which.id, &context.control)?;
+        if let Some(folder) = &self.to {
+            let paths = store.export_files(&session, folder, &context.control)?;
+            if context.json {
+                ui::json(&wire::paths(&paths))?;
+            } else {
+                ui::lines(paths.iter().map(|path| path.display()))?;
+            }
+            return Ok(Exit::Done);
+        }
         let write = |out: &mut dyn Write| -> Result<()> {
             match self.format {
                 Format::Jsonl => drop(store.export(&session, out, &context.control)?),

@@ -3,7 +3,7 @@
 //! `cargo run -p pwarc-store --example recall -- "pump schedule"`
 
 use agent_session::{Branch, Role, places::Environment};
-use pwarc_core::{Control, names::printable};
+use pwarc_store::Control;
 use pwarc_store::{Query, Store, StoreOptions};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -15,17 +15,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let found = store.search(&Query::new(text).max_hits(1), &control)?;
     for problem in &found.problems {
-        eprintln!("not searched: {}", printable(&problem.error.to_string()));
+        eprintln!("not searched: {}", problem.error.to_string().escape_debug());
     }
     for found in found.matches.iter().take(5) {
         let hit = &found.hits[0];
-        println!("{}\n  {}: {}", printable(&found.session.key()), hit.role, printable(&hit.snippet));
+        println!("{}\n  {}: {}", found.session.key().escape_debug(), hit.role, hit.snippet.escape_debug());
         let conversation = store.conversation(&found.session, &control)?;
         let Some(index) = conversation.index_of(Branch::All, hit.offset) else { continue };
         for message in conversation.messages(Branch::All, index + 1) {
             let message = message?;
             if let (Role::Assistant, Some(text)) = (message.role, message.texts().next()) {
-                println!("  reply: {}", printable(text.lines().next().unwrap_or_default()));
+                println!("  reply: {}", text.lines().next().unwrap_or_default().escape_debug());
                 break;
             }
         }

@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use pwarc_core::fs::{Dir, optional};
 use pwarc_core::{Control, Digest};
 
+use crate::content::copy;
+use crate::error::{Error, ErrorKind, Result};
+use crate::file_row::FileRow;
 use crate::layout::{Layout, is_package_name};
 use crate::package::Package;
-use crate::read::{copy, original_name};
-use crate::{Error, ErrorKind, Result, Session};
 
 /// How many packages stay open.
 const MAX_OPEN: usize = 16;
@@ -166,9 +167,9 @@ impl Seen {
 
 impl Opened {
     fn new(dir: &Dir, name: &Arc<str>) -> Result<Self> {
-        let package = Package::open(dir, name)?;
-        let place = |(at, it): (usize, Session)| Some(((original_name(&it)?.into(), it.sha256()?), (at, it.size)));
-        Ok(Self { indexes: package.sessions().into_iter().enumerate().filter_map(place).collect(), package })
+        let package = Package::open(dir, name, &pwarc_format::Options::default().control(dir.control()))?;
+        let place = |(index, row): (usize, FileRow)| Some(((row.name()?.into(), row.sha256()?), (index, row.size)));
+        Ok(Self { indexes: package.rows().into_iter().enumerate().filter_map(place).collect(), package })
     }
 
     fn read(&self, index: usize, control: &Control) -> Result<Vec<u8>> {

@@ -2,16 +2,19 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use pwarc_core::fs::{Dir, Existing, File, Kind, Lock, Stat, is_temporary, optional, temporary_name};
+use pwarc_core::fs::{AtomicFile, Dir, Existing, File, Kind, Stat, is_temporary, optional};
 use pwarc_core::names::file_name_for;
 use pwarc_core::{Control, ReadAt};
 
-use crate::read::BUFFER;
-use crate::{Archived, Result, Session, Store, live};
+use crate::content::BUFFER;
+use crate::error::Result;
+use crate::file_row::FileRow;
+use crate::session::Session;
+use crate::store::Store;
 
 /// The most that the decoded copies take together.
 pub const MAX_EXTRACTED: u64 = 200 << 20;
@@ -30,53 +33,6 @@ impl CacheUsage {
     /// Both together.
     pub fn total(self) -> u64 {
         self.catalog + self.extracted
-    }
-}
-
-/// A file that appears whole but is not synced. Its readers check it, and rebuild it if it is wrong.
-pub(crate) struct CacheFile {
-    dir: Dir,
-    /// `None` once it is published.
-    temporary: Option<String>,
-    file: Lock,
-}
-
-impl CacheFile {
-    pub fn create(dir: &Dir) -> io::Result<Self> {
-        let temporary = temporary_name()?;
-        // The lock tells a sweep that it is in use.
-        let file = dir.create_file(&temporary)?.lock()?;
-        Ok(Self { dir: dir.clone(), temporary: Some(temporary), file })
-    }
-
-    /// The file, for reading. Its bytes go when that is closed, or else at the next sweep.
-    pub fn into_unnamed(self) -> io::Result<File> {
-        File::open(self.file.file().path(), self.dir.control())
-    }
-
-    pub fn publish(mut self, name: &str) -> io::Result<()> {
-        if let Some(temporary) = &self.temporary {
-            self.dir.rename(temporary, &self.dir, name, Existing::Replace)?;
-        }
-        self.temporary = None;
-        Ok(())
-    }
-}
-
-impl Write for CacheFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.file_mut().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Drop for CacheFile {
-    fn drop(&mut self) {
-        // What stays is swept later.
-        let _ = self.temporary.as_ref().map(|temporary| self.dir.remove_file(temporary));
     }
 }
 
@@ -110,61 +66,71 @@ impl Store {
         Ok(usage)
     }
 
-    /// The path of a file with the session's bytes: its live file if that is not compressed, or a checked copy in the
-    /// cache. The copies that were used longest ago make room for it.
+    /// The path of a file with the lines that [`export`](Self::export) gives: the live file if that has exactly those,
+    /// or else a checked copy in the cache. The copies that were used longest ago make room for it.
     ///
     /// # Errors
     /// If the session is damaged or gone, or the cache cannot be written.
     pub fn extract(&self, session: &Session, control: &Control) -> Result<PathBuf> {
-        match &session.archived {
-            Some(place) => drop(self.extracted_copy(session, place, control)?),
-            None if live::is_compressed(&session.path) => {
-                self.decoded_copy(session, control)?.publish(&copy_name(&session.id))?;
+        self.following_moves(session, control, |session| {
+            match session.single_plain_file() {
+                Some(file) if !file.is_archived() => return Ok(file.path.clone()),
+                Some(file) => drop(self.extracted_copy(session, file, control)?),
+                None => drop(self.publish_copy(session, control)?),
             }
-            None => return Ok(session.path.clone()),
-        }
-        Ok(self.layout.extracted().join(copy_name(&session.id)))
+            Ok(self.layout.extracted().join(copy_name(&session.id)))
+        })
     }
 
-    pub(crate) fn extracted_copy(&self, session: &Session, place: &Archived, control: &Control) -> Result<File> {
-        let (dir, name) = (Dir::create(self.layout.extracted(), control)?, copy_name(&session.id));
-        // The name may be that of another copy's bytes, or of a file that someone has written to.
-        let is_right =
-            |file: &File| file.size().is_ok_and(|size| size == session.size) && file.verify(place.sha256).is_ok();
-        if let Some(file) = dir.open_file_mut(&name).ok().filter(is_right) {
-            file.set_modified(SystemTime::now())?;
-            return Ok(file);
+    /// The cache's copy of `file`, which is the archived file of `session`. It is made if it is not there.
+    pub(crate) fn extracted_copy(&self, session: &Session, file: &FileRow, control: &Control) -> Result<File> {
+        // The name may be that of another version of the session, or of a file that someone has written to.
+        let is_right = |copy: &File| {
+            copy.size().is_ok_and(|size| size == file.size)
+                && file.sha256().is_some_and(|digest| copy.verify(digest).is_ok())
+        };
+        let dir = Dir::create(self.layout.extracted(), control)?;
+        if let Some(copy) = dir.open_file_mut(copy_name(&session.id)).ok().filter(is_right) {
+            copy.set_modified(SystemTime::now())?;
+            return Ok(copy);
         }
+        self.publish_copy(session, control)
+    }
+
+    fn publish_copy(&self, session: &Session, control: &Control) -> Result<File> {
         let copy = self.decoded_copy(session, control)?;
-        let file = File::open(copy.file.file().path(), control)?;
-        copy.publish(&name)?;
+        let file = File::open(copy.file().path(), control)?;
+        copy.commit_unsynced()?;
         // Another process may have deleted the session, and purged the cache, while this one was decoding it.
-        if let Err(error) = self.open_package(&place.package, control).and_then(|package| package.index_of(session)) {
-            optional(dir.remove_file(&name))?;
+        if let Some(place) = &session.archived
+            && let Err(error) =
+                self.open_package(&place.package, control).and_then(|package| package.index_of(&session.files.latest))
+        {
+            optional(self.release_extracted(session, control))?;
             return Err(error);
         }
         Ok(file)
     }
 
-    /// The bytes of `session` in a file of the cache that has no name yet.
-    pub(crate) fn decoded_copy(&self, session: &Session, control: &Control) -> Result<CacheFile> {
+    /// The lines of `session` in a file of the cache that does not have its name yet.
+    pub(crate) fn decoded_copy(&self, session: &Session, control: &Control) -> Result<AtomicFile> {
         let dir = Dir::create(self.layout.extracted(), control)?;
         make_room(&dir, session.size)?;
-        let mut out = BufWriter::with_capacity(BUFFER, CacheFile::create(&dir)?);
+        let mut out = BufWriter::with_capacity(BUFFER, dir.atomic(copy_name(&session.id), Existing::Replace)?);
         let size = self.export(session, &mut out, control)?;
         if size > session.size {
-            // A compressed file does not say how much it holds.
+            // Compressed files and inherited turns make the lines longer than the session's own files.
             make_room(&dir, size)?;
         }
         Ok(out.into_inner().map_err(io::Error::from)?)
     }
 
-    /// Durably removes the decoded copies of `sessions`, also those that pi-web made.
-    pub(crate) fn purge_extracted(&self, sessions: &[&Session], control: &Control) -> Result<()> {
+    /// Durably removes the decoded copies of the sessions `ids`, also those that pi-web made.
+    pub(crate) fn purge_extracted<'a>(&self, ids: impl IntoIterator<Item = &'a str>, control: &Control) -> Result<()> {
         self.recent().clear();
         let Some(dir) = optional(Dir::open(self.layout.extracted(), control))? else { return Ok(()) };
         dir.sweep()?;
-        let names = sessions.iter().flat_map(|session| [copy_name(&session.id), format!("{}.jsonl", session.id)]);
+        let names = ids.into_iter().flat_map(|id| [copy_name(id), format!("{id}.jsonl")]);
         let names: HashSet<_> = names.map(OsString::from).collect();
         for (name, _) in dir.entries()?.iter().filter(|(name, _)| names.contains(name)) {
             optional(dir.remove_file(name))?;

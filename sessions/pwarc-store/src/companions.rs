@@ -1,111 +1,70 @@
-//! The files in the folder that has a session's name: the transcripts of its subagents, and long tool results.
+//! The files in a session's companion folder, such as Claude Code's transcripts of subagents and long tool results.
 //!
-//! Those of Claude Code move with their session. Each is an entry whose field `companionOf` is the session's path, and
-//! inside the store a [`Session`] with an `owner`. Other agents' folders are the work of extensions, and stay.
+//! Live ones are not in the catalog, and are listed when their session is archived or exported. An archived one is an
+//! entry that names its session's path.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use agent_session::Agent;
+use agent_session::files::CompanionFolder;
 use pwarc_core::Control;
-use pwarc_core::fs::{Dir, Kind, is_temporary, optional};
-use pwarc_core::names::native_name;
+use pwarc_core::fs::{self, Dir, Kind, Stamp, is_temporary};
+use pwarc_core::names::{native_name, separators};
 use pwarc_core::time::to_millis_f64;
-use pwarc_format::{Entry, NewEntry};
 
-use crate::catalog::stamp;
-use crate::read::separators;
-use crate::session::{is_uuid, newest_first};
-use crate::{Error, ErrorKind, Result, Session};
+use crate::catalog::equal_range;
+use crate::error::{Error, ErrorKind, Result};
+use crate::file_row::{Companion, Content, Extent, FileRow, Place};
 
-const FIELD: &str = "companionOf";
-const VERSION: &str = "companionVersion";
-
-/// The entry for a live session or companion file.
-pub fn entry(live: &Session) -> NewEntry<'_> {
-    let entry = NewEntry::sized_file(&live.id, live.path.clone(), live.size);
-    match live.owner.as_deref().and_then(Path::to_str) {
-        Some(owner) if live.version == 0 => entry.field(FIELD, owner),
-        Some(owner) => entry.field(FIELD, owner).field(VERSION, live.version),
-        None => entry,
-    }
-}
-
-pub fn owner_of(entry: &Entry) -> Option<Box<Path>> {
-    let field = entry.field(FIELD)?;
-    Some(Path::new(&*field.as_str_lossy().filter(|path| !path.is_empty())?).into())
-}
-
-pub fn version_of(entry: &Entry) -> u32 {
-    entry.field(VERSION).and_then(|number| u32::try_from(number.as_u64()?).ok()).unwrap_or(0)
-}
-
-/// The folder beside the session file `path` whose files may move with it.
-fn folder_of(path: &Path) -> Option<PathBuf> {
-    is_uuid(path.file_stem()?.to_str()?).then(|| path.with_extension(""))
-}
-
-/// Those of `sessions` that have a folder of their name beside them, each with that folder.
-pub fn with_folders<'a>(
-    sessions: impl IntoIterator<Item = &'a Session>,
-    control: &Control,
-) -> io::Result<Vec<(&'a Session, PathBuf)>> {
-    let (mut found, mut listed) = (Vec::new(), HashMap::new());
-    for session in sessions.into_iter().filter(|session| session.path.is_absolute()) {
-        let Some((parent, stem)) = session.path.parent().zip(session.path.file_stem()) else { continue };
-        if !listed.contains_key(parent.as_os_str()) {
-            let dir = if parent.is_dir() { optional(Dir::open(parent, control))? } else { None };
-            let entries = dir.map(|dir| dir.entries()).transpose()?.into_iter().flatten();
-            let names: HashSet<_> = entries.filter(|(_, kind)| *kind != Kind::File).map(|(name, _)| name).collect();
-            listed.insert(parent.as_os_str(), names);
-        }
-        if listed[parent.as_os_str()].contains(stem) {
-            found.push((session, parent.join(stem)));
-        }
-    }
-    Ok(found)
-}
-
-/// What the folder of one live session holds.
-#[derive(Default, PartialEq)]
-pub struct Folder {
-    pub files: Vec<Session>,
+/// What the companion folder of one live session holds.
+#[derive(Debug, Default, PartialEq)]
+pub struct LiveCompanions {
+    pub files: Vec<Arc<FileRow>>,
     /// The folder and those below it, each after the one that holds it.
     pub folders: Vec<PathBuf>,
     /// What is not archived.
     pub staying: Vec<PathBuf>,
 }
 
-impl Folder {
-    pub fn read(owner: &Session, path: PathBuf, archived: &Companions, control: &Control) -> io::Result<Self> {
+impl LiveCompanions {
+    /// Lists the companion folder of the session file `owner`, if it has one.
+    pub fn read(owner: &FileRow, archived: &ArchivedCompanions, control: &Control) -> io::Result<Self> {
         let mut found = Self::default();
-        if owner.agent != Some(Agent::Claude) || folder_of(&owner.path).is_none() || path.is_symlink() {
-            return Ok(Self { staying: vec![path], ..found });
-        }
-        let mut waiting = vec![(path, owner.id.clone())];
-        while let Some((folder, id)) = waiting.pop() {
+        let Some((agent, folder)) = owner.agent.zip(folder_of(owner, &owner.path)) else { return Ok(found) };
+        let root = match (fs::link_stat(folder.path(), control)?.map(|stat| stat.kind), folder) {
+            (None | Some(Kind::File), _) => return Ok(found),
+            (Some(Kind::Dir), CompanionFolder::Own(root)) => root,
+            (_, folder) => return Ok(Self { staying: vec![folder.path().to_owned()], ..found }),
+        };
+        let mut waiting = vec![(root, owner.id.clone())];
+        while let Some((folder, folder_id)) = waiting.pop() {
             let dir = Dir::open(&folder, control)?;
-            for (name, kind) in dir.entries()?.into_iter().filter(|(name, _)| !is_temporary(name)) {
+            for (name, kind) in dir.entries()? {
                 let path = folder.join(&name);
-                match (kind, name.to_str().map(|name| format!("{id}/{name}"))) {
+                if is_temporary(&name) || !agent.files().is_companion_name(&name) || path == owner.path {
+                    continue;
+                }
+                match (kind, name.to_str().map(|name| format!("{folder_id}/{name}"))) {
                     (Kind::Dir, Some(id)) => waiting.push((path, id)),
                     (Kind::File, Some(id)) => {
+                        // Opening it shows now whether it can be read.
                         let stat = dir.open_file(&name)?.stat()?;
-                        let file = Session {
+                        let owner_path = owner.path.to_string_lossy().into_owned();
+                        let version = archived.next_version(&owner_path, &path);
+                        found.files.push(Arc::new(FileRow {
                             id,
-                            path,
                             agent: owner.agent,
-                            cwd: owner.cwd.clone(),
-                            last_activity: owner.last_activity,
+                            path,
                             size: stat.len,
                             mtime_ms: to_millis_f64(stat.modified),
-                            stamp: stamp(&stat),
-                            owner: Some(owner.path.as_path().into()),
-                            ..Session::default()
-                        };
-                        let version = archived.copies_of(&file).first().map_or(0, |old| old.version.saturating_add(1));
-                        found.files.push(Session { version, ..file });
+                            place: Place::Live { stamp: Stamp::of(&stat), is_link: false },
+                            companion: Some(Companion { owner: owner_path, version }),
+                            content: Content::default(),
+                            extent: Extent::Whole,
+                            text: None,
+                        }));
                     }
                     _ => found.staying.push(path),
                 }
@@ -116,64 +75,80 @@ impl Folder {
     }
 }
 
-/// Where the archived `companion` goes when its session goes to `session`. A manifest may name any path, so this is
-/// always inside the folder that has that session's name.
-pub fn target(companion: &Session, session: &Path) -> Result<PathBuf> {
-    let inside = || {
-        let (owner, path) = (companion.owner.as_deref()?.to_str()?, companion.path.to_str()?);
-        let separators = separators(owner);
-        let mut names = path.strip_prefix(owner.strip_suffix(".jsonl")?)?.strip_prefix(separators)?.split(separators);
-        let below = |folder: PathBuf, name: &str| (native_name(name.as_bytes()) == name).then(|| folder.join(name));
-        names.try_fold(folder_of(session)?, below)
-    };
-    let message = || format!("{} cannot be put in the folder of {}", companion.path.display(), session.display());
-    inside().ok_or_else(|| Error::new(ErrorKind::Invalid, message()))
+/// The companion folder that the session of `file` has if its file is at `path`.
+pub fn folder_of(file: &FileRow, path: &Path) -> Option<CompanionFolder> {
+    file.agent?.files().companion_folder(path)
 }
 
-/// Archived companion files: by their session's path, then by their own, then from the one archived last.
-#[derive(Default)]
-pub struct Companions(Vec<Session>);
+/// Where `companion` goes when the file of its session goes to `session_path`. A manifest may name any path, so this
+/// is always inside that session's own companion folder.
+pub fn target(companion: &FileRow, session_path: &Path) -> Result<PathBuf> {
+    let inside = || {
+        let CompanionFolder::Own(folder) = folder_of(companion, session_path)? else { return None };
+        let (_, relative) = companion.id.split_once('/')?;
+        // The entry has this path twice, in its id and in its own path. If they disagree, one of them is damaged.
+        let old_path = companion.path.to_str()?;
+        old_path.replace(separators(old_path), "/").strip_suffix(relative)?.strip_suffix('/')?;
+        let below = |folder: PathBuf, name: &str| (native_name(name.as_bytes()) == name).then(|| folder.join(name));
+        relative.split('/').try_fold(folder, below)
+    };
+    inside().ok_or_else(|| {
+        let message = format!("{} cannot be put in the folder of {}", companion.path.display(), session_path.display());
+        Error::new(ErrorKind::Invalid, message)
+    })
+}
 
-impl Companions {
-    /// Takes them out of `sessions`. One whose session another program has removed stays, so that it can be seen.
-    pub fn take_from(sessions: &mut Vec<Session>) -> Self {
-        let mut all: Vec<_> = sessions.extract_if(.., |session| session.owner.is_some()).collect();
-        if !all.is_empty() {
-            let paths: HashSet<_> = sessions.iter().map(|session| session.path.as_os_str()).collect();
-            let is_orphan = |file: &mut Session| file.owner.as_ref().is_none_or(|at| !paths.contains(at.as_os_str()));
-            let orphans: Vec<_> = all.extract_if(.., is_orphan).collect();
-            sessions.extend(orphans);
+/// The archived companion files, sorted by their session's path, then by their own, then from the one archived last.
+#[derive(Default)]
+pub struct ArchivedCompanions(Vec<Arc<FileRow>>);
+
+impl ArchivedCompanions {
+    /// Takes them out of `rows`. One whose session another program has removed stays in `rows`, so that it is listed
+    /// and can still be restored or deleted.
+    pub fn take_from(rows: &mut Vec<FileRow>) -> Self {
+        let mut companions: Vec<_> = rows.extract_if(.., |row| row.companion.is_some()).collect();
+        if !companions.is_empty() {
+            let owners: HashSet<_> = rows.iter().map(FileRow::path_bytes).collect();
+            let orphans: Vec<_> = companions.extract_if(.., |file| !owners.contains(paths_of(file).0)).collect();
+            rows.extend(orphans);
         }
-        all.sort_unstable_by(|a, b| {
-            (place(a), b.version)
-                .cmp(&(place(b), a.version))
-                .then(b.mtime_ms.total_cmp(&a.mtime_ms))
-                .then_with(|| newest_first(a, b))
+        companions.sort_unstable_by(|a, b| {
+            (paths_of(a).cmp(&paths_of(b))).then(version_of(b).cmp(&version_of(a))).then_with(|| a.preference(b))
         });
-        Self(all)
+        Self(companions.into_iter().map(Arc::new).collect())
     }
 
-    pub fn all(&self) -> &[Session] {
+    pub fn all(&self) -> &[Arc<FileRow>] {
         &self.0
     }
 
-    /// Every version of every companion file of `session`.
-    pub fn of(&self, session: &Session) -> &[Session] {
-        let owner = session.path_bytes();
-        self.run(|file| place(file).0.cmp(owner))
+    /// Every version of every companion of the session file `owner`.
+    pub fn of(&self, owner: &FileRow) -> &[Arc<FileRow>] {
+        equal_range(&self.0, |file| paths_of(file).0.cmp(owner.path_bytes()))
+    }
+
+    /// The version of each companion of `owner` that was archived last.
+    pub fn latest_of(&self, owner: &FileRow) -> impl Iterator<Item = &Arc<FileRow>> + use<'_> {
+        self.of(owner).chunk_by(|a, b| a.path == b.path).map(|versions| &versions[0])
     }
 
     /// Every version of the companion file `file`.
-    pub fn copies_of(&self, file: &Session) -> &[Session] {
-        self.run(|other| place(other).cmp(&place(file)))
+    pub fn versions_of(&self, file: &FileRow) -> &[Arc<FileRow>] {
+        equal_range(&self.0, |other| paths_of(other).cmp(&paths_of(file)))
     }
 
-    fn run(&self, order: impl Fn(&Session) -> std::cmp::Ordering) -> &[Session] {
-        let rest = &self.0[self.0.partition_point(|file| order(file).is_lt())..];
-        &rest[..rest.partition_point(|file| order(file).is_eq())]
+    fn next_version(&self, owner: &str, path: &Path) -> u32 {
+        let paths = (owner.as_bytes(), path.as_os_str().as_encoded_bytes());
+        let versions = equal_range(&self.0, |other| paths_of(other).cmp(&paths));
+        versions.first().map_or(0, |latest| version_of(latest).saturating_add(1))
     }
 }
 
-fn place(file: &Session) -> (&[u8], &[u8]) {
-    (file.owner.as_ref().map_or(&[], |owner| owner.as_os_str().as_encoded_bytes()), file.path_bytes())
+/// The path of a companion's session, and its own.
+fn paths_of(file: &FileRow) -> (&[u8], &[u8]) {
+    (file.companion.as_ref().map_or(&[], |companion| companion.owner.as_bytes()), file.path_bytes())
+}
+
+fn version_of(file: &FileRow) -> u32 {
+    file.companion.as_ref().map_or(0, |companion| companion.version)
 }

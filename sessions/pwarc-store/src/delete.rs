@@ -3,30 +3,38 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
-use archive_record::{Change, LocalLock, State};
+use agent_session::files::Trace;
+use archive_record::LocalLock;
 use pwarc_core::Control;
-use pwarc_core::fs::{Dir, optional};
+use pwarc_core::fs::{self, Dir, File, Kind, optional};
+use pwarc_core::ids::Purpose;
 
 use crate::catalog::Catalog;
-use crate::companions::with_folders;
-use crate::session::is_uuid;
-use crate::{Error, ErrorKind, Failure, Problem, Result, Session, Store};
+use crate::companions;
+use crate::error::{Error, ErrorKind, Failure, Problem, Result};
+use crate::file_row::FileRow;
+use crate::mentions::find_any;
+use crate::session::Session;
+use crate::store::Store;
+use crate::sync_record;
 
-/// The fewest characters of a UUID that stand for it in a deletion.
-const MIN_START: usize = 8;
+/// What a deletion will do. [`Store::apply_delete`] deletes exactly the copies in `deleted`.
+pub type DeletePlan = DeleteReport;
 
-/// The answer to [`Store::delete`] and [`Store::plan_delete`].
+/// The answer to [`Store::delete`].
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct DeleteReport {
     /// The archived copies that are gone.
     pub deleted: Vec<Session>,
-    /// The live files with the same ids, which are never touched.
+    /// The live sessions with the same ids, which are never touched.
     pub still_live: Vec<Session>,
     /// How many archived companion files went with them, such as the transcripts of their subagents.
     pub companions: usize,
     /// The folders with a deleted session's name that lie where its file was. They are never touched.
     pub left_behind: Vec<PathBuf>,
+    /// The agent's own files and folders that still hold text of a deleted session. They are never touched.
+    pub traces: Vec<PathBuf>,
     /// The files of pi-web's index in the store's cache, if it names a deleted session. They are removed, and pi-web
     /// has to rebuild them.
     pub pi_web_index: Vec<PathBuf>,
@@ -41,41 +49,64 @@ impl Store {
     ///
     /// # Errors
     /// As for [`list`](Self::list), and the conflict of [`delete`](Self::delete).
-    pub fn plan_delete(&self, ids: &[impl AsRef<str>], control: &Control) -> Result<DeleteReport> {
-        let catalog = self.catalog_without_saving(control)?;
-        let report = self.report_deletion(&catalog, ids, control)?;
-        Ok(DeleteReport { problems: catalog.problems, ..report })
+    pub fn plan_delete(&self, ids: &[impl AsRef<str>], control: &Control) -> Result<DeletePlan> {
+        let catalog = self.catalog_of(&self.agents, false, control)?;
+        let plan = self.complete_plan(&catalog, choose(&catalog, ids)?, control)?;
+        Ok(DeletePlan { problems: catalog.problems, ..plan })
     }
 
-    /// Deletes archived sessions, with one rewrite for each package. Their companion files go too, and everything
-    /// that the cache has of them, for which pi-web's whole index is removed if it names one.
+    /// Deletes archived sessions with all their files, and with everything that the cache has of them:
+    /// [`plan_delete`](Self::plan_delete) and [`apply_delete`](Self::apply_delete) in one step. After an error or a
+    /// kill, run it again.
     ///
-    /// An id takes every archived version of that session's file; a [key](Session::key) with a tag takes one. Only a
-    /// UUID may be cut short, to eight characters at least. After an error or a kill, run it again.
+    /// An id takes every archived version of that session; a [key](Session::key) with a tag takes one. Only a UUID may
+    /// be cut short, to eight characters at least. A session that another one continues is not deleted without that.
     ///
     /// # Errors
-    /// If the store cannot be listed, locked or rewritten, or the cache cannot be purged. An id that names no archived
-    /// session, or those of several files, is a [`Failure`].
-    /// [`ErrorKind::Conflict`], before anything is deleted, if removing pi-web's index would lose what is hidden there.
+    /// If the store cannot be listed or locked, or the cache cannot be purged. What concerns one session is a
+    /// [`Failure`]. [`ErrorKind::Conflict`], before anything is deleted, if pi-web's index would have to go and is the
+    /// only record of what is hidden in pi-web.
     pub fn delete(&self, ids: &[impl AsRef<str>], control: &Control) -> Result<DeleteReport> {
+        self.delete_chosen(control, |catalog| choose(catalog, ids))
+    }
+
+    /// Deletes the copies that `plan` lists, with one rewrite for each package. Whatever has been archived since the
+    /// plan was made stays.
+    ///
+    /// # Errors
+    /// As for [`delete`](Self::delete).
+    pub fn apply_delete(&self, plan: DeletePlan, control: &Control) -> Result<DeleteReport> {
+        self.delete_chosen(control, |catalog| {
+            let mut chosen =
+                DeleteReport { still_live: plan.still_live, failed: plan.failed, ..DeleteReport::default() };
+            for session in plan.deleted {
+                let is_same = |now: &&Session| {
+                    now.files.own().map(|file| file.key()).eq(session.files.own().map(|file| file.key()))
+                };
+                match catalog.copies(&session.id).iter().find(is_same) {
+                    Some(now) => chosen.deleted.push(now.clone()),
+                    None => {
+                        let message = format!("session {} has been moved or changed meanwhile", session.id);
+                        chosen.failed.push(Failure::new(session.key(), Error::new(ErrorKind::Conflict, message))?);
+                    }
+                }
+            }
+            Ok(chosen)
+        })
+    }
+
+    fn delete_chosen(
+        &self,
+        control: &Control,
+        choose: impl FnOnce(&Catalog) -> Result<DeleteReport>,
+    ) -> Result<DeleteReport> {
         let _lock = self.lock(control)?;
-        self.settle(control)?;
-        let mut catalog = self.catalog(control)?;
-        let report = self.report_deletion(&catalog, ids, control)?;
-        let doomed: Vec<_> = report.deleted.iter().collect();
-        if !doomed.is_empty() {
-            let companions = catalog.companions_leaving(&doomed);
-            // Before, since no rerun finds a session once it is gone; and after, since others may be reading it.
-            let purge = || {
-                self.purge_extracted(&[&doomed[..], &companions].concat(), control)?;
-                self.purge_pi_web_index(&doomed, control)
-            };
-            purge()?;
-            self.drop_entries(companions.iter().copied(), control)?;
-            LocalLock::acquire(&self.environment, control)?.record(self.root(), catalog.farewells(&doomed))?;
-            self.drop_entries(doomed.iter().copied(), control)?;
-            purge()?;
+        let mut catalog = self.catalog_for_writing(&self.agents, control)?;
+        let mut report = self.complete_plan(&catalog, choose(&catalog)?, control)?;
+        if !report.deleted.is_empty() {
+            self.remove_sessions(&catalog, &mut report, control)?;
             drop(catalog);
+            // Refreshing the catalog is what takes their text out of it.
             catalog = self.catalog(control)?;
         }
         catalog.not_purged.map_or(Ok(()), Err)?;
@@ -83,82 +114,178 @@ impl Store {
         Ok(DeleteReport { problems: catalog.problems, ..report })
     }
 
-    fn report_deletion(&self, catalog: &Catalog, ids: &[impl AsRef<str>], control: &Control) -> Result<DeleteReport> {
-        let mut report = catalog.choose_for_deletion(ids);
-        if !report.deleted.is_empty() {
-            let folders = with_folders(&report.deleted, control)?.into_iter().map(|(_, folder)| folder);
-            report.left_behind = folders.collect::<BTreeSet<_>>().into_iter().collect();
-            let doomed: Vec<_> = report.deleted.iter().collect();
-            report.companions = catalog.companions_leaving(&doomed).len();
-            report.pi_web_index = self.pi_web_index_of(&doomed, control)?;
+    /// Gives up the sessions in `plan` that others need, and adds what goes with the rest and what stays behind.
+    fn complete_plan(&self, catalog: &Catalog, mut plan: DeletePlan, control: &Control) -> Result<DeletePlan> {
+        spare_what_is_needed(catalog, &mut plan)?;
+        if plan.deleted.is_empty() {
+            return Ok(plan);
         }
-        Ok(report)
-    }
-}
-
-impl Catalog {
-    fn choose_for_deletion(&self, ids: &[impl AsRef<str>]) -> DeleteReport {
-        let (mut report, mut seen) = (DeleteReport::default(), HashSet::new());
-        for id in ids.iter().map(AsRef::as_ref) {
-            match self.resolve(id).and_then(|copies| surely_meant(id, copies)).and_then(one_archived_file) {
-                Ok(copies) => {
-                    for copy in copies.into_iter().filter(|copy| seen.insert(std::ptr::from_ref(*copy))) {
-                        if copy.archived.is_some() { &mut report.deleted } else { &mut report.still_live }
-                            .push(copy.clone());
-                    }
-                }
-                Err(error) => report.failed.push(Failure { id: id.to_owned(), error }),
+        plan.companions = companions_leaving(catalog, &plan.deleted).len();
+        let ids: Vec<_> = plan.deleted.iter().map(|session| &*session.id).collect();
+        plan.pi_web_index = self.pi_web_index_of(&ids, control)?;
+        plan.traces = self.traces_of(&plan.deleted, control)?;
+        let mut folders = BTreeSet::new();
+        for session in plan.deleted.iter().filter(|session| session.path.is_absolute()) {
+            let Some(folder) = companions::folder_of(&session.files.latest, &session.path) else { continue };
+            // The path may be that of another machine, where we may not even look.
+            if matches!(fs::link_stat(folder.path(), control), Ok(Some(stat)) if stat.kind != Kind::File) {
+                folders.insert(folder.path().to_owned());
             }
         }
-        report
+        plan.left_behind = folders.into_iter().collect();
+        Ok(plan)
     }
 
-    /// What to tell the sync about files whose last archived copies are `leaving`, and that are not live either: it
-    /// must neither ask for their bytes nor take them for deleted on every machine.
-    pub(crate) fn farewells<'a>(&self, leaving: &[&'a Session]) -> impl Iterator<Item = Change<'a>> + use<'a> {
-        // The newest version comes first, and the last row counts.
-        let last = self.last_copies(leaving).into_iter().filter(|session| !session.path.exists()).rev();
-        last.filter_map(|session| session.change(&session.path, State::Deleted))
+    /// The agents' own files that hold text of `sessions`. One that cannot be read is named too, since it may.
+    fn traces_of(&self, sessions: &[Session], control: &Control) -> Result<Vec<PathBuf>> {
+        let mut traces = BTreeSet::new();
+        let mut shared = BTreeSet::new();
+        for session in sessions {
+            let Some(agent) = session.agent else { continue };
+            let places = agent.files().traces(&session.id, &self.environment, control);
+            for trace in places.unwrap_or_else(|_| vec![Trace::Own(agent.files().home(&self.environment))]) {
+                match trace {
+                    Trace::Own(path) if fs::exists(&path, control).unwrap_or(true) => drop(traces.insert(path)),
+                    Trace::Shared(path) => drop(shared.insert(path)),
+                    _ => {}
+                }
+            }
+        }
+        let ids: Vec<_> = sessions.iter().flat_map(Session::own_ids).collect();
+        for path in shared {
+            let mentions = || match optional(File::open(&path, control))? {
+                Some(file) => Ok(find_any(&file, &ids, |_, _| true, control)?.is_some()),
+                None => Ok::<_, Error>(false),
+            };
+            if mentions().or_else(|error| error.unless_cancelled().map(|_| true))? {
+                traces.insert(path);
+            }
+        }
+        Ok(traces.into_iter().collect())
     }
 
-    /// Those of `leaving` whose file has no archived copy that stays.
-    fn last_copies<'a>(&self, leaving: &[&'a Session]) -> Vec<&'a Session> {
-        let tags: HashSet<_> = leaving.iter().map(|session| (&session.id, session.tag())).collect();
-        let is_last = |session: &&Session| self.archived_at(session).all(|copy| tags.contains(&(&copy.id, copy.tag())));
-        leaving.iter().copied().filter(is_last).collect()
-    }
+    /// Takes the sessions of `report` out of the store. One whose package cannot be rewritten becomes a failure.
+    fn remove_sessions(&self, catalog: &Catalog, report: &mut DeleteReport, control: &Control) -> Result<()> {
+        let sessions = std::mem::take(&mut report.deleted);
+        let companions = companions_leaving(catalog, &sessions);
+        let ids: Vec<_> = sessions.iter().map(|session| &*session.id).collect();
+        let cached_ids = || ids.iter().copied().chain(companions.iter().map(|file| &*file.id));
+        // Clear the cache before the delete, because a rerun could no longer find the session.
+        self.purge_extracted(cached_ids(), control)?;
+        self.remove_pi_web_index(&report.pi_web_index, control)?;
 
-    /// The companion files that no archived session has once `leaving` are gone.
-    fn companions_leaving(&self, leaving: &[&Session]) -> Vec<&Session> {
+        // The latest files go last, so that a rerun still finds each session while anything is left of it.
+        let latest: Vec<_> = sessions.iter().map(|session| &*session.files.latest).collect();
         let mut seen = HashSet::new();
-        let owners = self.last_copies(leaving).into_iter().filter(|session| seen.insert(session.path_bytes()));
-        owners.flat_map(|session| self.companions.of(session)).collect()
+        let is_wholly_deleted = |session: &&Session| !has_staying_version(catalog, session, &sessions);
+        let parts = sessions.iter().filter(is_wholly_deleted).flat_map(|session| {
+            session.files.earlier.iter().chain(&session.files.subagents).chain(&session.files.other_versions)
+        });
+        let parts = parts.map(|file| &**file).filter(|file| seen.insert(file.key()));
+        let mut problems = self.drop_entries(parts.chain(companions.iter().copied()), control)?;
+        let is_held_up = |session: &Session, problems: &[Problem]| {
+            let own = session.files.own().chain(&session.files.other_versions);
+            let mut files = own.chain(catalog.companions.of(&session.files.latest));
+            files
+                .find_map(|file| problems.iter().find(|problem| problem.concerns(file)))
+                .map(|problem| problem.error.duplicate())
+        };
+        let latest: Vec<_> = latest
+            .into_iter()
+            .zip(&sessions)
+            .filter(|(_, session)| is_held_up(session, &problems).is_none())
+            .map(|(file, _)| file)
+            .collect();
+        LocalLock::acquire(&self.environment, control)?
+            .record(self.root(), sync_record::deletions(catalog, &latest, control)?)?;
+        problems.extend(self.drop_entries(latest, control)?);
+
+        // Clear the cache again afterwards, because another process may have refilled it.
+        self.purge_extracted(cached_ids(), control)?;
+        self.remove_pi_web_index(&self.pi_web_index_of(&ids, control)?, control)?;
+        for session in &sessions {
+            match is_held_up(session, &problems) {
+                None => report.deleted.push(session.clone()),
+                Some(error) => report.failed.push(Failure::new(session.key(), error)?),
+            }
+        }
+        Ok(())
     }
 }
 
-/// `copies`, unless `key` could be the whole id of a session that is gone: deleting `fix` twice must spare `fix-2`.
-fn surely_meant<'a>(key: &str, copies: Vec<&'a Session>) -> Result<Vec<&'a Session>> {
+/// The archived and the live copies that `ids` name.
+fn choose(catalog: &Catalog, ids: &[impl AsRef<str>]) -> Result<DeletePlan> {
+    let mut plan = DeletePlan::default();
+    let mut seen = HashSet::new();
+    for id in ids.iter().map(AsRef::as_ref) {
+        match catalog.resolve(id, Purpose::Destroy).and_then(of_one_archived_session) {
+            Ok(copies) => {
+                // A tag names one copy, but a live copy with the same id is still worth mentioning.
+                let live = catalog.copies(&copies[0].id).iter().filter(|copy| copy.archived.is_none());
+                for copy in copies.iter().copied().chain(live).filter(|copy| seen.insert(copy.files.latest.key())) {
+                    if copy.archived.is_some() { &mut plan.deleted } else { &mut plan.still_live }.push(copy.clone());
+                }
+            }
+            Err(error) => plan.failed.push(Failure::new(id, error)?),
+        }
+    }
+    Ok(plan)
+}
+
+/// `copies`, if those that are archived are versions of one session. A custom id is only unique within its project.
+fn of_one_archived_session(copies: Vec<&Session>) -> Result<Vec<&Session>> {
     let id = &copies[0].id;
-    // A key that is no start of the id has matched by its tag.
-    if key == id || !id.starts_with(key) || (is_uuid(id) && key.len() >= MIN_START) {
-        return Ok(copies);
-    }
-    let rule = format!("deleting takes whole ids, or at least {MIN_START} characters of a UUID");
-    Err(Error::new(ErrorKind::Invalid, format!("{key:?} is only the start of {id:?}; {rule}")))
-}
-
-/// `copies`, if those that are archived are versions of one file. A custom id is only unique within its project.
-fn one_archived_file(copies: Vec<&Session>) -> Result<Vec<&Session>> {
-    let (id, archived) = (&copies[0].id, copies.iter().filter(|copy| copy.archived.is_some()));
-    match archived.clone().map(|copy| &copy.path).collect::<HashSet<_>>().len() {
+    let archived = copies.iter().filter(|copy| copy.archived.is_some());
+    match archived.clone().map(|copy| copy.distinguishing_path()).collect::<HashSet<_>>().len() {
         0 => Err(Error::new(ErrorKind::NotFound, format!("session {id} is live, and only archived ones are deleted"))),
         1 => Ok(copies),
         _ => {
             let keys: Vec<_> = archived.map(|copy| format!("{} ({})", copy.key(), copy.path.display())).collect();
-            Err(Error::new(
-                ErrorKind::Ambiguous,
-                format!("several files have the id {id}; name one: {}", keys.join(", ")),
-            ))
+            let message = format!("several files have the id {id}; name one: {}", keys.join(", "));
+            Err(Error::new(ErrorKind::Ambiguous, message))
         }
     }
+}
+
+/// Turns the deletion of each session that a remaining one depends on into a failure.
+fn spare_what_is_needed(catalog: &Catalog, plan: &mut DeletePlan) -> Result<()> {
+    // A session that is spared may itself depend on another, so this goes on until nothing changes.
+    loop {
+        let leaving: HashSet<_> = plan.deleted.iter().map(|session| session.files.latest.key()).collect();
+        let forks = catalog.sessions.iter().filter(|session| !session.files.ancestors.is_empty());
+        let forks: Vec<_> = forks.filter(|fork| !leaving.contains(&fork.files.latest.key())).collect();
+        let dependant = |session: &Session| {
+            let owns = |file: &FileRow| {
+                session.files.own().chain(&session.files.other_versions).any(|own| own.key() == file.key())
+            };
+            forks.iter().find(|fork| fork.files.ancestors.iter().any(|ancestor| owns(&ancestor.file)))
+        };
+        let Some((position, fork)) =
+            plan.deleted.iter().enumerate().find_map(|(position, session)| Some((position, dependant(session)?)))
+        else {
+            return Ok(());
+        };
+        let session = plan.deleted.remove(position);
+        let message = format!(
+            "session {} continues {}, and could not be resumed without it; delete both or neither",
+            fork.key(),
+            session.id
+        );
+        plan.failed.push(Failure::new(session.key(), Error::new(ErrorKind::Conflict, message))?);
+    }
+}
+
+/// Whether another archived version of `session`, which shares its earlier pages and subagents, is not being deleted.
+fn has_staying_version(catalog: &Catalog, session: &Session, deleted: &[Session]) -> bool {
+    let has_parts = !(session.files.earlier.is_empty() && session.files.subagents.is_empty());
+    let is_deleted = |copy: &Session| deleted.iter().any(|other| other.files.latest.key() == copy.files.latest.key());
+    has_parts && catalog.copies(&session.id).iter().any(|copy| copy.archived.is_some() && !is_deleted(copy))
+}
+
+/// The archived companion files that belong to no archived session once `sessions` are gone.
+fn companions_leaving<'a>(catalog: &'a Catalog, sessions: &[Session]) -> Vec<&'a FileRow> {
+    let latest: Vec<_> = sessions.iter().map(|session| &*session.files.latest).collect();
+    let mut seen = HashSet::new();
+    let owners = catalog.last_copies(&latest).into_iter().filter(|file| seen.insert(file.path_bytes()));
+    owners.flat_map(|owner| catalog.companions.of(owner)).map(|file| &**file).collect()
 }

@@ -8,9 +8,8 @@ use agent_session::Agent;
 use pwarc_core::fs::random_hex;
 use pwarc_core::time::format_iso;
 
-use crate::Session;
-
 const PACKAGE_ENDING: &str = ".pwarc";
+const COMPANIONS_PREFIX: &str = "ext-companions-";
 const MAX_PROJECT_KEY: usize = 40;
 
 #[derive(Debug, Clone)]
@@ -58,21 +57,40 @@ pub fn is_package_name(name: &OsStr) -> bool {
     name.as_encoded_bytes().ends_with(PACKAGE_ENDING.as_bytes())
 }
 
-/// A new name for a package whose oldest entry is `first`.
-pub fn package_name(first: &Session) -> io::Result<String> {
-    let agent = match first.agent {
-        _ if first.owner.is_some() => "ext-companions-".into(),
+/// What the files of one package have in common.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PackageContents<'a> {
+    pub are_companions: bool,
+    pub agent: Option<Agent>,
+    pub project: Option<&'a str>,
+}
+
+/// A new name for a package whose oldest session was last active at `time`. pi-web takes the packages without a prefix
+/// for Pi's.
+pub fn package_name(contents: PackageContents<'_>, time: i64) -> io::Result<String> {
+    let prefix = match contents.agent {
+        _ if contents.are_companions => COMPANIONS_PREFIX.into(),
         Some(Agent::Pi) | None => String::new(),
         Some(agent) => format!("ext-{agent}-"),
     };
-    let cwd = first.cwd.as_deref();
-    let month = &format_iso(first.last_activity.max(0))[.."2026-01".len()];
-    Ok(format!("{agent}{}-{month}-{}{PACKAGE_ENDING}", project_key(cwd.unwrap_or("")), random_hex(8)?))
+    let project = project_key(contents.project.unwrap_or(""));
+    let month = &format_iso(time.max(0))[.."2026-01".len()];
+    Ok(format!("{prefix}{project}-{month}-{}{PACKAGE_ENDING}", random_hex(8)?))
 }
 
-/// The agent that a package's name stands for, if it is one that is known here.
+/// Whether the package holds companion files.
+pub fn holds_companions(name: &str) -> bool {
+    name.starts_with(COMPANIONS_PREFIX)
+}
+
+/// The agent that a package's prefix names, if it has a prefix and the agent is known here.
+pub fn agent_in_prefix(name: &str) -> Option<Agent> {
+    Agent::from_name(name.strip_prefix("ext-")?.split('-').next()?)
+}
+
+/// The agent of the sessions in a package, as far as its name tells.
 pub fn agent_of_package(name: &str) -> Option<Agent> {
-    name.strip_prefix("ext-").map_or(Some(Agent::Pi), |rest| Agent::from_name(rest.split('-').next()?))
+    if name.starts_with("ext-") { agent_in_prefix(name) } else { Some(Agent::Pi) }
 }
 
 fn project_key(cwd: &str) -> String {

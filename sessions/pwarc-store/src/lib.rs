@@ -1,33 +1,52 @@
 #![doc = include_str!("../README.md")]
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
 
 mod archive;
 mod archived_files;
 mod cache;
 mod catalog;
 mod companions;
+mod content;
 mod delete;
+mod entry_fields;
 mod error;
+mod file_row;
+mod filter;
+mod hidden;
 mod kinship;
 mod layout;
-mod live;
+mod mentions;
 pub mod pack;
 mod package;
 mod pi_web_index;
+mod projects;
+mod protection;
 mod read;
 mod restore;
+mod restore_log;
 mod search;
 mod session;
 mod settings;
+mod status;
 mod store;
+mod sync_record;
+mod verify;
 
+pub use agent_session::places::Environment;
+pub use agent_session::{self, Agent, Branch};
 pub use archive::{ArchiveOptions, ArchivePlan, ArchiveReport, Reason, Skipped};
 pub use archived_files::ArchivedFiles;
 pub use cache::CacheUsage;
-pub use delete::DeleteReport;
-pub use error::{Error, ErrorKind, Result};
+pub use delete::{DeletePlan, DeleteReport};
+pub use error::{Error, ErrorKind, Failure, Problem, Result};
+pub use filter::Filter;
+pub use pwarc_core::Control;
+pub use pwarc_format::{self, Compression};
 pub use read::Conversation;
-pub use restore::{Outcome, RestoreReport, Restored};
+pub use restore::{Kept, Outcome, RestoreOptions, RestorePlan, RestoreReport, Restored, ResumeCommand};
 pub use search::{Found, Hit, Match, Query};
-pub use session::{Archived, Failure, Filter, Problem, Session};
+pub use session::{Archived, Session};
 pub use settings::Settings;
-pub use store::{Listing, Status, Store, StoreOptions, Total};
+pub use status::{Expiring, Status, Total};
+pub use store::{Listing, Store, StoreOptions};
+pub use verify::Verification;

@@ -1,20 +1,20 @@
-//! What the store says about sessions, and how callers choose among them.
+//! One conversation, and the files that it is made of.
 
+use std::cmp::Ordering;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use agent_session::Agent;
-use archive_record::{Change, State};
 use pwarc_core::Digest;
 
-use crate::Error;
-use crate::catalog::{CachedText, short_hash};
+use crate::file_row::{FileRow, short_hash};
 
-/// One copy of a session: a live file, or an entry of a package.
-#[derive(Debug, Clone, Default, PartialEq)]
+/// One conversation, live or archived. A conversation that is in both places, or was archived in several versions, is
+/// one `Session` for each copy.
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Session {
-    /// Its id. Untrusted, like all its text, and not always unique: name it by its [`key`](Self::key).
+    /// Its id. It is untrusted, like all its text, and not always unique: name a session by its [`key`](Self::key).
     pub id: String,
     /// The agent that it belongs to, if that is known.
     pub agent: Option<Agent>,
@@ -26,53 +26,116 @@ pub struct Session {
     pub messages: u64,
     /// The time of its latest message, else of its file, in milliseconds since 1970.
     pub last_activity: i64,
-    /// Where its file is, or was.
+    /// Where its latest file is, or was.
     pub path: PathBuf,
-    /// The length of its file.
+    /// The length of its own files together, without those in its companion folder.
     pub size: u64,
-    /// The modification time of its file, in milliseconds since 1970; 0 if unknown.
-    pub mtime_ms: f64,
-    /// Where it is archived; `None` for a live file.
+    /// Where its latest file is archived; `None` if it is live.
     pub archived: Option<Archived>,
-    /// Whether it is a live file of which the archive has a copy as well.
+    /// Whether it is live, and the archive has an equal copy.
     pub has_archived_copy: bool,
-    /// Whether it is what Pi wrote after the file had been archived. Restoring joins the two.
+    /// Whether it is only what the agent wrote after the session had been archived. Restoring joins the two.
     pub is_fragment: bool,
     /// Whether it is hidden.
     pub hidden: bool,
 
-    pub(crate) has_header: bool,
-    /// Whether its live file is a symbolic link.
-    pub(crate) is_link: bool,
-    /// For a companion file, the path of the session that it belongs to.
-    pub(crate) owner: Option<Box<Path>>,
-    /// For a companion file, a number above those of its earlier copies. Times cannot tell: a file may get an old one.
-    pub(crate) version: u32,
-    /// Whether another copy has its id.
-    pub(crate) shares_id: bool,
-    /// Whether it is an archived copy that its live file stands for in lists.
-    pub(crate) shadowed: bool,
-    /// The stamp of its live file when that was read.
-    pub(crate) stamp: u64,
-    pub(crate) text: Option<CachedText>,
+    pub(crate) files: Files,
+    pub(crate) standing: Standing,
 }
 
 /// A session's place in the archive.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Archived {
-    /// The file name of its package.
+    /// The file name of the package.
     pub package: Arc<str>,
-    /// The digest of its bytes.
+    /// The digest of the file.
     pub sha256: Digest,
-    /// Why it could not be decoded when it was catalogued.
+    /// Why one of the session's files could not be decoded when it was catalogued.
     pub damage: Option<String>,
 }
 
+/// How a session stands among the copies that have its id.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Standing {
+    /// Lists show no other copy, so its id is enough to name it.
+    Alone,
+    /// Lists show several copies.
+    OneOfSeveral,
+    /// It is archived, and lists show an equal live copy in its place.
+    BehindLiveCopy,
+}
+
+/// The files of a session. All of its own files are live, or all are archived.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Files {
+    /// The file to which the agent would append.
+    pub latest: Arc<FileRow>,
+    /// The earlier files of the conversation, oldest first.
+    pub earlier: Vec<Arc<FileRow>>,
+    /// The files of its subagents, and of theirs.
+    pub subagents: Vec<Arc<FileRow>>,
+    /// Less preferred copies of the earlier files and of the subagents' files.
+    pub other_versions: Vec<Arc<FileRow>>,
+    /// The files of other sessions that its own continue, oldest first.
+    pub ancestors: Vec<Ancestor>,
+    /// The id of a page that it needs, and that is neither live nor archived.
+    pub missing: Option<String>,
+}
+
+/// A file that a session needs and does not own.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Ancestor {
+    pub file: Arc<FileRow>,
+    /// How many bytes of its lines are part of the session's conversation.
+    pub len: u64,
+}
+
+/// A stretch of a conversation that comes from the start of one file.
+#[derive(Clone, Copy)]
+pub(crate) struct Piece<'a> {
+    pub file: &'a Arc<FileRow>,
+    pub is_inherited: bool,
+    /// Where it starts in the whole conversation.
+    pub offset: u64,
+    /// How many bytes of the file's lines it takes. The last piece takes all that the file has when it is read.
+    pub len: Option<u64>,
+    /// Whether a line feed has to follow, so that the next piece starts on a line of its own.
+    pub needs_line_feed: bool,
+}
+
+impl Files {
+    /// The files of the conversation itself, oldest first.
+    pub fn pages(&self) -> impl DoubleEndedIterator<Item = &Arc<FileRow>> + Clone {
+        self.earlier.iter().chain([&self.latest])
+    }
+
+    /// Its own files. The latest comes last.
+    pub fn own(&self) -> impl DoubleEndedIterator<Item = &Arc<FileRow>> + Clone {
+        self.subagents.iter().chain(self.pages())
+    }
+
+    /// The whole conversation as one run of lines: what it inherits, and then each of its pages.
+    pub fn pieces(&self) -> Vec<Piece<'_>> {
+        let inherited = self.ancestors.iter().filter(|ancestor| ancestor.len > 0);
+        let inherited = inherited.map(|ancestor| (&ancestor.file, ancestor.len, true));
+        let earlier = self.earlier.iter().map(|file| (file, file.content.len, false));
+        let mut pieces = Vec::new();
+        let mut offset = 0u64;
+        for (file, len, is_inherited) in inherited.chain(earlier) {
+            let needs_line_feed = len == file.content.len && file.content.is_unfinished;
+            pieces.push(Piece { file, is_inherited, offset, len: Some(len), needs_line_feed });
+            offset = offset.saturating_add(len).saturating_add(needs_line_feed.into());
+        }
+        pieces.push(Piece { file: &self.latest, is_inherited: false, offset, len: None, needs_line_feed: false });
+        pieces
+    }
+}
+
 impl Session {
-    /// What names this very copy: its id, or `id@tag` where several copies share the id.
+    /// What names this copy: its id, or `id@tag` where the id alone may mean another copy.
     pub fn key(&self) -> String {
-        if self.shares_id || self.id.is_empty() { self.exact_key() } else { self.id.clone() }
+        if self.standing == Standing::Alone && !self.id.is_empty() { self.id.clone() } else { self.exact_key() }
     }
 
     /// `id@tag`, which names no other copy even if one appears later.
@@ -80,32 +143,23 @@ impl Session {
         format!("{}@{}", self.id, self.tag())
     }
 
+    /// Where its own files are, or were: those of its subagents, and those of the conversation from the oldest.
+    /// The files in its companion folder are not among them.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.own().map(|file| &*file.path)
+    }
+
+    /// The ids of the other sessions without which its agent cannot resume it, oldest first.
+    pub fn needs(&self) -> Vec<&str> {
+        let ids = self.files.ancestors.iter().map(|ancestor| &*ancestor.file.id);
+        let mut ids: Vec<_> = ids.filter(|id| *id != self.id).collect();
+        ids.dedup();
+        ids
+    }
+
     pub(crate) fn tag(&self) -> String {
         let place = self.archived.as_ref().map(|place| format!("{}\0{}", place.package, place.sha256));
-        format!("{:08x}", short_hash(&[place.unwrap_or_default().as_bytes(), self.path_bytes()]) as u32)
-    }
-
-    pub(crate) fn path_bytes(&self) -> &[u8] {
-        self.path.as_os_str().as_encoded_bytes()
-    }
-
-    /// Whether `other` has the path, length and modification time of this one.
-    pub(crate) fn looks_like(&self, other: &Self) -> bool {
-        self.size == other.size && (self.mtime_ms - other.mtime_ms).abs() < 1.0 && self.path == other.path
-    }
-
-    /// The digest of its bytes, if it is archived.
-    pub(crate) fn sha256(&self) -> Option<Digest> {
-        self.archived.as_ref().map(|place| place.sha256)
-    }
-
-    /// The row of the archive record that gives this archived copy's file `state`. Only Pi's sessions are synced.
-    pub(crate) fn change<'a>(&self, path: &'a Path, state: State) -> Option<Change<'a>> {
-        Some(Change { path, state, sha256: self.sha256().filter(|_| self.is_pi())?, size: self.size })
-    }
-
-    pub(crate) fn is_pi(&self) -> bool {
-        self.agent == Some(Agent::Pi)
+        format!("{:08x}", short_hash(&[place.unwrap_or_default().as_bytes(), self.files.latest.path_bytes()]) as u32)
     }
 
     pub(crate) fn is_damaged(&self) -> bool {
@@ -113,104 +167,9 @@ impl Session {
     }
 }
 
-/// A package or file that could not be read. The rest of the store works without it.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Problem {
-    /// The package or file.
-    pub path: PathBuf,
-    /// What is wrong. The message names the file.
-    pub error: Error,
-}
-
-/// A session of a batch that was left as it was.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Failure {
-    /// The id as the caller gave it, or the [key](Session::key) of the copy that it named.
-    pub id: String,
-    /// Why.
-    pub error: Error,
-}
-
-/// Which sessions to list or search. The default is all that are not hidden.
-#[derive(Debug, Clone, Default)]
-pub struct Filter {
-    project: Option<String>,
-    agent: Option<Agent>,
-    since: Option<i64>,
-    before: Option<i64>,
-    archived: Option<bool>,
-    hidden: bool,
-}
-
-impl Filter {
-    /// The default.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Only sessions in this folder or below it, if it is an absolute path. Other text may be any part of the folder's
-    /// path, in any letter case.
-    #[must_use]
-    pub fn project(self, project: impl Into<Option<String>>) -> Self {
-        Self { project: project.into(), ..self }
-    }
-
-    /// Only this agent's sessions.
-    #[must_use]
-    pub fn agent(self, agent: impl Into<Option<Agent>>) -> Self {
-        Self { agent: agent.into(), ..self }
-    }
-
-    /// Only sessions last active at or after this time, in milliseconds since 1970.
-    #[must_use]
-    pub fn since(self, since: impl Into<Option<i64>>) -> Self {
-        Self { since: since.into(), ..self }
-    }
-
-    /// Only sessions last active before this time.
-    #[must_use]
-    pub fn before(self, before: impl Into<Option<i64>>) -> Self {
-        Self { before: before.into(), ..self }
-    }
-
-    /// Only archived sessions, or only live ones. Otherwise a live file stands for an archived copy that equals it.
-    #[must_use]
-    pub fn archived(self, archived: impl Into<Option<bool>>) -> Self {
-        Self { archived: archived.into(), ..self }
-    }
-
-    /// Whether hidden sessions count too.
-    #[must_use]
-    pub fn with_hidden(self, hidden: bool) -> Self {
-        Self { hidden, ..self }
-    }
-
-    pub(crate) fn accepts(&self, session: &Session) -> bool {
-        let in_project = |project: &str, cwd: &str| match Path::new(project) {
-            folder if folder.is_absolute() => Path::new(cwd).starts_with(folder),
-            _ => cwd.to_lowercase().contains(&project.to_lowercase()),
-        };
-        (self.hidden || !session.hidden)
-            && self.archived.map_or(!session.shadowed, |archived| archived == session.archived.is_some())
-            && self.agent.is_none_or(|agent| session.agent == Some(agent))
-            && self.since.is_none_or(|since| session.last_activity >= since)
-            && self.before.is_none_or(|before| session.last_activity < before)
-            && self.project.as_ref().is_none_or(|project| in_project(project, session.cwd.as_deref().unwrap_or("")))
-    }
-}
-
-pub(crate) fn is_uuid(id: &str) -> bool {
-    id.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && id.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
-}
-
 /// Sorts the latest activity first, and the same way every time.
-pub(crate) fn newest_first(a: &Session, b: &Session) -> std::cmp::Ordering {
-    fn package(session: &Session) -> Option<&str> {
-        session.archived.as_ref().map(|place| &*place.package)
-    }
+pub(crate) fn newest_first(a: &Session, b: &Session) -> Ordering {
     (b.last_activity.cmp(&a.last_activity))
-        .then_with(|| (&a.id, a.path_bytes()).cmp(&(&b.id, b.path_bytes())))
-        .then_with(|| package(a).cmp(&package(b)))
+        .then_with(|| a.id.cmp(&b.id))
+        .then_with(|| a.files.latest.preference(&b.files.latest))
 }

@@ -1,16 +1,25 @@
-//! The store's settings and its list of hidden sessions.
+//! The store's settings.
 
-use std::collections::BTreeSet;
+use std::io;
 use std::path::Path;
 
-use pwarc_core::fs::{Dir, Existing, File, optional};
-use pwarc_core::json::{Json, Object, strip_bom};
-use pwarc_core::{Control, Limit};
+use agent_session::Agent;
+use pwarc_core::Control;
+use pwarc_core::json::{Json, Object, read_settings};
 
-use crate::layout::Layout;
-use crate::{Error, ErrorKind, Result, Store};
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::Store;
 
-const LIMIT: Limit = Limit::new("the size of a settings file", 64 << 20);
+const AGE: &str = "archiveAgeDays";
+const SIZE: &str = "maxLiveSizeMb";
+const AGENTS: &str = "archiveAgents";
+const DENSE: &str = "archiveDense";
+const AUTO: &str = "autoArchive";
+const INTERVAL: &str = "autoArchiveIntervalH";
+const KEYS: [&str; 6] = [AGE, SIZE, AGENTS, DENSE, AUTO, INTERVAL];
+
+/// An unknown key that shares this much of its spelling with one of ours is taken for a mistyped one.
+const MIN_SIMILARITY: f64 = 0.7;
 
 /// What `config/settings.json` says. The file is only ever read, so the keys of other programs stay.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -20,10 +29,21 @@ pub struct Settings {
     pub archive_age_days: f64,
     /// `maxLiveSizeMb`: a session is due above this many MiB. 20 by default.
     pub max_live_size_mb: f64,
+    /// `archiveDense`: whether packages are dense unless a pass says otherwise. They are not by default.
+    pub archive_dense: bool,
     /// `autoArchive`: whether a server archives by itself. It does by default.
     pub auto_archive: bool,
     /// `autoArchiveIntervalH`: the hours between a server's passes, above 0. 6 by default.
     pub auto_archive_interval_h: f64,
+    /// For each of [`Agent::ALL`], whether `archiveAgents` names it.
+    agents: [bool; Agent::ALL.len()],
+}
+
+impl Settings {
+    /// `archiveAgents`: the agents whose due sessions a pass takes, unless it names others. Pi by default.
+    pub fn archive_agents(&self) -> Vec<Agent> {
+        Agent::ALL.iter().zip(self.agents).filter_map(|(&agent, is_named)| is_named.then_some(agent)).collect()
+    }
 }
 
 impl Store {
@@ -34,73 +54,69 @@ impl Store {
     pub fn settings(&self, control: &Control) -> Result<Settings> {
         let path = self.layout.settings();
         let json = Json::Object(read_object(&path, control)?);
-        let wrong = |key: &str, wanted| invalid(&path, format!("{key} must be {wanted}, not {}", json[key]));
-        let number = |key, default, wanted, allowed: fn(f64) -> bool| match &json[key] {
+        let wrong = |key: &str, wanted: &str| invalid(&path, format!("{key} must be {wanted}, not {}", json[key]));
+        let number = |key, default, wanted, is_allowed: fn(f64) -> bool| match &json[key] {
             Json::Null => Ok(default),
-            value => value.as_f64().filter(|&n| n.is_finite() && allowed(n)).ok_or_else(|| wrong(key, wanted)),
+            value => value.as_f64().filter(|&n| n.is_finite() && is_allowed(n)).ok_or_else(|| wrong(key, wanted)),
         };
+        let flag = |key, default| match &json[key] {
+            Json::Null => Ok(default),
+            value => value.as_bool().ok_or_else(|| wrong(key, "true or false")),
+        };
+        let agents = agents_in(&json[AGENTS]).ok_or_else(|| {
+            let names: Vec<_> = Agent::ALL.iter().map(|agent| agent.name()).collect();
+            wrong(AGENTS, &format!("a list of names from {names:?}"))
+        })?;
         Ok(Settings {
-            archive_age_days: number("archiveAgeDays", 90.0, "a number from 0", |n| n >= 0.0)?,
-            max_live_size_mb: number("maxLiveSizeMb", 20.0, "a number from 0", |n| n >= 0.0)?,
-            auto_archive: match &json["autoArchive"] {
-                Json::Null => true,
-                value => value.as_bool().ok_or_else(|| wrong("autoArchive", "true or false"))?,
-            },
-            auto_archive_interval_h: number("autoArchiveIntervalH", 6.0, "a number above 0", |n| n > 0.0)?,
+            archive_age_days: number(AGE, 90.0, "a number from 0", |n| n >= 0.0)?,
+            max_live_size_mb: number(SIZE, 20.0, "a number from 0", |n| n >= 0.0)?,
+            archive_dense: flag(DENSE, false)?,
+            auto_archive: flag(AUTO, true)?,
+            auto_archive_interval_h: number(INTERVAL, 6.0, "a number above 0", |n| n > 0.0)?,
+            agents: std::array::from_fn(|index| agents.contains(&Agent::ALL[index])),
         })
     }
 
-    /// Hides sessions from lists and searches, or shows them again, and gives their whole ids. No session's file is
-    /// touched, and every copy of an id is affected.
+    /// A sentence for each key in the settings that has no effect and resembles one that has. Other unknown keys are
+    /// not mentioned, because pi-web keeps the settings of its other features in the same file.
     ///
     /// # Errors
-    /// As for [`find`](Self::find); nothing is changed then.
-    pub fn set_hidden(&self, ids: &[impl AsRef<str>], hidden: bool, control: &Control) -> Result<Vec<String>> {
-        let _lock = self.lock(control)?;
-        let catalog = self.catalog(control)?;
-        let (mut file, mut all) = self.read_hidden(control)?;
-        let whole = |id: &str| match all.get(id) {
-            // Its session may be gone.
-            Some(id) => Ok(id.clone()),
-            None => catalog.resolve(id).map(|copies| copies[0].id.clone()),
-        };
-        let ids = ids.iter().map(|id| whole(id.as_ref())).collect::<Result<Vec<_>>>()?;
-        for id in &ids {
-            let _ = if hidden { all.insert(id.clone()) } else { all.remove(id) };
+    /// If the file cannot be read.
+    pub fn settings_warnings(&self, control: &Control) -> Result<Vec<String>> {
+        let path = self.layout.settings();
+        let mut warnings = Vec::new();
+        for (key, _) in read_object(&path, control)?.iter() {
+            let key = key.to_string();
+            if let Some(meant) = similar_key(&key) {
+                warnings.push(format!("{} has the unknown key {key:?}; did you mean {meant:?}?", path.display()));
+            }
         }
-        file.set("hidden", all.into_iter().map(Json::from).collect::<Vec<_>>());
-        let text = format!("{}\n", Json::Object(file));
-        let state = Dir::open(self.layout.state(), control)?;
-        state.sweep()?;
-        state.write(Layout::HIDDEN, text.as_bytes(), Existing::Replace)?;
-        Ok(ids)
+        Ok(warnings)
     }
+}
 
-    /// The file of hidden ids, and those ids.
-    pub(crate) fn read_hidden(&self, control: &Control) -> Result<(Object<'static>, BTreeSet<String>)> {
-        let path = self.layout.state().join(Layout::HIDDEN);
-        let file = read_object(&path, control)?;
-        let ids = match file.get("hidden") {
-            None => Some(BTreeSet::new()),
-            Some(ids) => ids.as_array().and_then(|ids| ids.iter().map(|id| Some(id.as_text()?.to_string())).collect()),
-        };
-        Ok((file, ids.ok_or_else(|| invalid(&path, "hidden must be a list of ids"))?))
+fn agents_in(list: &Json<'_>) -> Option<Vec<Agent>> {
+    match list {
+        Json::Null => Some(vec![Agent::Pi]),
+        list => list.as_array()?.iter().map(|name| Agent::from_name(&name.as_str_lossy()?)).collect(),
     }
+}
+
+/// The key that was probably meant, unless `typed` is one of ours or like none of them.
+fn similar_key(typed: &str) -> Option<&'static str> {
+    let similarity = |key: &str| strsim::normalized_damerau_levenshtein(&typed.to_lowercase(), &key.to_lowercase());
+    let closest = KEYS.into_iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b)))?;
+    (closest != typed && similarity(closest) >= MIN_SIMILARITY).then_some(closest)
 }
 
 /// The JSON object in a file. A missing or empty file has no members.
-fn read_object(path: &Path, control: &Control) -> Result<Object<'static>> {
-    let bytes = optional(File::open(path, control))?.map(|file| file.read_all(LIMIT)).transpose()?.unwrap_or_default();
-    if strip_bom(&bytes).trim_ascii().is_empty() {
-        return Ok(Object::new());
+pub(crate) fn read_object(path: &Path, control: &Control) -> Result<Object<'static>> {
+    match read_settings(path, control) {
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(Error::new(ErrorKind::Invalid, error)),
+        other => Ok(other?.unwrap_or_default()),
     }
-    if bytes.starts_with(b"\xFF\xFE") || bytes.starts_with(b"\xFE\xFF") {
-        return Err(invalid(path, "it is UTF-16; save it as UTF-8"));
-    }
-    let json = Json::parse_shallow(&bytes, 2).map_err(|error| invalid(path, error))?;
-    json.into_owned().into_object().ok_or_else(|| invalid(path, "expected a JSON object"))
 }
 
-fn invalid(path: &Path, problem: impl std::fmt::Display) -> Error {
+pub(crate) fn invalid(path: &Path, problem: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Invalid, format!("cannot use {}: {problem}", path.display()))
 }

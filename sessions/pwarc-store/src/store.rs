@@ -1,27 +1,33 @@
-//! The store, and what it can say without changing a session.
+//! Opening a store, and finding sessions in it.
 
+use std::borrow::Borrow;
+use std::collections::VecDeque;
+use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use agent_session::places::{Environment, SessionsRoot};
-use pwarc_core::Control;
-use pwarc_core::fs::{Dir, Lock};
+use agent_session::{Agent, Transcript};
+use pwarc_core::fs::{self, Dir, Lock};
+use pwarc_core::ids::Purpose;
+use pwarc_core::{Control, ReadAt};
 
-use crate::catalog::{Catalog, ids};
+use crate::error::{Problem, Result};
+use crate::filter::Filter;
 use crate::layout::Layout;
-use crate::read::Recent;
-use crate::session::newest_first;
-use crate::{ArchiveOptions, Filter, Problem, Result, Session, Settings, Skipped};
+use crate::session::{Session, newest_first};
 
-/// Where a store and Pi's sessions are. The default is where Pi and pwarc keep them.
+/// Where a store and the sessions are, and how packages are read and written. The default suits almost everyone.
 #[derive(Debug, Clone, Default)]
 pub struct StoreOptions {
     store: Option<PathBuf>,
     sessions: Option<PathBuf>,
+    agents: Option<Vec<Agent>>,
+    packages: pwarc_format::Options,
 }
 
 impl StoreOptions {
-    /// The default.
+    /// The default: all agents, in their usual folders.
     pub fn new() -> Self {
         Self::default()
     }
@@ -37,16 +43,40 @@ impl StoreOptions {
     pub fn sessions(self, sessions: impl Into<Option<PathBuf>>) -> Self {
         Self { sessions: sessions.into(), ..self }
     }
+
+    /// Works on the sessions of these agents only. The folders of the others are not looked at.
+    #[must_use]
+    pub fn agents(self, agents: impl IntoIterator<Item = impl Borrow<Agent>>) -> Self {
+        Self { agents: Some(agents.into_iter().map(|agent| *agent.borrow()).collect()), ..self }
+    }
+
+    /// The codecs and limits for packages. Their control is not used: each call of the store takes its own.
+    #[must_use]
+    pub fn packages(self, packages: pwarc_format::Options) -> Self {
+        Self { packages, ..self }
+    }
 }
 
 /// A folder of packages, and the live sessions beside it. Any number of threads and processes may use one: every call
 /// sees the files as they are then, and those that write take turns.
-#[derive(Debug)]
 pub struct Store {
     pub(crate) layout: Layout,
     pub(crate) environment: Environment,
-    pub(crate) sessions: SessionsRoot,
-    pub(crate) recent: Mutex<Recent>,
+    pub(crate) agents: Vec<Agent>,
+    /// The home folder with its links resolved, as agents write it in the paths of projects.
+    pub(crate) home: PathBuf,
+    sessions: SessionsRoot,
+    packages: pwarc_format::Options,
+    recent: Mutex<Recent>,
+}
+
+/// The conversations that were opened last, each with a hash of what it was read from.
+pub(crate) type Recent = VecDeque<(u64, Arc<Transcript<Box<dyn ReadAt>>>)>;
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Store").field("root", &self.root()).field("agents", &self.agents).finish_non_exhaustive()
+    }
 }
 
 /// The answer to [`Store::list`].
@@ -55,45 +85,6 @@ pub struct Store {
 pub struct Listing {
     /// The sessions, latest activity first.
     pub sessions: Vec<Session>,
-    /// What could not be read.
-    pub problems: Vec<Problem>,
-}
-
-/// A number of things and their bytes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Total {
-    /// How many there are.
-    pub count: u64,
-    /// Their length together.
-    pub bytes: u64,
-}
-
-impl FromIterator<u64> for Total {
-    fn from_iter<I: IntoIterator<Item = u64>>(sizes: I) -> Self {
-        let add = |total: Self, size| Self { count: total.count + 1, bytes: total.bytes.saturating_add(size) };
-        sizes.into_iter().fold(Self::default(), add)
-    }
-}
-
-/// The answer to [`Store::status`].
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Status {
-    /// The settings.
-    pub settings: Settings,
-    /// The live sessions.
-    pub live: Total,
-    /// The archived sessions, at their original size and with their companion files.
-    pub archived: Total,
-    /// The packages that hold them.
-    pub packages: Total,
-    /// What an automatic pass would archive now.
-    pub candidates: Vec<Session>,
-    /// What is due as well, but would be left.
-    pub skipped: Vec<Skipped>,
-    /// The size of the cache.
-    pub cache: crate::CacheUsage,
     /// What could not be read.
     pub problems: Vec<Problem>,
 }
@@ -108,9 +99,22 @@ impl Store {
             Some(folder) => SessionsRoot::detect(environment.resolve(folder), control)?,
             None => environment.pi_sessions(control)?,
         };
-        let root = options.store.as_ref().map(|root| environment.resolve(root));
-        let layout = Layout(root.unwrap_or_else(|| environment.pi_agent_dir().join("pwarc")));
-        Ok(Self { layout, environment: environment.clone(), sessions, recent: Mutex::default() })
+        let root = match &options.store {
+            Some(root) => environment.resolve(root),
+            None => environment.pi_agent_dir().join("pwarc"),
+        };
+        let is_chosen = |agent: &Agent| options.agents.as_ref().is_none_or(|chosen| chosen.contains(agent));
+        // A home folder that cannot be looked at is no reason to refuse a store that lies elsewhere.
+        let real_home = fs::canonical(environment.home(), control).unwrap_or(None).filter(|_| cfg!(unix));
+        Ok(Self {
+            layout: Layout(root),
+            environment: environment.clone().with_pi_sessions(sessions.clone()),
+            agents: Agent::ALL.iter().copied().filter(is_chosen).collect(),
+            home: real_home.unwrap_or_else(|| environment.home().to_owned()),
+            sessions,
+            packages: options.packages.clone(),
+            recent: Mutex::default(),
+        })
     }
 
     /// The store's root.
@@ -126,54 +130,50 @@ impl Store {
     /// The live and archived sessions that `filter` accepts.
     ///
     /// # Errors
-    /// If a folder cannot be listed. A file or package that cannot be read is only a [`Problem`].
+    /// If the store's own folders or its list of hidden sessions cannot be read. A package, a session file or an
+    /// agent's folder that cannot be read is only a [`Problem`].
     pub fn list(&self, filter: &Filter, control: &Control) -> Result<Listing> {
-        let Catalog { mut sessions, problems, .. } = self.catalog(control)?;
-        sessions.retain(|session| filter.accepts(session));
+        let catalog = self.catalog_for(filter, control)?;
+        let mut sessions = catalog.sessions;
+        sessions.retain(|session| filter.accepts(session, &self.home));
         sessions.sort_unstable_by(newest_first);
-        Ok(Listing { sessions, problems })
+        Ok(Listing { sessions, problems: catalog.problems })
     }
 
-    /// The session with this id, start of an id, or [key](Session::key). Of several copies it gives a live one, else
-    /// the newest. Its time does not grow with the store.
+    /// The session with this id, start of an id, or [key](Session::key). Of several copies it gives a whole one: the
+    /// live one, else the newest. It looks at each folder of live sessions, but usually reads only that session's row.
     ///
     /// # Errors
     /// [`NotFound`](crate::ErrorKind::NotFound), [`Ambiguous`](crate::ErrorKind::Ambiguous), or as for
     /// [`list`](Self::list).
     pub fn find(&self, id: &str, control: &Control) -> Result<Session> {
-        let first = |catalog: Catalog| catalog.resolve(id).map(|copies| copies[0].clone());
-        match ids::look_up(self, id, control).map(first) {
-            Some(Ok(session)) => Ok(session),
-            _ => first(self.catalog(control)?),
+        if let Some(catalog) = self.look_up(id, control)
+            && let Ok(copies) = catalog.resolve(id, Purpose::Read)
+        {
+            return Ok(copies[0].clone());
         }
-    }
-
-    /// The store's sizes and settings, and what is due for archiving.
-    ///
-    /// # Errors
-    /// As for [`list`](Self::list) and [`settings`](Self::settings).
-    pub fn status(&self, control: &Control) -> Result<Status> {
-        let catalog = self.catalog(control)?;
-        let choice = self.choose(&catalog, &ArchiveOptions::new(), control)?;
-        let total = |archived| {
-            let sessions = catalog.sessions.iter().filter(|session| session.archived.is_some() == archived);
-            sessions.map(|session| session.size).collect::<Total>()
-        };
-        let (sessions, companions) = (total(true), catalog.companions.all().iter().map(|file| file.size));
-        Ok(Status {
-            settings: self.settings(control)?,
-            live: total(false),
-            archived: Total { bytes: companions.fold(sessions.bytes, u64::saturating_add), ..sessions },
-            packages: catalog.packages,
-            candidates: choice.taken.into_iter().cloned().collect(),
-            skipped: choice.skipped,
-            cache: self.cache_usage(control)?,
-            problems: catalog.problems,
-        })
+        Ok(self.catalog(control)?.resolve(id, Purpose::Read)?[0].clone())
     }
 
     /// Waits for the right to change the store. Take it before the machine's `LocalLock`, never after.
     pub(crate) fn lock(&self, control: &Control) -> Result<Lock> {
         Ok(Dir::create(self.layout.state(), control)?.lock(Layout::LOCK)?)
+    }
+
+    /// Like [`lock`](Self::lock), but gives `None` for a store that we may only read, such as a backup disk.
+    pub(crate) fn lock_if_writable(&self, control: &Control) -> Result<Option<Lock>> {
+        use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
+        match self.lock(control) {
+            Err(error) if matches!(error.io_kind(), Some(PermissionDenied | ReadOnlyFilesystem)) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    pub(crate) fn package_options(&self, control: &Control) -> pwarc_format::Options {
+        self.packages.clone().control(control)
+    }
+
+    pub(crate) fn recent(&self) -> MutexGuard<'_, Recent> {
+        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

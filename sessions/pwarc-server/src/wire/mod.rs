@@ -7,8 +7,8 @@
 //! ```
 //! use pwarc_server::{pwarc_store, wire};
 //!
-//! let sessions = [pwarc_store::Session::default()];
-//! let rows: Vec<wire::Session> = wire::each(&sessions);
+//! let totals = [pwarc_store::Total::default()];
+//! let rows: Vec<wire::Total> = wire::each(&totals);
 //! assert_eq!(serde_json::to_value(rows)?[0]["sizeBytes"], 0);
 //! # Ok::<(), serde_json::Error>(())
 //! ```

@@ -39,6 +39,10 @@ pub struct Restored<'a> {
     path: Cow<'a, str>,
     joined: bool,
     still_archived: bool,
+    /// The shell command that resumes it.
+    resume: Option<String>,
+    /// The id of the fork for whose sake it was restored.
+    needed_by: Option<&'a str>,
 }
 
 impl<'a> From<&'a pwarc_store::Restored> for Restored<'a> {
@@ -48,6 +52,8 @@ impl<'a> From<&'a pwarc_store::Restored> for Restored<'a> {
             path: restored.path.to_string_lossy(),
             joined: restored.outcome == pwarc_store::Outcome::Joined,
             still_archived: restored.still_archived,
+            resume: restored.resume.as_ref().map(ToString::to_string),
+            needed_by: restored.needed_by.as_deref(),
         }
     }
 }
@@ -58,6 +64,8 @@ impl<'a> From<&'a pwarc_store::Restored> for Restored<'a> {
 pub struct Settings {
     archive_age_days: f64,
     max_live_size_mb: f64,
+    archive_agents: Vec<&'static str>,
+    archive_dense: bool,
     auto_archive: bool,
     auto_archive_interval_h: f64,
 }
@@ -67,6 +75,8 @@ impl From<&pwarc_store::Settings> for Settings {
         Self {
             archive_age_days: settings.archive_age_days,
             max_live_size_mb: settings.max_live_size_mb,
+            archive_agents: settings.archive_agents().into_iter().map(pwarc_store::Agent::name).collect(),
+            archive_dense: settings.archive_dense,
             auto_archive: settings.auto_archive,
             auto_archive_interval_h: settings.auto_archive_interval_h,
         }

@@ -1,128 +1,150 @@
-//! One file of the catalog: the sessions of one package, or of one bucket of live files.
+//! One file of the catalog's cache: the rows of one package, or of one bucket of an agent's live files.
 //!
-//! It holds a header (a magic word and the length of the table), the table of sessions as one frame, and the copies of
-//! their text. Whatever does not decode is rebuilt, so these files are never synced.
+//! It holds a header, the table of rows as one frame, and then the copies of the files' text. Whatever does not decode
+//! is rebuilt, so these files are never synced.
 
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::Arc;
 
 use agent_session::Agent;
-use pwarc_core::fs::{Dir, File};
-use pwarc_core::{ByteReader, Digest, ReadAt, Span};
+use pwarc_core::fs::{Dir, Existing, File, Stamp};
+use pwarc_core::{ByteReader, ReadAt, Span};
+use serde::{Deserialize, Serialize};
 
-use super::short_hash;
-use super::wire::{Fields, Frames, put_bytes, put_number};
-use crate::cache::CacheFile;
-use crate::read::BUFFER;
-use crate::{Archived, Session};
+use super::frames::{self, Frames};
+use crate::content::BUFFER;
+use crate::file_row::{CachedText, FileRow, Place, ShardId, short_hash};
 
-/// Changes whenever the layout does, or what the readers make of a session.
-const MAGIC: &[u8; 8] = b"pwarcat3";
+/// Change this whenever the layout changes, or what the readers make of a session.
+const MAGIC: &[u8; 8] = b"pwarcat4";
+/// The magic word, the shard's version and the length of its table.
 const HEADER_LEN: u64 = 24;
-/// Live files are spread over this many shards, so that a change to one rewrites little.
-pub const BUCKETS: u64 = 32;
-
-/// Names a shard. Numbers below [`BUCKETS`] are those of live files.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ShardId(pub u64);
+/// An agent's live files are spread over this many shards, so that a change to one file rewrites little.
+const BUCKETS: u64 = 16;
+/// The numbers below this are those of buckets, and the others those of packages.
+const FIRST_PACKAGE: u64 = 1 << 16;
 
 impl ShardId {
     pub fn of_package(name: &str) -> Self {
-        Self(short_hash(&[name.as_bytes()]).max(BUCKETS))
+        Self(short_hash(&[name.as_bytes()]).max(FIRST_PACKAGE))
+    }
+
+    /// The bucket of the live file whose path has the hash `path_hash`.
+    pub fn of_live_file(agent: Agent, path_hash: u64) -> Self {
+        Self(agent as u64 * BUCKETS + path_hash % BUCKETS)
+    }
+
+    /// The agent whose live files it lists. `None` for the shard of a package.
+    pub fn agent(self) -> Option<Agent> {
+        Agent::ALL.iter().copied().find(|&agent| agent as u64 == self.0 / BUCKETS)
     }
 
     pub fn file_name(self) -> String {
         format!("{:016x}", self.0)
     }
-}
 
-/// Where the copy of a session's text is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct CachedText {
-    pub shard: ShardId,
-    /// The version of the shard in which `span` holds.
-    version: u64,
-    pub span: Span,
+    pub fn from_file_name(name: &str) -> Option<Self> {
+        u64::from_str_radix(name, 16).ok().map(Self).filter(|id| id.file_name() == name)
+    }
 }
 
 pub struct Shard {
     pub id: ShardId,
     /// A hash of its table.
     pub version: u64,
-    /// The stamp of its package; 0 for a bucket.
-    pub stamp: u64,
-    pub sessions: Vec<Session>,
+    /// The stamp of its package. A bucket has none.
+    pub stamp: Option<Stamp>,
+    pub rows: Vec<FileRow>,
 }
 
-/// A session and the copy of its text, on their way into a shard.
-pub type Scanned = (Session, Option<Vec<u8>>);
+#[derive(Serialize, Deserialize)]
+struct Table {
+    stamp: Option<Stamp>,
+    package: String,
+    rows: Vec<FileRow>,
+    /// For each row, the length of the copy of its text.
+    text_lengths: Vec<Option<u64>>,
+}
+
+/// A file's row and the copy of its text, on their way into a shard.
+pub struct Scanned {
+    pub row: FileRow,
+    pub text: Option<Vec<u8>>,
+}
 
 impl Shard {
     /// The shard, unless it is missing or damaged.
     pub fn load(dir: &Dir, id: ShardId, frames: &mut Frames) -> Option<Self> {
         let file = dir.open_file(id.file_name()).ok()?;
-        let (version, table) = read_header(&file)?;
-        let bytes = file.read_span(table.within(Span::first(file.size().ok()?)).ok()?).ok()?;
-        let rows = frames.take(&mut Fields::new(&bytes))?;
-        let mut fields = Fields::new(&rows);
-        let (stamp, package) = (fields.number()?, Arc::from(fields.text()?));
-        let (mut sessions, mut lengths) = (Vec::new(), Vec::new());
-        while !fields.is_empty() {
-            sessions.push(take_session(&mut fields, &package)?);
-            lengths.push(fields.number()?.checked_sub(1));
+        let (version, table_span) = read_header(&file)?;
+        let frame = file.read_span(table_span.within(Span::first(file.size().ok()?)).ok()?).ok()?;
+        let mut table: Table = frames::take(&mut &*frames.take(&mut &*frame)?)?;
+        let package: Arc<str> = table.package.as_str().into();
+        for row in &mut table.rows {
+            if let Place::Archived(stored) = &mut row.place {
+                stored.package = package.clone();
+            }
         }
-        let mut shard = Self { id, version, stamp, sessions };
-        shard.place_texts(table.end(), lengths)?;
-        Some(shard)
+        Self::from_table(id, version, table, table_span.end())
     }
 
-    /// The shard that holds `scanned`, and the outcome of writing it to `dir`.
+    /// A shard that is not written to the cache.
+    pub fn in_memory(id: ShardId, stamp: Option<Stamp>, scanned: Vec<Scanned>) -> Self {
+        Self { id, version: 0, stamp, rows: scanned.into_iter().map(|scanned| scanned.row).collect() }
+    }
+
+    /// The shard that holds `scanned`, and whether it could be written to `dir`.
     pub fn save(
         dir: &Dir,
         id: ShardId,
-        stamp: u64,
+        stamp: Option<Stamp>,
         scanned: Vec<Scanned>,
         frames: &mut Frames,
     ) -> (Self, io::Result<()>) {
-        let (sessions, texts): (Vec<_>, Vec<_>) = scanned.into_iter().unzip();
-        let lengths: Vec<_> = texts.iter().map(|text| text.as_ref().map(|text| text.len() as u64)).collect();
-        let package = sessions.first().and_then(|session| session.archived.as_ref());
-        let (mut rows, mut table) = (Vec::new(), Vec::new());
-        put_number(&mut rows, stamp);
-        put_bytes(&mut rows, package.map_or("", |place| &place.package).as_bytes());
-        for (session, len) in sessions.iter().zip(&lengths) {
-            put_session(&mut rows, session);
-            put_number(&mut rows, len.map_or(0, |len| len + 1));
-        }
-        let encoded = frames.put(&mut table, &rows).ok_or(io::ErrorKind::OutOfMemory.into());
-        let mut shard = Self { id, version: short_hash(&[&table]), stamp, sessions };
-        shard.place_texts(HEADER_LEN + table.len() as u64, lengths);
-        let header = [*MAGIC, shard.version.to_le_bytes(), (table.len() as u64).to_le_bytes()];
-        let written = encoded.and_then(|()| {
-            let mut file = io::BufWriter::with_capacity(BUFFER, CacheFile::create(dir)?);
-            let mut parts =
-                [header.as_flattened(), &table].into_iter().chain(texts.iter().flatten().map(Vec::as_slice));
-            parts.try_for_each(|part| file.write_all(part))?;
-            file.into_inner()?.publish(&id.file_name())
-        });
-        (shard, written)
+        let (rows, texts): (Vec<_>, Vec<_>) = scanned.into_iter().map(|scanned| (scanned.row, scanned.text)).unzip();
+        let package = rows.first().and_then(FileRow::stored).map(|stored| stored.package.to_string());
+        let text_lengths = texts.iter().map(|text| text.as_ref().map(|text| text.len() as u64)).collect();
+        let table = Table { stamp, package: package.unwrap_or_default(), rows, text_lengths };
+        let mut encoded = Vec::new();
+        let mut frame = Vec::new();
+        let is_encoded = frames::append(&mut encoded, &table).and_then(|()| frames.put(&mut frame, &encoded)).is_some();
+        let version = short_hash(&[&frame]);
+
+        let write = || {
+            let mut file = io::BufWriter::with_capacity(BUFFER, dir.atomic(id.file_name(), Existing::Replace)?);
+            file.write_all([*MAGIC, version.to_le_bytes(), (frame.len() as u64).to_le_bytes()].as_flattened())?;
+            file.write_all(&frame)?;
+            texts.iter().flatten().try_for_each(|text| file.write_all(text))?;
+            file.into_inner()?.commit_unsynced()
+        };
+        let written = if is_encoded { write() } else { Err(io::ErrorKind::OutOfMemory.into()) };
+        let shard = Self::from_table(id, version, table, HEADER_LEN + frame.len() as u64);
+        (shard.expect("texts that are in memory have lengths that add up"), written)
     }
 
-    fn place_texts(&mut self, mut offset: u64, lengths: Vec<Option<u64>>) -> Option<()> {
-        for (session, len) in self.sessions.iter_mut().zip(lengths) {
+    /// Tells each row where its text is, given that the texts start at `offset`.
+    fn from_table(id: ShardId, version: u64, table: Table, mut offset: u64) -> Option<Self> {
+        let mut rows = table.rows;
+        for (row, len) in rows.iter_mut().zip(table.text_lengths) {
             let span = Span::new(offset, len.unwrap_or(0)).ok()?;
-            session.text = len.map(|_| CachedText { shard: self.id, version: self.version, span });
+            row.text = len.map(|_| CachedText { shard: id, version, span });
             offset = span.end();
         }
-        Some(())
+        Some(Self { id, version, stamp: table.stamp, rows })
     }
 }
 
 /// Reads copies of text, and keeps the last shard open.
 pub struct TextReader<'a> {
     dir: Option<&'a Dir>,
-    open: Option<(ShardId, u64, File, Span)>,
+    open: Option<OpenShard>,
+}
+
+struct OpenShard {
+    id: ShardId,
+    version: u64,
+    file: File,
+    size: u64,
 }
 
 impl<'a> TextReader<'a> {
@@ -130,20 +152,24 @@ impl<'a> TextReader<'a> {
         Self { dir, open: None }
     }
 
-    /// The copy of the text of `session` for a new shard, or `None` if the session has to be read again.
-    pub fn carry_over(&mut self, session: &Session) -> Option<Option<Vec<u8>>> {
-        session.text.map_or(Some(None), |text| self.read(text).map(Some))
+    /// `row` with the copy of its text, for a new shard. `None` if that copy is lost, so that the file must be read.
+    pub fn carry_over(&mut self, row: FileRow) -> Option<Scanned> {
+        let text = match row.text {
+            Some(place) => Some(self.read(place)?),
+            None => None,
+        };
+        Some(Scanned { row: FileRow { text: None, ..row }, text })
     }
 
     /// The stored copy, unless its shard has been replaced meanwhile.
     pub fn read(&mut self, text: CachedText) -> Option<Vec<u8>> {
-        if self.open.as_ref().is_none_or(|(id, ..)| *id != text.shard) {
+        if self.open.as_ref().is_none_or(|open| open.id != text.shard) {
             let file = self.dir?.open_file(text.shard.file_name()).ok()?;
-            let whole = Span::first(file.size().ok()?);
-            self.open = Some((text.shard, read_header(&file)?.0, file, whole));
+            let (version, _) = read_header(&file)?;
+            self.open = Some(OpenShard { id: text.shard, version, size: file.size().ok()?, file });
         }
-        let (_, _, file, whole) = self.open.as_ref().filter(|(_, version, ..)| *version == text.version)?;
-        file.read_span(text.span.within(*whole).ok()?).ok()
+        let open = self.open.as_ref().filter(|open| open.version == text.version)?;
+        open.file.read_span(text.span.within(Span::first(open.size)).ok()?).ok()
     }
 }
 
@@ -152,44 +178,4 @@ fn read_header(file: &File) -> Option<(u64, Span)> {
     let bytes = file.read_span(Span::first(HEADER_LEN)).ok()?;
     let mut header = ByteReader::new(bytes.strip_prefix(MAGIC)?);
     Some((header.u64().ok()?, Span::new(HEADER_LEN, header.u64().ok()?).ok()?))
-}
-
-fn put_session(out: &mut Vec<u8>, session: &Session) {
-    let damage = session.archived.as_ref().and_then(|place| place.damage.as_deref());
-    let (id, path, agent) = (&*session.id, session.path.to_string_lossy(), session.agent.map(Agent::name));
-    let owner = session.owner.as_deref().and_then(Path::to_str);
-    for text in [Some(id), Some(&path), agent, session.cwd.as_deref(), session.title.as_deref(), damage, owner] {
-        put_bytes(out, text.unwrap_or("").as_bytes());
-    }
-    put_bytes(out, session.archived.as_ref().map_or(&[], |place| place.sha256.as_bytes()));
-    let times = [session.last_activity as u64, session.mtime_ms.to_bits()];
-    let marks = [session.has_header.into(), session.is_link.into(), session.version.into()];
-    for number in [session.messages, session.size, times[0], times[1], session.stamp].into_iter().chain(marks) {
-        put_number(out, number);
-    }
-}
-
-fn take_session(fields: &mut Fields<'_>, package: &Arc<str>) -> Option<Session> {
-    let (id, path, agent) = (fields.text()?.to_owned(), fields.text()?.into(), Agent::from_name(fields.text()?));
-    let mut optional = || fields.text().map(|text| (!text.is_empty()).then(|| text.to_owned()));
-    let (cwd, title, damage, owner) = (optional()?, optional()?, optional()?, optional()?);
-    let sha256 = <[u8; 32]>::try_from(fields.bytes()?).ok().map(Digest::from);
-    Some(Session {
-        archived: sha256.map(|sha256| Archived { package: package.clone(), sha256, damage }),
-        messages: fields.number()?,
-        size: fields.number()?,
-        last_activity: fields.number()? as i64,
-        mtime_ms: f64::from_bits(fields.number()?),
-        stamp: fields.number()?,
-        has_header: fields.number()? == 1,
-        is_link: fields.number()? == 1,
-        version: fields.number()?.try_into().ok()?,
-        owner: owner.map(|path| Path::new(&path).into()),
-        id,
-        path,
-        agent,
-        cwd,
-        title,
-        ..Session::default()
-    })
 }

@@ -1,176 +1,235 @@
-//! Restoring: archived sessions back to files.
+//! Restoring: archived sessions back to where their agents resume them.
+//!
+//! `place` and `plan` decide which file goes where, and `write` puts each there.
 
-mod files;
+mod options;
 mod place;
-pub(crate) mod write;
+mod plan;
+mod report;
+mod write;
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::time::SystemTime;
 
-use agent_session::Agent;
+use agent_session::open::OpenSessions;
 use archive_record::{LocalLock, State};
 use pwarc_core::Control;
-use pwarc_core::fs::{File, optional};
+use pwarc_core::time::to_millis;
 
-use self::write::judge;
+pub use self::options::RestoreOptions;
+pub(crate) use self::place::file_name;
+pub use self::plan::RestorePlan;
+use self::plan::{Job, keep_what_is_needed, lacks};
+pub use self::report::{Kept, Outcome, RestoreReport, Restored, ResumeCommand};
+pub(crate) use self::write::Placement;
 use crate::catalog::Catalog;
-use crate::{Error, Failure, Problem, Result, Session, Store, companions};
+use crate::error::{Error, ErrorKind, Failure, Result};
+use crate::file_row::{FileKey, FileRow};
+use crate::restore_log::{Restore, RestoreLog};
+use crate::store::Store;
+use crate::sync_record;
 
-/// How a session came to be at its path.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Outcome {
-    /// Its file was written, with its modification time.
-    Written,
-    /// It was put in front of the entries that Pi had written to its path since.
-    Joined,
-    /// The file there already held all of it.
-    AlreadyThere,
-}
-
-/// One restored session.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub struct Restored {
-    /// The session as it was before.
-    pub session: Session,
-    /// Its file.
-    pub path: PathBuf,
-    /// How it came to be there.
-    pub outcome: Outcome,
-    /// Whether its archived copy stays. That of Claude Code does, because Claude Code deletes old transcripts.
-    pub still_archived: bool,
-}
-
-impl Restored {
-    fn new(session: &Session, path: PathBuf, outcome: Outcome) -> Self {
-        let still_archived = session.archived.is_some() && session.agent == Some(Agent::Claude);
-        Self { session: session.clone(), path, outcome, still_archived }
-    }
-}
-
-/// The answer to [`Store::restore`] and [`Store::plan_restore`].
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct RestoreReport {
-    /// The sessions that are files again.
-    pub restored: Vec<Restored>,
-    /// How many of their companion files are back beside them. Those stay archived too.
-    pub companions: usize,
-    /// The sessions and companion files that stay as they were.
-    pub failed: Vec<Failure>,
-    /// What could not be read. A package among them may hold companion files of a restored session, or a later copy.
-    pub problems: Vec<Problem>,
-}
-
-impl RestoreReport {
-    /// Has `put` take the latest version of each companion file of the sessions that are restored.
-    fn add_companions(
-        &mut self,
-        catalog: &Catalog,
-        put: impl FnOnce(&[(&Session, PathBuf)], &mut Self) -> Result<()>,
-    ) -> Result<()> {
-        let (mut targets, mut own) = (Vec::new(), Self::default());
-        for done in &self.restored {
-            for copies in catalog.companions.of(&done.session).chunk_by(|a, b| a.path == b.path) {
-                let file = &copies[0];
-                match companions::target(file, &done.path) {
-                    Ok(path) => targets.push((file, path)),
-                    Err(error) => own.failed.push(Failure { id: file.key(), error }),
-                }
-            }
-        }
-        if !targets.is_empty() {
-            put(&targets, &mut own)?;
-        }
-        self.companions = own.restored.len();
-        self.failed.append(&mut own.failed);
-        Ok(())
-    }
-
-    fn add(&mut self, session: &Session, path: &Path, outcome: Result<Outcome>) -> Result<()> {
-        match outcome {
-            Ok(outcome) => self.restored.push(Restored::new(session, path.to_owned(), outcome)),
-            Err(error) => self.failed.push(Failure { id: session.key(), error: error.unless_cancelled()? }),
-        }
-        Ok(())
-    }
-}
+/// Why each job that has failed did, by the job's key.
+type Failures = HashMap<FileKey, Error>;
 
 impl Store {
-    /// What [`restore`](Self::restore) would do now. Nothing is written.
+    /// Writes archived sessions back, each with all its files and with the sessions that it continues:
+    /// [`plan_restore`](Self::plan_restore) and [`apply_restore`](Self::apply_restore) in one step. After an error or a
+    /// kill, run it again.
+    ///
+    /// `options` are [`RestoreOptions`], or `None` for the default, or `Some(folder)`. By default a session goes where
+    /// its agent keeps that project on this machine. Other content is never replaced, and a newer copy never hidden.
     ///
     /// # Errors
-    /// As for [`list`](Self::list).
-    pub fn plan_restore(&self, ids: &[impl AsRef<str>], to: Option<&Path>, control: &Control) -> Result<RestoreReport> {
-        let (catalog, mut report) = (self.catalog_without_saving(control)?, RestoreReport::default());
-        let look = |targets: &[(&Session, PathBuf)], report: &mut RestoreReport| {
-            targets.iter().try_for_each(|(session, path)| {
-                let existing = optional(File::open(path, control)).map_err(Error::from);
-                report.add(session, path, existing.and_then(|file| judge(session, file.as_ref(), control)))
-            })
-        };
-        look(&self.targets(&catalog, ids, to, &mut report), &mut report)?;
-        report.add_companions(&catalog, look)?;
-        Ok(RestoreReport { problems: catalog.problems, ..report })
-    }
-
-    /// Writes archived sessions back, with their modification times, and then takes them out of their packages with one
-    /// rewrite for each. Other content is never replaced. After an error or a kill, run it again.
-    ///
-    /// A session goes into the folder `to`, if one is given. Otherwise it goes to its old path if that is where its
-    /// agent looks, and else to where its agent keeps that project on this machine.
-    ///
-    /// # Errors
-    /// If the store cannot be listed, locked or rewritten. What concerns one session is a [`Failure`].
-    pub fn restore(&self, ids: &[impl AsRef<str>], to: Option<&Path>, control: &Control) -> Result<RestoreReport> {
-        let _lock = self.lock(control)?;
-        self.settle(control)?;
-        let (catalog, mut report) = (self.catalog(control)?, RestoreReport::default());
-        let targets = self.targets(&catalog, ids, to, &mut report);
-        // Another program may have restored a session without its companion files.
-        if targets.is_empty() && report.restored.iter().all(|done| catalog.companions.of(&done.session).is_empty()) {
-            return Ok(RestoreReport { problems: catalog.problems, ..report });
-        }
-        let mut local = LocalLock::acquire(&self.environment, control)?;
-        self.write_files(&targets, &mut report, control)?;
-        report.add_companions(&catalog, |targets, report| self.write_files(targets, report, control))?;
-
-        let moved = || report.restored.iter().filter(|done| done.session.archived.is_some() && !done.still_archived);
-        let leaving: Vec<_> = moved().map(|done| &done.session).collect();
-        let is_home = |done: &&Restored| to.is_none() || done.session.path.exists();
-        let homes = moved().filter(is_home).filter_map(|done| {
-            done.session.change(if to.is_none() { &done.path } else { &done.session.path }, State::Restored)
-        });
-        local.record(self.root(), catalog.farewells(&leaving).chain(homes))?;
-        drop(local);
-        self.drop_entries(leaving.iter().copied(), control)?;
-        self.purge_extracted(&leaving, control)?;
-        Ok(RestoreReport { problems: catalog.problems, ..report })
-    }
-
-    /// The archived sessions that `ids` name, each with the path that it goes to. The rest is reported.
-    fn targets<'a>(
+    /// If the store cannot be listed or locked. What concerns one session is a [`Failure`].
+    pub fn restore(
         &self,
-        catalog: &'a Catalog,
         ids: &[impl AsRef<str>],
-        to: Option<&Path>,
-        report: &mut RestoreReport,
-    ) -> Vec<(&'a Session, PathBuf)> {
-        let (mut targets, mut seen) = (Vec::new(), HashSet::new());
-        for id in ids.iter().map(AsRef::as_ref) {
-            let found = catalog.resolve(id).and_then(|copies| {
-                let session = *copies.iter().find(|copy| copy.archived.is_some()).unwrap_or(&copies[0]);
-                Ok((session, self.target_of(session, to)?))
-            });
-            match found {
-                Ok((session, _)) if !seen.insert(std::ptr::from_ref(session)) => {}
-                Ok((session, path)) if session.archived.is_some() => targets.push((session, path)),
-                // An earlier run has got this far.
-                Ok((session, path)) => report.restored.push(Restored::new(session, path, Outcome::AlreadyThere)),
-                Err(error) => report.failed.push(Failure { id: id.to_owned(), error }),
+        options: impl Into<RestoreOptions>,
+        control: &Control,
+    ) -> Result<RestoreReport> {
+        let options = options.into();
+        self.restore_planned(control, |catalog| self.plan_restore_in(catalog, ids, &options, control))
+    }
+
+    /// Carries out `plan`, and then takes the archived copies that are not to stay out of their packages, with one
+    /// rewrite for each. A store that cannot be written to keeps them all.
+    ///
+    /// # Errors
+    /// As for [`restore`](Self::restore).
+    pub fn apply_restore(&self, plan: RestorePlan, control: &Control) -> Result<RestoreReport> {
+        self.restore_planned(control, |_| Ok(plan))
+    }
+
+    fn restore_planned(
+        &self,
+        control: &Control,
+        make_plan: impl FnOnce(&Catalog) -> Result<RestorePlan>,
+    ) -> Result<RestoreReport> {
+        let lock = self.lock_if_writable(control)?;
+        let catalog =
+            if lock.is_some() { self.catalog_for_writing(&self.agents, control) } else { self.catalog(control) }?;
+        let RestorePlan { mut jobs, failed, is_elsewhere, .. } = make_plan(&catalog)?;
+        let mut report = RestoreReport { failed, ..RestoreReport::default() };
+        if jobs.iter().any(|job| job.latest.is_some() || !job.companions.is_empty() || job.project.has_moved) {
+            let mut local = LocalLock::acquire(&self.environment, control)?;
+            self.write_jobs(&mut jobs, &mut report, control)?;
+            if lock.is_none() {
+                jobs.iter_mut().for_each(|job| job.restored.keep_because(Kept::NotWritable));
+            }
+            keep_what_is_needed(&catalog, jobs.iter_mut().map(|job| &mut job.restored).collect());
+            self.record_restores(&jobs, is_elsewhere, &catalog, &mut local, control)?;
+            drop(local);
+            self.drop_restored(&mut jobs, &mut report, control)?;
+        }
+        report.restored = jobs.into_iter().map(|job| job.restored).collect();
+        report.problems.splice(..0, catalog.problems);
+        Ok(report)
+    }
+
+    /// Writes the files of `jobs`, and moves each job that fails from there into the report.
+    ///
+    /// A session's latest file is written before its earlier pages. Otherwise, after a kill, its agent could take an
+    /// earlier page for the whole conversation and go on from there.
+    fn write_jobs(&self, jobs: &mut Vec<Job>, report: &mut RestoreReport, control: &Control) -> Result<()> {
+        let all = |job: &'_ Job| {
+            job.fragment
+                .iter()
+                .chain(&job.latest)
+                .chain(&job.parts)
+                .chain(&job.companions)
+                .map(|one| one.file.size)
+                .sum::<u64>()
+        };
+        control.begin("restoring", jobs.iter().map(all).sum());
+        let mut failures = Failures::new();
+        for job in jobs.iter() {
+            if let Err(error) = self.check_closed(job, control) {
+                failures.insert(job.key(), error.unless_cancelled()?);
             }
         }
-        targets
+        self.write_step(jobs, |job| job.fragment.as_slice(), &mut failures, control)?;
+        let mut outcomes = self.write_step(jobs, |job| job.latest.as_slice(), &mut failures, control)?;
+        self.write_step(jobs, |job| &job.parts, &mut failures, control)?;
+
+        let sessions: HashMap<_, _> = jobs.iter().map(|job| (job.key(), &job.restored.session)).collect();
+        for job in jobs.iter() {
+            if let Some((key, cause)) = job.needs.iter().find_map(|key| failures.get_key_value(key)) {
+                let error = lacks(&job.restored.session, sessions[key], cause);
+                failures.entry(job.key()).or_insert(error);
+            }
+        }
+        jobs.retain_mut(|job| {
+            job.restored.outcome = outcomes.remove(&job.key()).unwrap_or(job.restored.outcome);
+            let Some(error) = failures.remove(&job.key()) else { return true };
+            report.failed.push(Failure { id: job.restored.session.key(), error });
+            false
+        });
+
+        let companions: Vec<_> = jobs.iter().flat_map(|job| &job.companions).collect();
+        for (placement, outcome) in companions.iter().zip(self.write_files(&companions, control)?) {
+            match outcome {
+                Ok(_) => report.companions += 1,
+                Err(error) => report.failed.push(Failure::new(&placement.file.id, error)?),
+            }
+        }
+        Ok(())
     }
+
+    /// Writes the files that `step` picks from each job that has not failed. Gives each job's last outcome.
+    fn write_step(
+        &self,
+        jobs: &[Job],
+        step: fn(&Job) -> &[Placement],
+        failures: &mut Failures,
+        control: &Control,
+    ) -> Result<HashMap<FileKey, Outcome>> {
+        let going_on = jobs.iter().filter(|job| !step(job).is_empty() && !failures.contains_key(&job.key()));
+        let (keys, placements): (Vec<_>, Vec<_>) =
+            going_on.flat_map(|job| step(job).iter().map(|one| (job.key(), one))).unzip();
+        let mut outcomes = HashMap::new();
+        for (key, outcome) in keys.into_iter().zip(self.write_files(&placements, control)?) {
+            match outcome {
+                Ok(outcome) => drop(outcomes.insert(key, outcome)),
+                Err(error) => drop(failures.entry(key).or_insert(error)),
+            }
+        }
+        Ok(outcomes)
+    }
+
+    /// Fails if the job would replace a file that its agent may go on writing to.
+    fn check_closed(&self, job: &Job, control: &Control) -> Result<()> {
+        let session = &job.restored.session;
+        let placements = job.latest.iter().chain(&job.parts).chain(&job.companions);
+        let Some(agent) = session.agent else { return Ok(()) };
+        for placement in placements.filter(|one| matches!(one.outcome, Outcome::Joined | Outcome::Completed)) {
+            // An agent that left a fragment writes by path, so joining is safe while it runs, unless it holds a lock.
+            let is_open = agent.files().is_locked(&placement.file.id, &self.environment, control)?
+                || (placement.outcome == Outcome::Completed
+                    && OpenSessions::of(agent, &self.environment, control)?.is_open(&placement.target));
+            if is_open {
+                let message =
+                    format!("{} is open in {}; close it and try again", placement.target.display(), agent.title());
+                return Err(Error::new(ErrorKind::Conflict, message));
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells the sync and the next archiving pass that the sessions of `jobs` are back.
+    fn record_restores(
+        &self,
+        jobs: &[Job],
+        is_elsewhere: bool,
+        catalog: &Catalog,
+        lock: &mut LocalLock,
+        control: &Control,
+    ) -> Result<()> {
+        let mut changes = sync_record::deletions(catalog, &leaving_files(jobs), control)?;
+        for Job { restored, .. } in jobs {
+            let latest = &restored.session.files.latest;
+            if !is_elsewhere {
+                changes.extend(sync_record::change(latest, &restored.path, State::Restored));
+            } else if restored.is_leaving() && sync_record::is_live(latest, control)? {
+                changes.extend(sync_record::change(latest, &latest.path, State::Restored));
+            }
+        }
+        lock.record(self.root(), changes)?;
+
+        let time = to_millis(SystemTime::now());
+        let rows = jobs.iter().filter(|_| !is_elsewhere).filter_map(|job| {
+            let session = &job.restored.session;
+            let named = session.files.pages().rev().find_map(|file| file.content.cwd.clone());
+            let moved = named.zip(job.project.path.clone()).filter(|(named, project)| named != project);
+            Some((session.agent?, &*session.id, Restore { time, moved }))
+        });
+        RestoreLog::add(rows.collect(), lock, &self.environment, control)
+    }
+
+    /// Takes the archived copies that are not to stay out of the store.
+    fn drop_restored(&self, jobs: &mut [Job], report: &mut RestoreReport, control: &Control) -> Result<()> {
+        let problems = self.drop_entries(leaving_files(jobs), control)?;
+        for problem in problems {
+            // A package that is damaged will never be rewritten, but any other failure is worth another try.
+            if !matches!(problem.error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported) {
+                return Err(problem.error);
+            }
+            let concerned =
+                jobs.iter_mut().filter(|job| job.restored.session.files.own().any(|file| problem.concerns(file)));
+            concerned.for_each(|job| job.restored.keep_because(Kept::NotWritable));
+            report.problems.push(problem);
+        }
+        let left = jobs.iter().filter(|job| job.restored.is_leaving());
+        match left.clone().next() {
+            Some(_) => self.purge_extracted(left.map(|job| &*job.restored.session.id), control),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The archived files that are to be taken out of the store.
+fn leaving_files(jobs: &[Job]) -> Vec<&FileRow> {
+    let leaving = jobs.iter().filter(|job| job.restored.is_leaving());
+    let placements = leaving.flat_map(|job| job.latest.iter().chain(&job.parts).chain(&job.fragment));
+    placements.map(|placement| &*placement.file).filter(|file| !file.is_kept()).collect()
 }

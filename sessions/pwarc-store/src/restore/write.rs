@@ -1,107 +1,219 @@
-//! Putting a session's bytes at a path without losing what is there.
+//! Puts archived files at their paths without losing what is there.
 
-use std::io::{self, BufRead, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::io::{BufRead, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
-use agent_session::{Agent, Summary};
-use pwarc_core::fs::{Dir, Existing, File, optional};
-use pwarc_core::{Control, HashWriter, Hasher, ReadAt, Span, SpanReader};
+use agent_session::Summary;
+use agent_session::files::is_compressed;
+use pwarc_core::fs::{Batch, Dir, Existing, File, Stamp, Stat, optional};
+use pwarc_core::{Control, ReadAt, fs};
 
-use super::Outcome;
-use crate::read::{copy, whole_file};
-use crate::{Error, ErrorKind, Result, Session};
+use super::report::Outcome;
+use crate::content::{copy, digest_of_start, lines_in, lines_of, whole_file};
+use crate::error::{Error, ErrorKind, Result};
+use crate::file_row::{Content, FileRow};
+use crate::store::Store;
 
-/// What restoring the archived `session` to a path that holds `existing` amounts to.
-pub fn judge(session: &Session, existing: Option<&File>, control: &Control) -> Result<Outcome> {
-    let Some(file) = existing else { return Ok(Outcome::Written) };
-    let size = file.size()?;
-    if size >= session.size {
-        let mut hasher = Hasher::new();
-        copy(whole_file(file)?.take(session.size), &mut hasher, control)?;
-        if Some(hasher.finish()) == session.sha256() {
+/// Up to this many new files in one folder are each synced alone. More share their syncs.
+const SINGLY_UP_TO: usize = 16;
+
+/// What is to happen to one archived file.
+#[derive(Debug, Clone)]
+pub struct Placement {
+    pub file: Arc<FileRow>,
+    pub target: PathBuf,
+    pub outcome: Outcome,
+    /// The stamp of the file that was at the target when the outcome was decided.
+    pub seen: Option<Stamp>,
+    /// The modification time to give it.
+    pub modified: Option<SystemTime>,
+}
+
+impl Placement {
+    /// Writes `file` to the path that it came from, with its old time.
+    pub fn as_it_was(file: &Arc<FileRow>) -> Self {
+        let modified = pwarc_core::time::from_millis(file.mtime_ms).filter(|_| file.mtime_ms != 0.0);
+        Self { file: file.clone(), target: file.path.clone(), outcome: Outcome::Written, seen: None, modified }
+    }
+
+    fn folder(&self) -> &Path {
+        self.target.parent().unwrap_or(&self.target)
+    }
+
+    fn name(&self) -> &Path {
+        self.target.file_name().unwrap_or_default().as_ref()
+    }
+
+    /// Gives a file that has just been written its time, and reads it back.
+    fn finish_file(&self, written: &File) -> Result<()> {
+        self.modified.map(|time| written.set_modified(time)).transpose()?;
+        self.file.sha256().map(|digest| written.verify(digest)).transpose()?;
+        Ok(())
+    }
+}
+
+impl Store {
+    /// What restoring the archived `file` amounts to, where the file `existing` is.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Conflict`] if that would lose something.
+    pub(super) fn judge(&self, file: &FileRow, existing: &File, control: &Control) -> Result<Outcome> {
+        if self.holds_all_of(existing, file, control)? {
             return Ok(Outcome::AlreadyThere);
         }
-    }
-    if session.is_pi() && session.has_header {
-        let summary = Summary::read(whole_file(file)?, file.path())?;
-        if size == 0 || (summary.agent == Some(Agent::Pi) && !summary.has_header) {
+        let size = existing.size()?;
+        let are_plain = !is_compressed(existing.path()) && !is_compressed(&file.path);
+        if are_plain && size > 0 && size < file.size {
+            let start = digest_of_start(self.open_file(file, control)?.bytes()?, size, control)?;
+            if start == digest_of_start(whole_file(existing)?, size, control)? {
+                return Ok(Outcome::Completed);
+            }
+        }
+        if are_plain && file.companion.is_none() && (size == 0 || is_sequel(existing, file)?) {
             return Ok(Outcome::Joined);
         }
+        let path = existing.path().display();
+        Err(Error::new(ErrorKind::Conflict, format!("{path} exists with other content; restore to another folder")))
     }
-    let path = file.path().display();
-    Err(Error::new(ErrorKind::Conflict, format!("{path} exists with other content; restore to another folder")))
-}
 
-/// The modification time that the file of `session` had, if that is known.
-pub fn modified(session: &Session) -> Option<SystemTime> {
-    pwarc_core::time::from_millis(session.mtime_ms).filter(|_| session.mtime_ms != 0.0)
-}
+    /// Whether `existing` starts with everything that the archived `file` holds.
+    fn holds_all_of(&self, existing: &File, file: &FileRow, control: &Control) -> Result<bool> {
+        if file.companion.is_some() || !(is_compressed(existing.path()) || is_compressed(&file.path)) {
+            let start = || digest_of_start(whole_file(existing)?, file.size, control);
+            return Ok(existing.size()? >= file.size && Some(start()?) == file.sha256());
+        }
+        let archived = self.open_file(file, control)?;
+        let whole = digest_of_start(lines_in(archived.bytes()?, &file.path)?, u64::MAX, control)?;
+        Ok(whole == digest_of_start(lines_of(existing)?, file.content.len, control)?)
+    }
 
-/// A file name in a folder.
-pub struct Target<'a> {
-    pub dir: &'a Dir,
-    pub name: &'a Path,
-    pub control: &'a Control,
-}
+    /// Carries out `placements`, and gives the outcome of each in their order. Each file that succeeds is durable.
+    pub(crate) fn write_files(&self, placements: &[&Placement], control: &Control) -> Result<Vec<Result<Outcome>>> {
+        let mut outcomes = BTreeMap::new();
+        let mut new_by_folder = BTreeMap::<_, Vec<_>>::new();
+        for (position, placement) in placements.iter().enumerate() {
+            let new = new_by_folder.entry(placement.folder()).or_default();
+            new.extend((placement.outcome == Outcome::Written).then_some(position));
+        }
+        for (folder, positions) in new_by_folder {
+            // Tidying what a killed restore left must not stop this one.
+            let _ = Dir::open(folder, control).and_then(|dir| dir.sweep());
+            if positions.len() > SINGLY_UP_TO {
+                match self.write_together(folder, &positions, placements, control) {
+                    Ok(written) => {
+                        outcomes.extend(written.into_iter().map(|position| (position, Ok(Outcome::Written))))
+                    }
+                    // Writing them singly finishes the work, or tells which of them fails and why.
+                    Err(error) => drop(error.unless_cancelled()?),
+                }
+            }
+        }
+        let left: Vec<_> = (0..placements.len()).filter(|position| !outcomes.contains_key(position)).collect();
+        let files: Vec<_> = left.iter().map(|&position| &*placements[position].file).collect();
+        let written = self.read_archived(&files, control, |index, bytes| {
+            let placement = placements[left[index]];
+            let outcome = self.write_one(placement, bytes, control)?;
+            control.advance(placement.file.size)?;
+            Ok(outcome)
+        })?;
+        outcomes.extend(left.into_iter().zip(written));
+        Ok(outcomes.into_values().collect())
+    }
 
-impl Target<'_> {
-    /// Makes the file durably hold the archived `session`, whose bytes `content` gives.
-    pub fn restore(&self, session: &Session, content: &mut dyn BufRead) -> Result<Outcome> {
-        let existing = optional(self.dir.open_file(self.name))?;
-        let outcome = judge(session, existing.as_ref(), self.control)?;
-        if outcome == Outcome::AlreadyThere {
-            // Whoever wrote it may not have synced it, and it is about to be the only copy.
-            self.dir.open_file_mut(self.name).or_else(|_| self.dir.open_file(self.name))?.sync()?;
-            self.dir.sync()?;
-        } else {
-            self.write(content, modified(session), existing.as_ref())?;
+    /// Durably writes those of the `positions` whose entry is sound and whose name in `folder` is free, and gives them.
+    fn write_together(
+        &self,
+        folder: &Path,
+        positions: &[usize],
+        placements: &[&Placement],
+        control: &Control,
+    ) -> Result<Vec<usize>> {
+        let batch = Dir::create(folder, control)?.batch()?;
+        let files: Vec<_> = positions.iter().map(|&position| &*placements[position].file).collect();
+        let staged = self.read_archived(&files, control, |index, bytes| {
+            stage(&batch, placements[positions[index]], bytes, control)
+        })?;
+        batch.commit()?;
+        Ok(positions
+            .iter()
+            .zip(staged)
+            .filter_map(|(&position, outcome)| outcome.is_ok().then_some(position))
+            .collect())
+    }
+
+    fn write_one(&self, placement: &Placement, bytes: &mut dyn BufRead, control: &Control) -> Result<Outcome> {
+        let dir = Dir::create(placement.folder(), control)?;
+        let name = placement.name();
+        let Some(existing) = optional(File::open(&placement.target, control))? else {
+            let mut out = dir.atomic(name, Existing::Refuse)?;
+            copy(bytes, &mut out, control)?;
+            out.commit_if(|written| placement.finish_file(written))?;
+            return Ok(Outcome::Written);
+        };
+        let stat = existing.stat()?;
+        let outcome = self.outcome_now(placement, &existing, &stat, control)?;
+        match outcome {
+            Outcome::Joined => dir.prepend(name, existing, Read::by_ref(&mut &mut *bytes))?,
+            Outcome::Completed => {
+                drop(existing);
+                let mut out = dir.atomic(name, Existing::Replace)?;
+                copy(bytes, &mut out, control)?;
+                out.commit_over(&stat, |written| placement.finish_file(written))?;
+            }
+            _ => make_durable(&dir, placement, &existing, &stat)?,
         }
         Ok(outcome)
     }
 
-    /// Writes `content` under a name that is free, or in front of the `fragment` that has the name.
-    pub fn write(
-        &self,
-        content: &mut dyn BufRead,
-        modified: Option<SystemTime>,
-        fragment: Option<&File>,
-    ) -> Result<()> {
-        let existing = if fragment.is_some() { Existing::Replace } else { Existing::Refuse };
-        let mut out = HashWriter::new(self.dir.atomic(self.name, existing)?);
-        let len = copy(content, &mut out, self.control)?;
-        let fragment = fragment.map(|file| file.stat().map(|stat| (file, stat))).transpose()?;
-        if let Some((file, stat)) = fragment.filter(|(_, stat)| stat.len > 0) {
-            // A torn last line would swallow the fragment's first.
-            if len > 0 && out.get_ref().file().read_span(Span::new(len - 1, 1).map_err(io::Error::other)?)? != b"\n" {
-                out.write_all(b"\n")?;
-            }
-            io::copy(&mut SpanReader::new(file, Span::first(stat.len)), &mut out)?;
+    /// The planned outcome, checked again if the file at the target has changed since the plan was made.
+    fn outcome_now(&self, placement: &Placement, existing: &File, stat: &Stat, control: &Control) -> Result<Outcome> {
+        if placement.seen == Some(Stamp::of(stat)) {
+            return Ok(placement.outcome);
         }
-        let (digest, out) = (out.digest(), out.into_inner());
-        if let Some(modified) = fragment.map(|(_, stat)| stat.modified).or(modified) {
-            out.file().set_modified(modified)?;
+        match self.judge(&placement.file, existing, control)? {
+            Outcome::Completed if placement.outcome != Outcome::Completed => Err(Error::new(
+                ErrorKind::Conflict,
+                format!("{} changed meanwhile; try again", placement.target.display()),
+            )),
+            outcome => Ok(outcome),
         }
-        out.commit_if(|written| {
-            written.verify(digest)?;
-            if fragment.is_none() || self.dir.stat(self.name)? == fragment.map(|(_, stat)| stat) {
-                return Ok(());
-            }
-            let path = self.dir.path().join(self.name);
-            Err(Error::new(ErrorKind::Conflict, format!("{} changed meanwhile; try again", path.display())))
-        })?;
-        fragment.map_or(Ok(()), |(file, stat)| self.append_late_bytes(file, stat.len))
     }
+}
 
-    /// Pi may have added to the fragment between the last look at it and its replacement.
-    fn append_late_bytes(&self, fragment: &File, copied: u64) -> Result<()> {
-        let Ok((_, late)) = Span::first(fragment.size()?).split_first(copied) else { return Ok(()) };
-        if !late.is_empty() {
-            let mut file = self.dir.open_file_mut(self.name)?;
-            file.seek(SeekFrom::End(0))?;
-            io::copy(&mut SpanReader::new(fragment, late), &mut file)?;
-            file.sync()?;
-        }
-        Ok(())
+/// Whether `existing` is what the agent wrote to the path of the archived `file` after that had gone.
+fn is_sequel(existing: &File, file: &FileRow) -> Result<bool> {
+    let summary = Summary::read(whole_file(existing)?, existing.path())?;
+    let content = Content { has_start: summary.has_start, created: summary.created, ..Content::default() };
+    Ok(summary.agent.is_some() && summary.agent == file.agent && content.continues(&file.content))
+}
+
+/// Syncs a file that was there already: whoever wrote it may not have, and it may be about to become the only copy.
+/// If its agent deletes old files, it also gets the new time that a written file would have got.
+fn make_durable(dir: &Dir, placement: &Placement, existing: &File, stat: &Stat) -> Result<()> {
+    // Windows syncs only a file that is open for writing. One that is read-only or a link is synced as it is open.
+    let writable = dir.open_file_mut(placement.name()).ok();
+    let is_renewed = placement.modified != Placement::as_it_was(&placement.file).modified;
+    if let Some((file, time)) =
+        writable.as_ref().zip(placement.modified).filter(|(_, time)| is_renewed && *time > stat.modified)
+    {
+        file.set_modified(time)?;
     }
+    writable.as_ref().unwrap_or(existing).sync()?;
+    Ok(dir.sync()?)
+}
+
+fn stage(batch: &Batch, placement: &Placement, bytes: &mut dyn BufRead, control: &Control) -> Result<()> {
+    let mut out = batch.create(placement.name(), Existing::Refuse)?;
+    copy(bytes, &mut out, control)?;
+    placement.finish_file(out.file())?;
+    out.finish();
+    Ok(control.advance(placement.file.size)?)
+}
+
+/// Opens the file at `path`, if there is one.
+pub fn open_existing(path: &Path, control: &Control) -> Result<Option<File>> {
+    Ok(if fs::link_stat(path, control)?.is_some() { Some(File::open(path, control)?) } else { None })
 }

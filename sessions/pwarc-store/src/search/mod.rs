@@ -3,10 +3,8 @@
 mod prefilter;
 mod query;
 
-use std::collections::BTreeMap;
 use std::io::{self, BufRead};
 use std::ops::{ControlFlow, Range};
-use std::sync::Arc;
 
 use agent_session::{Block, Detail, Lines, Message, Role};
 use pwarc_core::fs::{Dir, File};
@@ -15,11 +13,18 @@ use regex::bytes::Regex;
 
 use self::prefilter::Prefilter;
 pub use self::query::Query;
+use crate::catalog::frames::Frames;
+use crate::catalog::shard::TextReader;
 use crate::catalog::text::{Passage, each_passage, is_covered};
-use crate::catalog::{Catalog, Frames, TextReader};
-use crate::session::newest_first;
-use crate::{Error, Problem, Result, Session, Store, live};
+use crate::content::{copy, lines_in, lines_of};
+use crate::error::{Error, Problem, Result};
+use crate::file_row::FileRow;
+use crate::package::by_package;
+use crate::session::{Session, newest_first};
+use crate::store::Store;
 
+/// How often a search starts over when other processes keep moving sessions under it.
+const MAX_LOOKS: usize = 20;
 /// About how many bytes of sessions a thread takes at a time.
 const BATCH: u64 = 8 << 20;
 
@@ -64,8 +69,18 @@ pub struct Hit {
     pub highlights: Vec<Range<usize>>,
 }
 
-/// What became of one session: its index in the catalog, and its hits with one more than are kept.
-type Outcome = (usize, Result<Vec<Hit>>);
+/// One file to search.
+#[derive(Clone, Copy)]
+struct Target<'a> {
+    /// The index of its session.
+    session: usize,
+    file: &'a FileRow,
+    /// Where it starts in the session's conversation.
+    offset: u64,
+}
+
+/// The hits in one file, with one more than are kept.
+type Outcome<'a> = (Target<'a>, Result<Vec<Hit>>);
 
 impl Store {
     /// Searches the sessions' decoded text, so that it does not matter how JSON spells it.
@@ -73,29 +88,59 @@ impl Store {
     /// # Errors
     /// [`Invalid`](crate::ErrorKind::Invalid) for an empty or wrong pattern, or as for [`list`](Self::list).
     pub fn search(&self, query: &Query, control: &Control) -> Result<Found> {
+        let mut found = self.search_once(query, control)?;
+        for _ in 1..MAX_LOOKS {
+            if !found.problems.iter().any(|problem| problem.error.is_gone()) {
+                break;
+            }
+            found = self.search_once(query, control)?;
+        }
+        Ok(found)
+    }
+
+    fn search_once(&self, query: &Query, control: &Control) -> Result<Found> {
         let (regex, prefilter) = query.compile()?;
-        let Catalog { sessions, mut problems, .. } = self.catalog(control)?;
-        let search = Search { store: self, sessions: &sessions, control, matcher: Matcher { query, regex, prefilter } };
-        let wanted = |&index: &usize| query.filter.accepts(&sessions[index]) && !sessions[index].is_damaged();
-        let mut wanted: Vec<_> = (0..sessions.len()).filter(wanted).collect();
+        let catalog = self.catalog_for(&query.filter, control)?;
+        let sessions = catalog.sessions;
+        let mut problems = catalog.problems;
+        let mut targets = Vec::new();
+        for (index, session) in sessions.iter().enumerate() {
+            if query.filter.accepts(session, &self.home) && !session.is_damaged() {
+                let own = session.files.pieces().into_iter().filter(|piece| !piece.is_inherited);
+                targets.extend(own.map(|piece| Target { session: index, file: piece.file, offset: piece.offset }));
+            }
+        }
+        let search = Search { store: self, control, matcher: Matcher { query, regex, prefilter } };
         let mut outcomes = Vec::new();
         if !query.all {
-            wanted = search.in_cache(wanted, &mut outcomes)?;
+            targets = search.in_cache(targets, &mut outcomes)?;
         }
-        search.in_originals(wanted, &mut outcomes)?;
+        search.in_originals(targets, &mut outcomes)?;
+        outcomes.sort_by_key(|(target, _)| (target.session, target.offset));
 
-        let (mut sessions, mut matches): (Vec<_>, _) = (sessions, Vec::new());
-        for (index, outcome) in outcomes {
-            let session = std::mem::take(&mut sessions[index]);
+        let mut matches = Vec::<Match>::new();
+        let mut last_session = None;
+        for (target, outcome) in outcomes {
             match outcome {
-                Ok(mut hits) => {
-                    let more = hits.len() > query.max_hits;
-                    hits.truncate(query.max_hits);
-                    matches.push(Match { session, hits, more });
+                Ok(hits) if hits.is_empty() => {}
+                Ok(hits) => {
+                    if last_session.replace(target.session) != Some(target.session) {
+                        matches.push(Match {
+                            session: sessions[target.session].clone(),
+                            hits: Vec::new(),
+                            more: false,
+                        });
+                    }
+                    let hits = hits.into_iter().map(|hit| Hit { offset: hit.offset + target.offset, ..hit });
+                    if let Some(found) = matches.last_mut() {
+                        found.hits.extend(hits);
+                        found.more |= found.hits.len() > query.max_hits;
+                        found.hits.truncate(query.max_hits);
+                    }
                 }
                 Err(error) => {
-                    let path =
-                        session.archived.map_or(session.path, |place| self.layout.packages().join(&*place.package));
+                    let package = target.file.stored().map(|stored| self.layout.packages().join(&*stored.package));
+                    let path = package.unwrap_or_else(|| target.file.path.clone());
                     problems.push(Problem { path, error: error.unless_cancelled()? });
                 }
             }
@@ -107,43 +152,37 @@ impl Store {
 
 struct Search<'a> {
     store: &'a Store,
-    sessions: &'a [Session],
     control: &'a Control,
     matcher: Matcher<'a>,
 }
 
 impl Search<'_> {
-    /// Searches the cached text of the sessions `wanted`, and gives back those that have none.
-    fn in_cache(&self, mut wanted: Vec<usize>, outcomes: &mut Vec<Outcome>) -> Result<Vec<usize>> {
+    /// Searches the cached text of `targets`, and gives back those that have none.
+    fn in_cache<'t>(&self, mut targets: Vec<Target<'t>>, outcomes: &mut Vec<Outcome<'t>>) -> Result<Vec<Target<'t>>> {
         let dir = Dir::open(self.store.layout.catalog(), self.control).ok();
-        wanted.sort_unstable_by_key(|&index| self.sessions[index].text.map(|text| (text.shard, text.span.start())));
-        let init = || (self.matcher.clone(), TextReader::new(dir.as_ref()), Frames::default());
-        let work = |(matcher, texts, frames): &mut (Matcher<'_>, TextReader<'_>, Frames), batch: &[usize]| {
-            let (mut found, mut missing) = (Vec::new(), Vec::new());
-            for &index in batch {
-                let (text, mut hits) = (self.sessions[index].text, Vec::new());
-                let stored = text.and_then(|text| texts.read(text));
+        targets.sort_unstable_by_key(|target| target.file.text.map(|text| (text.shard, text.span.start())));
+        let new_state = || (self.matcher.clone(), TextReader::new(dir.as_ref()), Frames::default());
+        let work = |(matcher, texts, frames): &mut (Matcher<'_>, TextReader<'_>, Frames), batch: &[Target<'t>]| {
+            let mut found = Vec::new();
+            let mut missing = Vec::new();
+            for &target in batch {
+                let mut hits = Vec::new();
+                let stored = target.file.text.and_then(|text| texts.read(text));
                 match stored.and_then(|text| each_passage(&text, frames, |at| matcher.add(at, "text", &mut hits))) {
                     Some(()) if hits.is_empty() => {}
-                    Some(()) => found.push((index, Ok(hits))),
-                    None => missing.push(index),
+                    Some(()) => found.push((target, Ok(hits))),
+                    None => missing.push(target),
                 }
             }
             Ok::<_, Error>((found, missing))
         };
         let mut left = Vec::new();
-        Pipeline::new(self.control).run(
-            self.batches(&wanted).map(Ok),
-            |_| 0,
-            init,
-            work,
-            |(found, missing)| {
-                outcomes.extend(found);
-                left.extend(missing);
-                Ok(())
-            },
-        )?;
-        let mut spoilt: Vec<_> = left.iter().filter_map(|&index| Some(self.sessions[index].text?.shard)).collect();
+        Pipeline::new(self.control).jobs(batches(&targets)).worker_state(new_state).run(work, |(found, missing)| {
+            outcomes.extend(found);
+            left.extend(missing);
+            Ok(())
+        })?;
+        let mut spoilt: Vec<_> = left.iter().filter_map(|target| Some(target.file.text?.shard)).collect();
         spoilt.dedup();
         for (dir, shard) in dir.iter().flat_map(|dir| spoilt.iter().map(move |shard| (dir, shard))) {
             // The next call rebuilds it. If it stays, the next search is as slow as this one, and as right.
@@ -152,67 +191,53 @@ impl Search<'_> {
         Ok(left)
     }
 
-    /// Searches the files and packages of the sessions `wanted`.
-    fn in_originals(&self, wanted: Vec<usize>, outcomes: &mut Vec<Outcome>) -> Result<()> {
-        if wanted.is_empty() {
+    /// Searches the live files and the packages of `targets`.
+    fn in_originals<'t>(&self, targets: Vec<Target<'t>>, outcomes: &mut Vec<Outcome<'t>>) -> Result<()> {
+        if targets.is_empty() {
             return Ok(());
         }
-        self.control.begin("searching", wanted.iter().map(|&index| self.sessions[index].size).sum());
-        let mut places = BTreeMap::<_, Vec<_>>::new();
-        for index in wanted {
-            places.entry(self.sessions[index].archived.as_ref().map(|place| &place.package)).or_default().push(index);
-        }
-        let live = places.remove(&None).unwrap_or_default();
-        let jobs = places.iter().map(|(name, indexes)| (*name, &indexes[..]));
-        let jobs = jobs.chain(self.batches(&live).map(|batch| (None, batch)));
-        let work = |matcher: &mut Matcher<'_>, (package, indexes): (Option<&Arc<str>>, &[usize])| {
-            let in_file = |&index: &usize| (index, self.in_file(matcher, &self.sessions[index]));
-            match package.map(|name| self.in_package(name, indexes)) {
-                None => Ok(indexes.iter().map(in_file).collect()),
-                Some(found) => found.or_else(|error| Ok(vec![(indexes[0], Err(error.unless_cancelled()?))])),
-            }
+        self.control.begin("searching", targets.iter().map(|target| target.file.size).sum());
+        let (archived, live): (Vec<_>, Vec<_>) = targets.into_iter().partition(|target| target.file.is_archived());
+        let packages = by_package(archived, |target| target.file);
+        let jobs = packages.values().map(Vec::as_slice).chain(batches(&live));
+        let work = |matcher: &mut Matcher<'_>, targets: &[Target<'t>]| {
+            let found = if targets[0].file.is_archived() {
+                self.in_package(targets)?
+            } else {
+                targets.iter().map(|target| self.in_live_file(matcher, target.file)).collect()
+            };
+            Ok::<_, Error>(targets.iter().copied().zip(found).collect::<Vec<_>>())
         };
-        Pipeline::new(self.control).run(
-            jobs.map(Ok),
-            |_| 0,
-            || self.matcher.clone(),
-            work,
-            |found: Vec<Outcome>| {
-                outcomes.extend(found.into_iter().filter(|(_, hits)| !hits.as_ref().is_ok_and(Vec::is_empty)));
-                Ok::<_, Error>(())
-            },
-        )
-    }
-
-    fn in_file(&self, matcher: &Matcher<'_>, session: &Session) -> Result<Vec<Hit>> {
-        let file = File::open(&session.path, self.control)?;
-        matcher.in_lines(session, live::content(&file)?, self.control)
-    }
-
-    fn in_package(&self, name: &Arc<str>, wanted: &[usize]) -> Result<Vec<Outcome>> {
-        let quiet = self.control.without_progress();
-        let package = self.store.open_package(name, &quiet)?;
-        let entries = package.indexes_of(wanted.iter().map(|&index| &self.sessions[index]))?;
-        let by_entry: BTreeMap<_, _> = entries.into_iter().zip(wanted.iter().copied()).collect();
-        let search = |matcher: &mut Matcher<'_>, entry: usize, reader: &mut dyn BufRead| {
-            let hits = matcher.in_lines(&self.sessions[by_entry[&entry]], &mut *reader, self.control)?;
-            // Hits count only once the rest has been read, and the whole is known to be sound.
-            crate::read::copy(reader, &mut io::sink(), self.control)?;
-            Ok(hits)
-        };
-        let entries: Vec<_> = by_entry.keys().copied().collect();
-        let found = package.read_each(&entries, || self.matcher.clone(), search)?;
-        Ok(found.into_iter().map(|(entry, hits)| (by_entry[&entry], hits)).collect())
-    }
-
-    fn batches<'b>(&self, indexes: &'b [usize]) -> impl Iterator<Item = &'b [usize]> {
-        let mut bytes = 0;
-        indexes.split_inclusive(move |&index| {
-            // Opening a session costs about as much as reading this much of one.
-            bytes += self.sessions[index].size + (32 << 10);
-            bytes >= BATCH && std::mem::take(&mut bytes) > 0
+        Pipeline::new(self.control).jobs(jobs).worker_state(|| self.matcher.clone()).run(work, |found| {
+            outcomes.extend(found);
+            Ok(())
         })
     }
+
+    fn in_live_file(&self, matcher: &Matcher<'_>, file: &FileRow) -> Result<Vec<Hit>> {
+        matcher.in_lines(file, lines_of(&File::open(&file.path, self.control)?)?, self.control)
+    }
+
+    fn in_package(&self, targets: &[Target<'_>]) -> Result<Vec<Result<Vec<Hit>>>> {
+        let files: Vec<_> = targets.iter().map(|target| target.file).collect();
+        self.store.read_archived(&files, self.control, |position, bytes| {
+            let file = files[position];
+            let mut lines = lines_in(bytes, &file.path)?;
+            let hits = self.matcher.in_lines(file, &mut lines, self.control)?;
+            // Hits count only once the rest has been read, and the whole is known to be sound.
+            copy(lines, &mut io::sink(), self.control)?;
+            Ok(hits)
+        })
+    }
+}
+
+fn batches<'b, 't>(targets: &'b [Target<'t>]) -> impl Iterator<Item = &'b [Target<'t>]> {
+    let mut bytes = 0;
+    targets.split_inclusive(move |target| {
+        // Opening a file costs about as much as reading this much of one.
+        bytes += target.file.size + (32 << 10);
+        bytes >= BATCH && std::mem::take(&mut bytes) > 0
+    })
 }
 
 /// Each thread has its own, because threads that share a regex contend for its scratch space.
@@ -234,10 +259,10 @@ impl Matcher<'_> {
         if hits.len() > self.query.max_hits { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
-    fn in_lines(&self, session: &Session, reader: impl BufRead, control: &Control) -> Result<Vec<Hit>> {
+    fn in_lines(&self, file: &FileRow, reader: impl BufRead, control: &Control) -> Result<Vec<Hit>> {
         let (mut lines, mut hits) = (Lines::new(reader), Vec::new());
         let detail = if self.query.all { Detail::Full } else { Detail::Text };
-        'lines: while let (Some(agent), Some(line)) = (session.agent, lines.next_line()?) {
+        'lines: while let (Some(agent), Some(line)) = (file.agent, lines.next_line()?) {
             control.check()?;
             if self.prefilter.as_ref().is_some_and(|prefilter| !prefilter.may_match(line.bytes)) {
                 continue;
@@ -252,7 +277,7 @@ impl Matcher<'_> {
                 }
             }
         }
-        control.advance(session.size)?;
+        control.advance(file.size)?;
         Ok(hits)
     }
 }

@@ -153,7 +153,7 @@ fn a_running_pi_protects_its_project_up_to_the_age_threshold() {
     std::io::Read::read_exact(pi.stdout.as_mut().unwrap(), &mut [0]).unwrap();
     let (by_size, named) =
         (home.archive(ArchiveOptions::new().max_size_mb(0.0)), home.archive(ArchiveOptions::new().ids(["recent"])));
-    let running = [("recent", Reason::PiRunning(pi.id()))];
+    let running = [("recent", Reason::AgentRunning(pi.id()))];
     pi.wait().unwrap();
     assert_eq!(ids(&by_size.archived), ["ancient"]);
     assert!(reasons(&by_size.skipped) == running && reasons(&named.skipped) == running);
@@ -228,6 +228,7 @@ fn keep_stores_only_what_changed_and_a_damaged_copy_does_not_count() {
 
     let (package, bytes) =
         (home.store.root().join("state/archive").join(&report.packages[0].0), fs::read(&same).unwrap());
+    home.remove_parity();
     let mut damaged = fs::read(&package).unwrap();
     damaged[20] ^= 1;
     fs::write(&package, damaged).unwrap();

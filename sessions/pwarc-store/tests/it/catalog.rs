@@ -111,6 +111,7 @@ fn a_damaged_package_is_named_and_the_rest_works() {
         home.add(id, project, if id == "flipped" { 101 } else { 100 }, "a needle");
     }
     home.archive_due();
+    home.remove_parity();
     let paths: Vec<_> = home.packages().iter().map(|name| home.store.root().join("state/archive").join(name)).collect();
     fs::write(&paths[0], &fs::read(&paths[0]).unwrap()[..100]).unwrap();
     let mut bytes = fs::read(&paths[1]).unwrap();

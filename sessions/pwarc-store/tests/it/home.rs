@@ -117,7 +117,19 @@ impl Home {
     }
 
     pub fn packages(&self) -> Vec<String> {
-        read_tree(&self.store.root().join("state/archive")).into_keys().collect()
+        read_tree(&self.store.root().join("state/archive"))
+            .into_keys()
+            .filter(|name| name.ends_with(".pwarc"))
+            .collect()
+    }
+
+    pub fn package_path(&self, name: &str) -> PathBuf {
+        self.store.root().join("state/archive").join(name)
+    }
+
+    /// Removes every parity file, so that damage to a package stays.
+    pub fn remove_parity(&self) {
+        self.packages().iter().for_each(|name| fs::remove_file(self.package_path(&format!("{name}.parity"))).unwrap());
     }
 
     pub fn recorded(&self, path: &Path) -> Option<State> {

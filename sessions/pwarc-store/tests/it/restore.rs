@@ -49,11 +49,11 @@ fn other_content_is_never_replaced() {
     let path = home.add("s", "a", 100, "archived");
     let archived = fs::read(&path).unwrap();
     home.archive_due();
-    for other in [pi_session("s", "/a", UNIX_EPOCH, "other").as_bytes(), b"notes", &archived[..archived.len() - 9]] {
+    for other in [pi_session("s", "/a", UNIX_EPOCH, "other").as_bytes(), b"notes", &archived[9..]] {
         fs::write(&path, other).unwrap();
         let planned = home.store.plan_restore(&["s"], None, &Control::new()).unwrap();
         assert_eq!(
-            [planned, restore(&home, "s")].map(|report| report.failed[0].error.kind()),
+            [planned.failed, restore(&home, "s").failed].map(|failed| failed[0].error.kind()),
             [ErrorKind::Conflict; 2]
         );
         assert!(fs::read(&path).unwrap() == other && home.list(true).len() == 1);

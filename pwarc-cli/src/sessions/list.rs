@@ -1,14 +1,14 @@
-//! `status`, `list` and `cache`.
+//! `list`, and the filters and the table that other commands share with it.
 
 use std::path::Path;
 
 use agent_session::Agent;
 use anyhow::Result;
 use pwarc_core::time::parse_date_or_iso;
-use pwarc_store::{Filter, Session, Store, Total};
-use serde_json::json;
+use pwarc_server::wire;
+use pwarc_store::{Filter, Session, Store};
 
-use super::{minute, parse_agent, sessions, warn, wire};
+use super::{minute, parse_agent, warn};
 use crate::context::{Context, Exit};
 use crate::ui;
 
@@ -16,7 +16,7 @@ use crate::ui;
 const TITLE_WIDTH: usize = 60;
 
 /// Which sessions to list or search.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Filters")]
 pub struct Filters {
     /// Only sessions in or below this folder, such as `.`; or whose folder's path holds this word
@@ -78,7 +78,7 @@ impl List {
         let mut listing = store.list(&self.filters.filter(), &context.control)?;
         listing.sessions.truncate(self.filters.limit());
         if context.json {
-            ui::json(&wire::rows(&listing.sessions))?;
+            ui::json(&wire::each::<_, wire::Session>(&listing.sessions))?;
         } else if listing.sessions.is_empty() {
             ui::note(format_args!("no sessions (Pi's are looked for in {})", store.sessions_root().display()));
         } else {
@@ -115,64 +115,4 @@ pub fn state(session: &Session) -> String {
         None => "live",
     };
     if session.hidden { format!("{state},hidden") } else { state.to_owned() }
-}
-
-pub fn status(store: &Store, context: &Context) -> Result<Exit> {
-    let status = store.status(&context.control)?;
-    let (settings, archived, packages) = (status.settings, status.archived, status.packages);
-    if context.json {
-        let total = |total: Total| json!({"count": total.count, "sizeBytes": total.bytes});
-        ui::json(&json!({
-            "store": wire::path(store.root()),
-            "sessions": wire::path(store.sessions_root()),
-            "live": total(status.live),
-            "archived": total(archived),
-            "packages": total(packages),
-            "cacheBytes": status.cache.total(),
-            "settings": {
-                "archiveAgeDays": settings.archive_age_days,
-                "maxLiveSizeMb": settings.max_live_size_mb,
-                "autoArchive": settings.auto_archive,
-                "autoArchiveIntervalH": settings.auto_archive_interval_h,
-            },
-            "candidates": wire::rows(&status.candidates),
-            "skipped": wire::skipped(&status.skipped),
-            "problems": wire::problems(&status.problems),
-        }))?;
-    } else {
-        let total = |total: Total| format!("{}, {}", sessions(total.count as usize), ui::bytes(total.bytes));
-        let (age, size) = (settings.archive_age_days, settings.max_live_size_mb);
-        let due = total(status.candidates.iter().map(|session| session.size).collect());
-        let stored =
-            format!("{}, {}", ui::count(packages.count as usize, "package", "packages"), ui::bytes(packages.bytes));
-        let waiting = format!("Waiting   {} that are due but open or just changed", status.skipped.len());
-        let lines = [
-            format!("Store     {}", store.root().display()),
-            format!("Sessions  {}", store.sessions_root().display()),
-            format!("Live      {}", total(status.live)),
-            format!("Archived  {}, in {stored}", total(archived)),
-            format!("Saved     {}", ui::bytes(archived.bytes.saturating_sub(packages.bytes))),
-            format!("Cache     {}", ui::bytes(status.cache.total())),
-            format!("Due       {due} (Pi's, idle for over {age} days or over {size} MiB)"),
-        ];
-        ui::lines(lines.into_iter().chain((!status.skipped.is_empty()).then_some(waiting)))?;
-    }
-    warn(&status.problems);
-    Ok(Exit::answer(status.problems.is_empty()))
-}
-
-pub fn cache(store: &Store, clear: bool, context: &Context) -> Result<Exit> {
-    let usage = if clear { store.clear_cache(&context.control) } else { store.cache_usage(&context.control) }?;
-    if context.json {
-        let (catalog, extracted) = (usage.catalog, usage.extracted);
-        ui::json(
-            &json!({"cacheBytes": usage.total(), "catalogBytes": catalog, "extractedBytes": extracted, "cleared": clear}),
-        )?;
-    } else if clear {
-        ui::note(format_args!("cleared {}", ui::bytes(usage.total())));
-    } else {
-        let parts = [("Catalog and search text", usage.catalog), ("Decoded sessions       ", usage.extracted)];
-        ui::lines(parts.map(|(name, bytes)| format!("{name}  {}", ui::bytes(bytes))))?;
-    }
-    Ok(Exit::Done)
 }

@@ -1,0 +1,100 @@
+//! `delete`.
+
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use pwarc_server::wire;
+use pwarc_store::{DeleteReport, Session, Store};
+use serde_json::json;
+
+use super::{amount, list, minute, report_failures, report_left_behind, sessions, warn, with_companions};
+use crate::context::{Context, Exit};
+use crate::ui;
+
+#[derive(clap::Args)]
+pub struct Delete {
+    /// The sessions' ids; a UUID may be cut to its first eight characters or more
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<String>,
+    /// Do not ask first
+    #[arg(long, short)]
+    yes: bool,
+    /// Say what would be deleted, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Delete {
+    pub fn run(self, store: &Store, context: &Context) -> Result<Exit> {
+        let report = if self.dry_run {
+            store.plan_delete(&self.ids, &context.control)?
+        } else if self.yes {
+            store.delete(&self.ids, &context.control)?
+        } else {
+            let plan = store.plan_delete(&self.ids, &context.control)?;
+            if !plan.deleted.is_empty() && !confirm(&plan.deleted, context)? {
+                ui::note("nothing was deleted");
+                return Ok(Exit::Negative);
+            }
+            store.apply_delete(plan, &context.control)?
+        };
+        if context.json {
+            ui::json(&json!({
+                "dryRun": self.dry_run,
+                "deleted": wire::each::<_, wire::Session>(&report.deleted),
+                "stillLive": wire::each::<_, wire::Session>(&report.still_live),
+                "companions": report.companions,
+                "leftBehind": wire::paths(&report.left_behind),
+                "traces": wire::paths(&report.traces),
+                "piWebIndex": wire::paths(&report.pi_web_index),
+                "failed": wire::each::<_, wire::Failure>(&report.failed),
+            }))?;
+        } else {
+            self.describe(&report)?;
+        }
+        warn(&report.problems);
+        Ok(report_failures(report.failed))
+    }
+
+    fn describe(&self, report: &DeleteReport) -> Result<()> {
+        if self.dry_run && !report.deleted.is_empty() {
+            list::table(&report.deleted)?;
+        }
+        let verb = if self.dry_run { "would delete" } else { "deleted" };
+        ui::note(format_args!("{verb} {}{}", amount(&report.deleted), with_companions(report.companions)));
+        for path in report.still_live.iter().flat_map(Session::paths) {
+            ui::note(format_args!("the live file {} stays", path.display()));
+        }
+        report_left_behind(&report.left_behind);
+        for path in &report.traces {
+            ui::note(format_args!(
+                "the agent's own {} still holds some of the text, and is not touched",
+                path.display()
+            ));
+        }
+        if let Some(index) = report.pi_web_index.first() {
+            let verb = if self.dry_run { "would remove" } else { "removed" };
+            ui::note(format_args!("{verb} pi-web's index {} too; if pi-web is running, restart it", index.display()));
+        }
+        Ok(())
+    }
+}
+
+fn confirm(doomed: &[Session], context: &Context) -> Result<bool> {
+    ensure!(io::stdin().is_terminal(), "deleting {} cannot be undone; give --yes to do it", sessions(doomed.len()));
+    for session in doomed {
+        let title = session.title.as_deref().unwrap_or("");
+        ui::note(format_args!("{}  {}  {title}", session.key(), minute(session.last_activity)));
+    }
+    ui::note(format_args!("Delete {} for good? [y/N]", amount(doomed)));
+    // Ctrl-C does not end a read, so another thread waits for the line.
+    let reader = std::thread::spawn(|| io::stdin().lines().next().transpose());
+    while !reader.is_finished() {
+        context.control.check()?;
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    let answer = reader.join().unwrap_or(Ok(None))?.unwrap_or_default();
+    context.control.check()?;
+    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
+}

@@ -44,14 +44,6 @@ impl OpenSessions {
         Ok(Self { agent, signs, files: OpenFiles::look(), control: control.clone() })
     }
 
-    /// Looks at Pi's sessions.
-    ///
-    /// # Errors
-    /// As for [`of`](Self::of).
-    pub fn look(environment: &Environment, control: &Control) -> io::Result<Self> {
-        Self::of(Agent::Pi, environment, control)
-    }
-
     /// Whether a process has the file `path` open.
     pub fn is_open(&self, path: &Path) -> bool {
         self.holders(path).next().is_some()
@@ -83,11 +75,6 @@ impl OpenSessions {
     pub fn unmarked_in(&self, project: &Path) -> Option<u32> {
         let is_marked = |pid| self.signs.by_path.iter().any(|(holder, _)| *holder == Holder::local(pid));
         self.each_running_in(project).find(|&pid| !is_marked(pid))
-    }
-
-    /// The same as [`unmarked_in`](Self::unmarked_in).
-    pub fn unmarked_pi_in(&self, project: &Path) -> Option<u32> {
-        self.unmarked_in(project)
     }
 
     fn each_running_in(&self, project: &Path) -> impl Iterator<Item = u32> {

@@ -75,7 +75,7 @@ pub fn local_state(input: &[u8]) {
         Ok(root) => assert!(root.path().is_absolute()),
         Err(error) => assert!(error.to_string().contains("settings.json")),
     }
-    OpenSessions::look(&environment, &control()).unwrap();
+    OpenSessions::of(agent_session::Agent::Pi, &environment, &control()).unwrap();
     if ArchiveRecord::read(&environment, &control()).is_ok() {
         let path = Path::new("/sessions/--project--/new.jsonl");
         let change = Change { path, state: State::Archived, sha256: chain, size: 1 };

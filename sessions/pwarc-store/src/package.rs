@@ -254,6 +254,16 @@ impl Store {
     }
 }
 
+/// `problems`, if all are about packages that no rerun could rewrite either. Any other is worth another try, and so is
+/// turned into an error.
+pub fn only_damage(mut problems: Vec<Problem>) -> Result<Vec<Problem>> {
+    let is_lasting = |problem: &Problem| matches!(problem.error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported);
+    match problems.iter().position(|problem| !is_lasting(problem)) {
+        Some(position) => Err(problems.swap_remove(position).error),
+        None => Ok(problems),
+    }
+}
+
 impl Problem {
     /// Whether this is about the package that holds `file`.
     pub(crate) fn concerns(&self, file: &FileRow) -> bool {

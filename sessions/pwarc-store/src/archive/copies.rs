@@ -17,6 +17,7 @@ use crate::file_row::{Check, FileRow, Origin};
 use crate::kinship::by_kinship;
 use crate::layout::{PackageContents, package_name};
 use crate::pack::PackFile;
+use crate::package::only_damage;
 use crate::session::{Archived, Session, Standing};
 use crate::store::Store;
 
@@ -280,7 +281,7 @@ impl<'a> Copier<'a> {
                 }
             }
         }
-        self.store.drop_entries(superseded, self.control)
+        only_damage(self.store.drop_entries(superseded, self.control)?)
     }
 
     /// The digest of the first `len` bytes of `copy`. They are read from its `live` original, which is quicker, unless

@@ -25,6 +25,7 @@ pub(crate) use self::write::Placement;
 use crate::catalog::Catalog;
 use crate::error::{Error, ErrorKind, Failure, Result};
 use crate::file_row::{FileKey, FileRow};
+use crate::package::only_damage;
 use crate::restore_log::{Restore, RestoreLog};
 use crate::store::Store;
 use crate::sync_record;
@@ -208,12 +209,7 @@ impl Store {
 
     /// Takes the archived copies that are not to stay out of the store.
     fn drop_restored(&self, jobs: &mut [Job], report: &mut RestoreReport, control: &Control) -> Result<()> {
-        let problems = self.drop_entries(leaving_files(jobs), control)?;
-        for problem in problems {
-            // A package that is damaged will never be rewritten, but any other failure is worth another try.
-            if !matches!(problem.error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported) {
-                return Err(problem.error);
-            }
+        for problem in only_damage(self.drop_entries(leaving_files(jobs), control)?)? {
             let concerned =
                 jobs.iter_mut().filter(|job| job.restored.session.files.own().any(|file| problem.concerns(file)));
             concerned.for_each(|job| job.restored.keep_because(Kept::NotWritable));

@@ -245,7 +245,8 @@ fn other_agents_are_archived_only_on_request_and_claude_code_keeps_its_copy() {
         .agents(&[sessions::Agent::Claude, sessions::Agent::Codex])
         .write_home(&home.path)
         .unwrap();
-    let before = [".claude", ".codex"].map(|folder| read_tree(&home.path.join(folder)));
+    let folders = [".claude/projects", ".codex/sessions"];
+    let before = folders.map(|folder| read_tree(&home.path.join(folder)));
     assert_eq!(home.archive(ArchiveOptions::new().age_days(0.0)).candidates, 0);
 
     assert_eq!(home.store.set_hidden(&[&made[0].id[..8]], true, &Control::new()).unwrap(), [&*made[0].id]);
@@ -257,6 +258,6 @@ fn other_agents_are_archived_only_on_request_and_claude_code_keeps_its_copy() {
     let packages = home.packages();
     assert!(packages[0].starts_with("ext-claude-") && packages[1].starts_with("ext-codex-"));
     home.store.restore(&[&made[0].id, &made[1].id], None, &Control::new()).unwrap();
-    assert!([".claude", ".codex"].map(|folder| read_tree(&home.path.join(folder))) == before);
+    assert!(folders.map(|folder| read_tree(&home.path.join(folder))) == before);
     assert_eq!((ids(&home.list(true)), home.list(None).len()), (vec![&*made[0].id], 2));
 }

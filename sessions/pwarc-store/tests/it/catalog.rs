@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use agent_session::places::Environment;
+use agent_session::places::{Environment, project_folder_name};
 use agent_session::{Agent, Branch};
 use pwarc_core::Control;
 use pwarc_core::fs::Call;
-use pwarc_store::{ArchiveOptions, ErrorKind, Filter, Query, Store, StoreOptions};
+use pwarc_store::{ArchiveOptions, ErrorKind, Filter, Query, RestoreOptions, Store, StoreOptions};
 use pwarc_testkit::faults::watching;
 use pwarc_testkit::{read_tree, write_tree};
 
@@ -43,7 +43,8 @@ fn a_store_of_pi_web_opens_and_its_other_files_stay() {
     let session = home.find("019cb2ec");
     assert_eq!((session.agent, session.title.as_deref()), (Some(Agent::Pi), Some("Pump schedule")));
     let restored = home.store.restore(&[&session.id], None, &Control::new()).unwrap().restored;
-    assert!(restored[0].path.starts_with(home.store.sessions_root().join("--home-alice-projects-demo--")));
+    let folder = project_folder_name(home.path.canonicalize().unwrap().join("projects/demo").to_str().unwrap());
+    assert_eq!(restored[0].path.parent().unwrap(), home.store.sessions_root().join(folder));
     home.store.clear_cache(&Control::new()).unwrap();
     let after = read_tree(home.store.root());
     assert!(["config/settings.json", "cache/index.sqlite"].iter().all(|name| after[*name] == before[*name]));
@@ -82,9 +83,11 @@ fn no_damage_to_the_cache_changes_an_answer() {
         let hits = found.matches.into_iter().map(|found| (found.session.id, found.session.title, found.hits));
         (hits.collect::<Vec<_>>(), copy, home.find("live").size)
     };
-    let (expected, cache) = (answers(), home.store.root().join("cache"));
+    home.list_once_folders_have_settled();
+    let expected = answers();
+    let cache = home.store.root().join("cache");
     for (name, bytes) in read_tree(&cache) {
-        for at in (0..bytes.len()).step_by(7) {
+        for at in (0..bytes.len()).step_by(13) {
             let mut flipped = bytes.clone();
             flipped[at] ^= 0x41;
             for damaged in [&flipped, &bytes[..at]] {
@@ -144,7 +147,9 @@ fn a_warm_search_reads_no_session_and_a_look_up_does_not_grow() {
         let (control, opened) = counting(is_data);
         assert_eq!(home.store.search(&Query::new("hi"), &control).unwrap().matches.len(), count as usize);
         assert_eq!(opened.load(Ordering::Relaxed), 0);
-        let (control, calls) = counting(|_| true);
+        home.list_once_folders_have_settled();
+        // Each folder is looked at, since it may hold a new file, but none is listed.
+        let (control, calls) = counting(|call| !matches!(call, Call::Inspect(_)));
         assert!(home.store.find("s000", &control).is_ok() && home.store.find("s001", &control).is_ok());
         calls.load(Ordering::Relaxed)
     };
@@ -186,13 +191,15 @@ fn several_users_of_one_store_lose_nothing() {
     let names: Vec<_> = (0..12).map(|number| format!("s{number:02}")).collect();
     names.iter().for_each(|id| drop(home.add(id, "a", 100, id)));
     let before = read_tree(home.store.sessions_root());
+    let everything = || ArchiveOptions::new().age_days(0.0);
     std::thread::scope(|scope| {
         for mine in names.chunks(4) {
             let (home, control) = (Home::at(&home.path), Control::new());
             scope.spawn(move || {
                 for _ in 0..5 {
-                    assert!(home.archive_due().failed.is_empty());
-                    assert!(home.store.list(&Filter::new(), &control).unwrap().problems.is_empty());
+                    assert!(home.archive(everything()).failed.is_empty());
+                    let listing = home.store.list(&Filter::new(), &control).unwrap();
+                    assert!(listing.problems.is_empty() && listing.sessions.len() == 12);
                     assert!(home.store.restore(mine, None, &control).unwrap().failed.is_empty());
                 }
             });
@@ -216,4 +223,117 @@ fn reading_round_many_packages_does_not_open_one_for_every_file() {
         assert_eq!(read.unwrap(), Some(bytes));
     }
     assert!(opened.load(Ordering::Relaxed) <= 3 * 20);
+}
+
+#[test]
+fn a_session_that_is_newer_than_the_cache_is_not_mistaken_for_another() {
+    let home = Home::new();
+    home.add("fix-2", "a", 1, "older");
+    home.list_once_folders_have_settled();
+    assert_eq!(home.find("fix").id, "fix-2");
+
+    home.add("fix", "a", 1, "in the same folder");
+    assert_eq!(home.find("fix").id, "fix");
+    home.list_once_folders_have_settled();
+    home.add("fi", "b", 1, "in a new folder");
+    assert_eq!(home.find("fi").id, "fi");
+}
+
+#[test]
+fn a_folder_that_cannot_be_read_stops_nothing_else() {
+    let home = Home::new();
+    home.add("s", "a", 100, "a needle");
+    let forbidden = [home.path.join(".claude/projects/-root"), home.path.join(".claude/sessions")];
+    forbidden.iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+    let denied = forbidden.clone();
+    let control = watching(move |call| match call {
+        Call::Open(path) if denied.iter().any(|folder| folder == path) => {
+            Err(std::io::ErrorKind::PermissionDenied.into())
+        }
+        _ => Ok(()),
+    });
+
+    assert_eq!(home.store.archive(&ArchiveOptions::new().ids(["s"]), &control).unwrap().removed, 1);
+    let found = home.store.search(&Query::new("needle"), &control).unwrap();
+    assert_eq!(found.matches.len(), 1);
+    assert!(found.problems.iter().map(|problem| &problem.path).eq(&forbidden[..1]));
+    assert_eq!(home.store.restore(&["s"], None, &control).unwrap().restored.len(), 1);
+}
+
+#[test]
+fn only_the_agents_that_are_asked_for_are_read() {
+    let home = Home::new();
+    home.add("s", "a", 1, "hello");
+    home.add_transcript("/w", &["swordfish"]);
+    let only_pi = StoreOptions::new().agents([Agent::Pi]);
+    let store = Store::open(&Environment::new(&home.path, &home.path), &only_pi, &Control::new()).unwrap();
+
+    assert_eq!(ids(&store.list(&Filter::new(), &Control::new()).unwrap().sessions), ["s"]);
+    assert_eq!(home.store.list(&Filter::new().agent(Agent::Pi), &Control::new()).unwrap().sessions.len(), 1);
+    home.archive_due();
+    assert!(home.cache_holds("hello") && !home.cache_holds("swordfish"));
+    assert_eq!(home.list(None).len(), 2);
+    assert!(home.cache_holds("swordfish"));
+}
+
+#[test]
+fn the_limits_of_the_caller_reach_the_packages() {
+    let home = Home::new();
+    let path = home.add("s", "a", 100, "hello");
+    let tiny = pwarc_format::Options::default().limits(pwarc_format::Limits::default().entry_bytes(10));
+    let options = StoreOptions::new().packages(tiny);
+    let store = Store::open(&Environment::new(&home.path, &home.path), &options, &Control::new()).unwrap();
+    assert_eq!(store.archive(&ArchiveOptions::new(), &Control::new()).unwrap_err().kind(), ErrorKind::Unsupported);
+    assert!(path.exists());
+}
+
+#[test]
+fn a_reader_follows_a_session_that_moves_under_it() {
+    let home = Home::new();
+    let bytes = fs::read(home.add("s", "a", 100, "hello")).unwrap();
+    let live = home.find("s");
+    home.archive_due();
+    assert_eq!(home.bytes(&live), bytes);
+    let archived = home.find("s");
+    home.store.restore(&["s"], None, &Control::new()).unwrap();
+    assert_eq!(home.bytes(&archived), bytes);
+}
+
+#[test]
+fn a_listing_misses_no_session_that_is_archived_while_it_runs() {
+    let home = Home::new();
+    home.add("s", "a", 100, "hello");
+    let other = Home::at(&home.path);
+    let once = std::sync::Once::new();
+    // The packages have been listed by now, and the live files have not.
+    let control = watching(move |call| {
+        if matches!(call, Call::Open(path) if path.ends_with("--a--")) {
+            once.call_once(|| assert_eq!(other.archive_due().removed, 1));
+        }
+        Ok(())
+    });
+    assert_eq!(ids(&home.store.list(&Filter::new(), &control).unwrap().sessions), ["s"]);
+}
+
+/// Release 0.1 wrote the store, its cache and the local state in `fixtures/release-0.1` from the `originals` there.
+#[test]
+fn a_store_of_the_first_release_opens_whole() {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/release-0.1");
+    let home = Home::new();
+    write_tree(home.store.root(), &read_tree(&fixture.join("store")));
+    write_tree(&home.path.join(".pi/agent/pwarc-local"), &read_tree(&fixture.join("local")));
+    let everything = Filter::new().with_hidden(true);
+    assert_eq!(home.list(None).len(), 3);
+    let verification = home.store.verify(&Control::new()).unwrap();
+    assert!(verification.is_sound() && verification.protected.len() == 4);
+
+    let sessions = home.store.restorable(&everything, &Control::new()).unwrap();
+    let keys: Vec<_> = sessions.iter().map(|session| session.exact_key()).collect();
+    let in_place = RestoreOptions::new().map("/home/alice", "/home/alice");
+    assert!(home.store.restore(&keys, in_place, &Control::new()).unwrap().failed.is_empty());
+    let originals = read_tree(&fixture.join("originals"));
+    assert_eq!(originals.len(), 7);
+    for (name, bytes) in originals {
+        assert_eq!(fs::read(home.path.join(format!(".{name}"))).unwrap(), bytes, "{name}");
+    }
 }

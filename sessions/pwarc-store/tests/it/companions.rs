@@ -159,6 +159,7 @@ fn a_restore_names_the_package_that_it_cannot_get_them_from() {
     let [(first, _), (second, _)] = &home.archive(named()).packages[..] else { panic!() };
     assert!(first.starts_with("ext-claude-"));
     let package = home.store.root().join("state/archive").join(second);
+    home.remove_parity();
     fs::write(&package, "PWARC1\n").unwrap();
     let report = home.store.restore(&[ID], None, &Control::new()).unwrap();
     assert_eq!((report.restored.len(), report.companions, &report.problems[0].path), (1, 0, &package));
@@ -209,7 +210,12 @@ fn no_fault_loses_or_orphans_one() {
     set_up(&expected.path);
     let archive = |path: &Path, control: &Control| {
         let mut report = Home::at(path).store.archive(&named(), control)?;
-        report.failed.pop().map_or(Ok(()), |failure| Err(failure.error))
+        report.failed.pop().map_or(Ok(()), |failure| Err(failure.error))?;
+        // A file of which a look has failed is taken for changed, and stays.
+        if report.removed + report.unchanged.len() > 0 && report.skipped.is_empty() {
+            return Ok(());
+        }
+        Err::<(), pwarc_store::Error>(std::io::Error::other("the session stays").into())
     };
     every_distinct_fault(set_up, archive, |path, outcome| {
         if !outcome.succeeded {

@@ -10,7 +10,7 @@ use pwarc_store::{ArchiveOptions, Failure};
 use pwarc_testkit::faults::{Outcome, every_distinct_fault, every_fault};
 use pwarc_testkit::{read_tree, write_tree};
 
-use crate::home::{DAY, Home, append, entry, ids, pi_session, write_old};
+use crate::home::{DAY, Home, append, entry, ids, pi_session, sqlite_row, write_old};
 
 const IDS: [&str; 2] = ["one", "two"];
 
@@ -54,7 +54,9 @@ fn archive() {
         let report = Home::at(path).store.archive(&ArchiveOptions::new(), control)?;
         // A file that could not be read is named, and is not archived.
         let problem = report.problems.into_iter().next().map_or(Ok(()), |problem| Err(problem.error));
-        problem.and(whole_batch(Ok(report.failed)))
+        problem.and(whole_batch(Ok(report.failed)))?;
+        // A file of which a look has failed is taken for changed, and stays.
+        report.skipped.first().map_or(Ok(()), |left| Err(std::io::Error::other(left.reason.to_string()).into()))
     };
     every_fault(set_up, run, |path, outcome| {
         let home = Home::at(path);
@@ -102,7 +104,7 @@ fn delete() {
     let set_up = |path: &Path| {
         let home = archived(path);
         home.store.extract(&home.find("one"), &Control::new()).unwrap();
-        fs::write(home.store.root().join("cache/index.sqlite"), "text-of-one").unwrap();
+        fs::write(home.store.root().join("cache/index.sqlite"), sqlite_row(&["one", "text-of-one"])).unwrap();
     };
     let delete = |path: &Path, control: &Control| Home::at(path).store.delete(&["one"], control);
     let run = |path: &Path, control: &Control| whole_batch(delete(path, control).map(|report| report.failed));

@@ -10,11 +10,12 @@ use archive_record::{ArchiveRecord, State};
 use pwarc_core::Control;
 use pwarc_core::time::{format_iso, to_millis};
 use pwarc_format::{Compression, NewEntry, Options};
-use pwarc_store::{ArchiveOptions, ArchiveReport, Filter, Query, Session, Store, StoreOptions};
+use pwarc_store::{ArchiveOptions, ArchiveReport, Filter, Query, RestoreReport, Session, Store, StoreOptions};
 use pwarc_testkit::{faults::scratch, read_tree};
 use tempfile::TempDir;
 
 pub const DAY: Duration = Duration::from_secs(86_400);
+pub const TRANSCRIPT_ID: &str = "5e551000-0000-4000-8000-000000000001";
 
 pub struct Home {
     pub path: PathBuf,
@@ -36,6 +37,20 @@ pub fn entry(id: &str, parent: Option<&str>, text: &str) -> String {
     format!(
         "{{\"type\":\"message\",\"id\":\"{id}\",\"parentId\":{parent},\"message\":{{\"role\":\"user\",\"content\":\"{text}\"}}}}\n"
     )
+}
+
+/// A row of short texts, as SQLite stores it.
+pub fn sqlite_row(columns: &[&str]) -> Vec<u8> {
+    let types = columns.iter().map(|text| 13 + 2 * text.len() as u8);
+    [columns.len() as u8 + 1].into_iter().chain(types).chain(columns.concat().into_bytes()).collect()
+}
+
+/// The line of a Claude Code transcript in which the user says `text`, as its message number `number`.
+pub fn transcript_line(cwd: &str, number: usize, text: &str) -> String {
+    let parent = number.checked_sub(1).map_or("null".into(), |parent| format!("\"m{parent}\""));
+    let place = format!(r#""parentUuid":{parent},"uuid":"m{number}","sessionId":"{TRANSCRIPT_ID}","cwd":"{cwd}""#);
+    let time = format!("2026-01-01T00:00:{number:02}.000Z");
+    format!(r#"{{{place},"timestamp":"{time}","type":"user","message":{{"role":"user","content":"{text}"}}}}"#) + "\n"
 }
 
 pub fn write_old(path: &Path, bytes: impl AsRef<[u8]>, modified: SystemTime) {
@@ -76,6 +91,26 @@ impl Home {
         let (path, time) = (self.path_of(id, project), SystemTime::now() - DAY * days);
         write_old(&path, pi_session(id, &format!("/{project}"), time, text), time);
         path
+    }
+
+    /// Writes an old Claude Code transcript of the project `cwd`, with one message for each of `texts`.
+    pub fn add_transcript(&self, cwd: &str, texts: &[&str]) -> PathBuf {
+        let folder = cwd.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let path = self.path.join(format!(".claude/projects/{folder}/{TRANSCRIPT_ID}.jsonl"));
+        let lines: String = texts.iter().enumerate().map(|(number, text)| transcript_line(cwd, number, text)).collect();
+        write_old(&path, lines, SystemTime::now() - DAY * 100);
+        path
+    }
+
+    /// Lists the sessions once their folders are too old to change unnoticed, so that `find` takes its short cut.
+    pub fn list_once_folders_have_settled(&self) {
+        std::thread::sleep(Duration::from_millis(50));
+        self.list(None);
+        assert!(self.store.root().join("cache/pwarc-catalog/ids").exists());
+    }
+
+    pub fn restore(&self, id: &str) -> RestoreReport {
+        self.store.restore(&[id], None, &Control::new()).unwrap()
     }
 
     /// Writes a package as another program would, from ids, paths and contents.

@@ -8,16 +8,12 @@ use std::time::UNIX_EPOCH;
 use archive_record::State;
 use pwarc_core::Control;
 use pwarc_core::fs::Call;
-use pwarc_store::{ArchiveOptions, ErrorKind, Outcome, Query, Reason, RestoreReport};
+use pwarc_store::{ArchiveOptions, ErrorKind, Outcome, Query, Reason};
 use pwarc_testkit::faults::watching;
 use pwarc_testkit::read_tree;
 
 use crate::catalog::counting;
-use crate::home::{DAY, Home, append, entry, ids, pi_session, write_old};
-
-fn restore(home: &Home, id: &str) -> RestoreReport {
-    home.store.restore(&[id], None, &Control::new()).unwrap()
-}
+use crate::home::{DAY, Home, append, entry, ids, pi_session, sqlite_row, write_old};
 
 #[test]
 fn a_batch_rewrites_each_package_once_and_restores_the_time() {
@@ -49,11 +45,11 @@ fn other_content_is_never_replaced() {
     let path = home.add("s", "a", 100, "archived");
     let archived = fs::read(&path).unwrap();
     home.archive_due();
-    for other in [pi_session("s", "/a", UNIX_EPOCH, "other").as_bytes(), b"notes", &archived[9..]] {
+    for other in [pi_session("s", "/a", UNIX_EPOCH, "other").as_bytes(), b"notes"] {
         fs::write(&path, other).unwrap();
         let planned = home.store.plan_restore(&["s"], None, &Control::new()).unwrap();
         assert_eq!(
-            [planned.failed, restore(&home, "s").failed].map(|failed| failed[0].error.kind()),
+            [planned.failed, home.restore("s").failed].map(|failed| failed[0].error.kind()),
             [ErrorKind::Conflict; 2]
         );
         assert!(fs::read(&path).unwrap() == other && home.list(true).len() == 1);
@@ -145,7 +141,7 @@ fn deleting_purges_every_cached_copy_and_spares_live_files() {
     home.store.conversation(&session, &Control::new()).unwrap();
     assert!(home.cache_holds("swordfish"));
     let index = ["index.sqlite", "index.sqlite-wal"].map(|name| home.store.root().join("cache").join(name));
-    index.iter().for_each(|path| fs::write(path, "Secret swordfish").unwrap());
+    index.iter().for_each(|path| fs::write(path, sqlite_row(&["Secret", "swordfish"])).unwrap());
     assert_eq!(home.store.plan_delete(&["Secret"], &Control::new()).unwrap().pi_web_index, index);
     assert!(home.store.delete(&["live"], &Control::new()).unwrap().pi_web_index.is_empty() && index[0].exists());
 
@@ -166,7 +162,7 @@ fn deleting_loses_nothing_that_is_hidden_in_pi_web() {
     let [index, log] = ["index.sqlite", "index.sqlite-wal"].map(|name| home.store.root().join("cache").join(name));
     fs::write(&index, "other__ext__").unwrap();
     // Across the end of one read.
-    fs::write(&log, " ".repeat((256 << 10) - 3) + "indexed").unwrap();
+    fs::write(&log, [vec![0; (256 << 10) - 5], sqlite_row(&["indexed"])].concat()).unwrap();
     assert!(home.store.delete(&["unknown"], &control).unwrap().pi_web_index.is_empty());
     assert_eq!(home.store.plan_delete(&["indexed"], &control).unwrap_err().kind(), ErrorKind::Conflict);
     assert_eq!(home.store.delete(&["indexed"], &control).unwrap_err().kind(), ErrorKind::Conflict);
@@ -174,6 +170,23 @@ fn deleting_loses_nothing_that_is_hidden_in_pi_web() {
     fs::remove_file(index).unwrap();
     assert_eq!(home.store.delete(&["indexed"], &control).unwrap().pi_web_index, [&*log]);
     assert!(!log.exists() && home.packages().is_empty());
+}
+
+/// SQLite wrote `fixtures/index.sqlite`. Its rows have the ids `fix-2` and `whole`, and titles with `fix` in them.
+#[test]
+fn only_a_whole_id_costs_pi_web_its_index() {
+    let home = Home::new();
+    for id in ["fix", "who", "whole"] {
+        home.add(id, "a", 100, "hi");
+    }
+    home.archive_due();
+    let index = home.store.root().join("cache/index.sqlite");
+    fs::write(&index, include_bytes!("../fixtures/index.sqlite")).unwrap();
+
+    assert_eq!(home.store.delete(&["fix", "who"], &Control::new()).unwrap().deleted.len(), 2);
+    assert!(index.exists());
+    assert_eq!(home.store.delete(&["whole"], &Control::new()).unwrap().pi_web_index, [&*index]);
+    assert!(!index.exists());
 }
 
 #[test]

@@ -56,7 +56,10 @@ fn archive() {
         let problem = report.problems.into_iter().next().map_or(Ok(()), |problem| Err(problem.error));
         problem.and(whole_batch(Ok(report.failed)))?;
         // A file of which a look has failed is taken for changed, and stays.
-        report.skipped.first().map_or(Ok(()), |left| Err(std::io::Error::other(left.reason.to_string()).into()))
+        report
+            .skipped
+            .first()
+            .map_or(pwarc_store::Result::Ok(()), |left| Err(std::io::Error::other(left.reason.to_string()).into()))
     };
     every_fault(set_up, run, |path, outcome| {
         let home = Home::at(path);

@@ -59,7 +59,7 @@ fn archive() {
         report
             .skipped
             .first()
-            .map_or(pwarc_store::Result::Ok(()), |left| Err(std::io::Error::other(left.reason.to_string()).into()))
+            .map_or(Ok::<(), pwarc_store::Error>(()), |left| Err(std::io::Error::other(left.reason.to_string()).into()))
     };
     every_fault(set_up, run, |path, outcome| {
         let home = Home::at(path);

@@ -1,10 +1,12 @@
-//! What every command runs in: the common options, Ctrl-C, and the way out.
+//! What every command shares: the common options, the handling of Ctrl-C, and the exit status.
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use pwarc_core::{CancelFlag, Control};
 
+use crate::keys::SecretKeys;
 use crate::{progress, ui};
 
 /// What shells expect of a program that Ctrl-C ended.
@@ -33,21 +35,23 @@ pub struct Context {
     pub control: Control,
     /// `--json`.
     pub json: bool,
+    /// `--identity`.
+    pub keys: SecretKeys,
 }
 
 impl Context {
-    pub fn new(json: bool, threads: Option<u16>) -> Self {
+    pub fn new(json: bool, threads: Option<u16>, identities: Vec<OsString>) -> Self {
         let cancel = CancelFlag::default();
         let control = Control::new().with_threads(threads.unwrap_or(0).into()).with_cancel(cancel.clone());
-        // The first signal lets the work clean up. The second is for work that is stuck in a read.
-        // Without a handler a signal is a kill, which every operation survives.
+        // The first signal lets the work clean up. A second one ends the process, in case the work is stuck in a read.
+        // If the handler cannot be set, a signal simply kills the process, which every operation survives.
         let _ = ctrlc::set_handler(move || {
             if cancel.is_cancelled() {
                 std::process::exit(INTERRUPTED.into());
             }
             cancel.cancel();
         });
-        Self { control: control.with_progress(Arc::new(progress::Bar)), json }
+        Self { control: control.with_progress(Arc::new(progress::Bar)), json, keys: SecretKeys::new(identities) }
     }
 
     /// Prints the error, if there is one, and gives the exit status.
@@ -68,9 +72,20 @@ impl Context {
 /// Prints `error` with its hint, and says what it means for the exit status.
 pub fn report(error: &anyhow::Error) -> Exit {
     let (exit, hint) = crate::explain(error);
-    ui::note(format_args!("error: {error:#}"));
+    ui::note(format_args!("error: {}", describe(error)));
     if let Some(hint) = hint {
         ui::note(format_args!("hint: {hint}"));
     }
     exit
+}
+
+/// `error` with its causes. The libraries' messages already include their cause, which is then not repeated.
+pub fn describe(error: &anyhow::Error) -> String {
+    let mut text = error.to_string();
+    for cause in error.chain().skip(1).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
 }

@@ -1,19 +1,23 @@
 //! The `pwarc` command: arguments, output and signals. The work itself is the libraries'.
 
+mod archive;
 mod chatbox;
 mod context;
 mod environment;
 mod gunnar;
 mod help;
 mod inspect;
+mod keys;
 mod mcp;
 mod output;
 mod package;
+mod parity;
 mod progress;
 mod sessions;
 mod sync;
 mod ui;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -34,6 +38,9 @@ struct Cli {
     #[arg(long, global = true, value_name = "N", help_heading = "Common options")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+    /// The file of a secret key that opens encrypted archives; may be repeated [default: $PWARC_IDENTITY]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Common options")]
+    identity: Vec<OsString>,
 }
 
 #[derive(Subcommand)]
@@ -42,6 +49,10 @@ enum Command {
     Package(package::Command),
     #[command(flatten)]
     Inspect(inspect::Command),
+    #[command(flatten)]
+    Parity(parity::Command),
+    /// Make a pair of keys for encrypting archives
+    Keygen(keys::Keygen),
     /// Back up and restore a git store as GUNNARAF archives
     #[command(subcommand)]
     Gunnar(gunnar::Command),
@@ -61,10 +72,12 @@ enum Command {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let context = Context::new(cli.json, cli.threads);
+    let context = Context::new(cli.json, cli.threads, cli.identity);
     let result = match cli.command {
         Command::Package(command) => command.run(&context),
         Command::Inspect(command) => command.run(&context),
+        Command::Parity(command) => command.run(&context),
+        Command::Keygen(command) => command.run(&context),
         Command::Gunnar(command) => command.run(&context),
         Command::Sessions(command) => command.run(&context),
         Command::Sync(command) => command.run(&context),
@@ -76,11 +89,11 @@ fn main() -> ExitCode {
     context.finish(result)
 }
 
-/// Lets the library errors that are an answer, not a failure to run, give exit status 1; and adds the next step.
+/// The exit status for `error`, and a hint at what to do next. An error that is an answer, such as damage, gives 1.
 fn explain(error: &anyhow::Error) -> (Exit, Option<&'static str>) {
     let exists =
         error.downcast_ref().is_some_and(|error: &std::io::Error| error.kind() == std::io::ErrorKind::AlreadyExists);
-    let by_area = [package::explain, gunnar::explain, sessions::explain, chatbox::explain];
+    let by_area = [archive::explain, package::explain, gunnar::explain, sessions::explain, chatbox::explain];
     by_area.iter().find_map(|explain| explain(error)).unwrap_or_else(|| {
         let exit = if error.is::<inspect::Unrecognised>() { Exit::Negative } else { Exit::Failed };
         (exit, exists.then_some(output::FORCE_HINT))

@@ -1,13 +1,14 @@
-//! `-o FILE`, the same for every command that writes one file.
+//! `-o FILE`, which is the same for every command that writes one file.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use pwarc_core::fs::Existing;
+use pwarc_core::fs::{self, Existing, Kind};
+use pwarc_io::place::{display_name, is_url};
 
 use crate::context::Context;
-use crate::ui;
+use crate::{archive, ui};
 
 pub const FORCE_HINT: &str = "choose another name, or give --force to replace the file";
 
@@ -28,24 +29,42 @@ pub struct Output {
 pub enum Target<'a> {
     /// A file, to be written atomically.
     File(&'a Path, Existing),
-    /// Standard output, or nowhere for a dry run. Flush it.
+    /// Standard output, or nowhere for a dry run. The caller flushes it.
     Stream(Box<dyn Write>),
 }
 
 impl Output {
+    pub fn replacing(output: PathBuf, dry_run: bool) -> Self {
+        // This is an existing file, even if its name is that of standard output.
+        let output = if output == *"-" { "./-".into() } else { output };
+        Self { output, force: true, dry_run }
+    }
+
     /// The file that was named, unless it is standard output.
     pub fn path(&self) -> Option<&Path> {
         Some(self.output.as_path()).filter(|path| *path != "-")
     }
 
-    /// Whether it names the existing file `input`.
-    pub fn is(&self, input: &Path) -> bool {
-        self.path()
-            .and_then(|path| path.canonicalize().ok())
-            .is_some_and(|real| input.canonicalize().ok() == Some(real))
+    /// What messages call it.
+    pub fn name(&self) -> String {
+        self.path().map_or("standard output".into(), display_name)
     }
 
-    /// Where to write. A dry run does all the work, and is refused where the real one would be.
+    pub fn existing(&self) -> Existing {
+        if self.force { Existing::Replace } else { Existing::Refuse }
+    }
+
+    /// Whether it names the existing file or URL `input`.
+    pub fn is(&self, input: &Path, context: &Context) -> Result<bool> {
+        let Some(path) = self.path() else { return Ok(false) };
+        if is_url(path) || is_url(input) {
+            return Ok(path == input);
+        }
+        let real = fs::canonical(path, &context.control)?;
+        Ok(real.is_some() && real == fs::canonical(input, &context.control)?)
+    }
+
+    /// Where to write on this machine. A dry run does all the work, and is refused where the real one would be.
     pub fn target(&self, context: &Context) -> Result<Target<'_>> {
         let Some(path) = self.path() else {
             ensure!(!context.json, "--json and `-o -` would both write to standard output");
@@ -55,20 +74,23 @@ impl Output {
             );
             return Ok(Target::Stream(if self.dry_run { Box::new(io::sink()) } else { Box::new(ui::stdout()) }));
         };
-        let names_folder = path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
-        ensure!(!names_folder, "{} names a folder; -o takes the name of a file", path.display());
-        if !self.force && path.is_file() {
-            return Err(
-                io::Error::new(io::ErrorKind::AlreadyExists, format!("{} already exists", path.display())).into()
-            );
+        archive::ensure_local(path)?;
+        let ends_like_folder = path.to_string_lossy().ends_with(std::path::is_separator);
+        let kind =
+            if ends_like_folder { Some(Kind::Dir) } else { fs::stat(path, &context.control)?.map(|stat| stat.kind) };
+        ensure!(kind != Some(Kind::Dir), "{} names a folder; -o takes the name of a file", path.display());
+        if !self.force && kind == Some(Kind::File) {
+            return Err(already_exists(&self.name()));
         }
-        let existing = if self.force { Existing::Replace } else { Existing::Refuse };
-        Ok(if self.dry_run { Target::Stream(Box::new(io::sink())) } else { Target::File(path, existing) })
+        Ok(if self.dry_run { Target::Stream(Box::new(io::sink())) } else { Target::File(path, self.existing()) })
     }
 
     /// `wrote FILE`, or `would write FILE`.
     pub fn done(&self) -> String {
-        let name = self.path().map_or("standard output".into(), Path::to_string_lossy);
-        format!("{} {name}", if self.dry_run { "would write" } else { "wrote" })
+        format!("{} {}", if self.dry_run { "would write" } else { "wrote" }, self.name())
     }
+}
+
+pub fn already_exists(name: &str) -> anyhow::Error {
+    io::Error::new(io::ErrorKind::AlreadyExists, format!("{name} already exists")).into()
 }

@@ -5,10 +5,14 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use console::{Alignment, measure_text_width, pad_str};
 use pwarc_core::names::{printable, printable_lines};
 use serde::Serialize;
 
 use crate::progress;
+
+/// A cell that is wider than this sticks out of its column, so that it does not widen every row.
+const WIDEST_COLUMN: usize = 60;
 
 static PIPE_CLOSED: AtomicBool = AtomicBool::new(false);
 
@@ -67,7 +71,7 @@ fn watch_pipe<T>(result: io::Result<T>) -> io::Result<T> {
     })
 }
 
-/// A report that nobody reads to its end must not change the exit status.
+/// Prints a report. If its reader goes away, as `head` does, the command still ends with its own exit status.
 fn report(print: impl FnOnce(&mut BufWriter<Stdout>) -> io::Result<()>) -> io::Result<()> {
     let mut out = stdout();
     print(&mut out).and_then(|()| out.flush()).or_else(|error| if pipe_closed() { Ok(()) } else { Err(error) })
@@ -95,16 +99,16 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
 /// Prints aligned columns on standard output. A heading that starts with `>` is that of a right-aligned column.
 pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> io::Result<()> {
     let head = headings.map(|heading| heading.trim_start_matches('>').to_owned());
-    let rows: Vec<_> =
-        [head].into_iter().chain(rows.into_iter().map(|row| row.map(|cell| printable(&cell).into_owned()))).collect();
-    // One very long cell must not widen every row.
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).filter(|&width| width <= 60).max();
-    let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
+    let body = rows.into_iter().map(|row| row.map(|cell| printable(&cell).into_owned()));
+    let rows: Vec<_> = std::iter::once(head).chain(body).collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        let widths = rows.iter().map(|row| measure_text_width(&row[column]));
+        widths.filter(|&width| width <= WIDEST_COLUMN).max().unwrap_or(0)
+    });
+    let sides = headings.map(|heading| if heading.starts_with('>') { Alignment::Right } else { Alignment::Left });
     lines(rows.iter().map(|row| {
-        let cells = row.iter().zip(headings).zip(widths).map(|((cell, heading), width)| {
-            if heading.starts_with('>') { format!("{cell:>width$}") } else { format!("{cell:width$}") }
-        });
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+        let cells: [_; N] = std::array::from_fn(|column| pad_str(&row[column], widths[column], sides[column], None));
+        cells.join("  ").trim_end().to_owned()
     }))
 }
 

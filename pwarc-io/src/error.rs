@@ -46,7 +46,6 @@ pub struct Error {
 }
 
 impl Error {
-    #[allow(dead_code, reason = "with no feature on, nothing makes an error")]
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), source: None }
     }

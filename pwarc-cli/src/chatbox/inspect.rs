@@ -2,23 +2,28 @@
 
 use std::io;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use chatbox_backup::manifest::ResourceEntry;
 use chatbox_backup::{Backup, Listing};
-use pwarc_core::fs::File;
 use pwarc_core::json::Json;
 use pwarc_core::time::format_iso;
 use pwarc_core::{ReadAt, Span};
 use serde_json::{Value, json};
 
+use crate::archive::Source;
 use crate::context::{Context, Exit};
 use crate::inspect::{Findings, Format, Problem};
 use crate::ui;
 
-pub const FORMAT: Format = Format { name: "chatbox-backup", recognises, list, verify };
+pub const FORMAT: Format = Format { name: "chatbox-backup", recognises, list, verify, fail_if_damaged: None };
 
-fn recognises(file: &File) -> io::Result<bool> {
-    Ok(Backup::recognises(&file.read_span(Span::first(file.size()?.min(4096)))?))
+fn recognises(source: &Source) -> io::Result<bool> {
+    Ok(Backup::recognises(&source.read_span(Span::first(source.size()?.min(4096)))?))
+}
+
+fn open(source: Source) -> Result<Backup> {
+    let name = source.name.clone();
+    Ok(Backup::from_source(source).with_context(|| name.clone())?.named(name))
 }
 
 fn field<'a>(chat: &Listing<'a>, name: &str) -> &'a Json<'static> {
@@ -47,8 +52,8 @@ fn resource_json(resource: &ResourceEntry) -> Value {
     })
 }
 
-fn list(file: File, context: &Context) -> Result<Exit> {
-    let backup = Backup::open(file.path(), &context.control)?;
+fn list(source: Source, context: &Context) -> Result<Exit> {
+    let backup = open(source)?;
     backup.check_complete()?;
     let manifest = backup.manifest();
     let resources = manifest.map_or(&[][..], |manifest| &manifest.resources);
@@ -76,8 +81,8 @@ fn list(file: File, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn verify(file: File, context: &Context) -> Result<Findings> {
-    let report = Backup::open(file.path(), &context.control)?.verify(&context.control)?;
+fn verify(source: Source, context: &Context) -> Result<Findings> {
+    let report = open(source)?.verify(&context.control)?;
     let problem = |damage: &chatbox_backup::Error| Problem {
         entry: damage.entry().map(String::from),
         error: damage.reason().to_owned(),

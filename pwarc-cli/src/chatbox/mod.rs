@@ -7,12 +7,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use chatbox_backup::{Backup, DetachedFile, ErrorKind, FolderStore, ImportOptions, Item};
+use chatbox_backup::{Backup, ErrorKind, FolderStore, ImportOptions, Item};
 use pwarc_core::fs::Existing;
 use serde_json::json;
 
 pub use self::inspect::FORMAT;
 use self::write::Writing;
+use crate::archive::{self, Access, Source};
 use crate::context::{Context, Exit};
 use crate::output::FORCE_HINT;
 use crate::ui;
@@ -79,7 +80,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Input {
-    /// A ZIP backup, or a legacy JSON one
+    /// A ZIP backup, or a legacy JSON one; a file or a URL
     file: PathBuf,
     #[command(flatten)]
     blobs: Blobs,
@@ -94,21 +95,22 @@ pub struct Blobs {
 
 impl Blobs {
     /// Opens a backup without keeping its file open, so that any number can be merged and the output may replace one.
-    fn open(&self, file: &Path, salvage: bool, context: &Context) -> Result<Backup> {
-        let name = file.display().to_string();
-        let source = DetachedFile::open(file, &context.control).map_err(chatbox_backup::Error::from)?;
+    fn open(&self, file: &Path, salvage: bool, context: &Context) -> Result<(Backup, Source)> {
+        let input = Source::open(file, if salvage { Access::Salvage } else { Access::OneOfMany }, context)?;
+        let source = input.clone();
+        let name = source.name.clone();
         let opened = if salvage { Backup::salvage(source, &context.control) } else { Backup::from_source(source) };
         let mut backup = opened.with_context(|| name.clone())?.named(name);
         if let Some(folder) = &self.blobs {
             let found = ui::count(backup.fill_in_blobs(folder, &context.control)?, "resource", "resources");
-            ui::note(format_args!("{}: took {found} from {}", file.display(), folder.display()));
+            ui::note(format_args!("{}: took {found} from {}", input.name, folder.display()));
         }
-        Ok(backup)
+        Ok((backup, input))
     }
 }
 
 impl Input {
-    fn open(&self, salvage: bool, context: &Context) -> Result<Backup> {
+    fn open(&self, salvage: bool, context: &Context) -> Result<(Backup, Source)> {
         self.blobs.open(&self.file, salvage, context)
     }
 }
@@ -118,26 +120,27 @@ impl Command {
         let control = &context.control;
         match self {
             Self::Import { input, into, replace, dry_run } => {
-                import(&input.open(false, context)?, &into, replace, dry_run, context)
+                archive::ensure_local(&into)?;
+                import(&input.open(false, context)?.0, &into, replace, dry_run, context)
             }
             Self::Export { dir, writing } => {
+                archive::ensure_local(&dir)?;
                 let store = FolderStore::open(dir, control)?;
-                writing.run(context, |out, options| chatbox_backup::export(&store, out, options, control))
+                writing.run(&[], context, |out, options| chatbox_backup::export(&store, out, options, control))
             }
             Self::Convert { input, writing } => {
-                let backup = input.open(writing.skip_broken, context)?;
-                writing.run(context, |out, options| chatbox_backup::convert(&backup, out, options, control))
+                let (backup, source) = input.open(writing.skip_broken, context)?;
+                writing.run(&[source], context, |out, options| chatbox_backup::convert(&backup, out, options, control))
             }
             Self::Merge { files, blobs, writing } => {
-                let backups = files
-                    .iter()
-                    .map(|file| blobs.open(file, writing.skip_broken, context))
-                    .collect::<Result<Vec<_>>>()?;
-                writing.run(context, |out, options| chatbox_backup::merge(&backups, out, options, control))
+                let (backups, sources): (Vec<_>, Vec<_>) =
+                    files.iter().map(|file| blobs.open(file, writing.skip_broken, context)).collect::<Result<_>>()?;
+                writing.run(&sources, context, |out, options| chatbox_backup::merge(&backups, out, options, control))
             }
             Self::Markdown { input, output, sessions, force } => {
                 let existing = if force { Existing::Replace } else { Existing::Refuse };
-                markdown(&input.open(false, context)?, &sessions, &output, existing, context)
+                archive::ensure_local(&output)?;
+                markdown(&input.open(false, context)?.0, &sessions, &output, existing, context)
             }
         }
     }

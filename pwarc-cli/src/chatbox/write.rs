@@ -6,14 +6,14 @@ use anyhow::Result;
 use chatbox_backup::{ExportOptions, Exported, Item};
 use serde_json::json;
 
+use crate::archive::{ArchiveOutput, Source};
 use crate::context::{Context, Exit};
-use crate::output::{Output, Target};
 use crate::ui;
 
 #[derive(clap::Args)]
 pub struct Writing {
     #[command(flatten)]
-    output: Output,
+    output: ArchiveOutput,
     /// Also write the settings, without keys. Chatbox erases a device's keys when it imports those
     #[arg(long, conflicts_with_all = ["include_keys", "items"])]
     settings: bool,
@@ -67,23 +67,19 @@ impl Writing {
     /// Runs `write` on the output, and reports what it wrote.
     pub fn run(
         &self,
+        inputs: &[Source],
         context: &Context,
         write: impl FnOnce(&mut dyn Write, &ExportOptions) -> Result<Exported, chatbox_backup::Error>,
     ) -> Result<Exit> {
         let options =
             ExportOptions::new().items(&self.items()).skip_broken(self.skip_broken).without_images(self.without_images);
         let options = self.sessions.iter().fold(options, ExportOptions::pick_chat);
-        let exported = match self.output.target(context)? {
-            Target::File(path, existing) => {
-                chatbox_backup::to_file(path, existing, &context.control, |out| write(out, &options))?
-            }
-            Target::Stream(mut out) => write(&mut out, &options)?,
-        };
+        let exported = self.output.prepare(inputs, context)?.write(|out| Ok(write(out, &options)?), |_| Ok(()))?;
         let warnings: Vec<_> =
             exported.warnings.iter().map(ToString::to_string).chain(exported.remarks.clone()).collect();
         warnings.iter().for_each(|warning| ui::note(format_args!("warning: {warning}")));
         let contents = super::contents(exported.chats, exported.resources);
-        ui::note(format_args!("{}: {contents}, {}", self.output.done(), ui::bytes(exported.bytes)));
+        ui::note(format_args!("{}: {contents}, {}", self.output.output.done(), ui::bytes(exported.bytes)));
         if exported.diverged > 0 {
             ui::note(format_args!(
                 "{} diverged, and both versions are kept",

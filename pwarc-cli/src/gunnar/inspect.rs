@@ -4,23 +4,23 @@ use std::io;
 
 use anyhow::{Context as _, Result};
 use gunnar_archive::{Archive, MAGIC, Segment};
-use pwarc_core::fs::File;
 use pwarc_core::{Digest, ReadAt, Span};
 use serde_json::{Value, json};
 
+use crate::archive::Source;
 use crate::context::{Context, Exit};
 use crate::inspect::{Findings, Format, Problem};
 use crate::ui;
 
-pub const FORMAT: Format = Format { name: "gunnaraf", recognises, list, verify };
+pub const FORMAT: Format = Format { name: "gunnaraf", recognises, list, verify, fail_if_damaged: None };
 
-fn recognises(file: &File) -> io::Result<bool> {
-    Ok(file.read_span(Span::first(file.size()?.min(MAGIC.len() as u64)))? == MAGIC)
+fn recognises(source: &Source) -> io::Result<bool> {
+    Ok(source.read_span(Span::first(source.size()?.min(MAGIC.len() as u64)))? == MAGIC)
 }
 
-fn open(file: File) -> Result<Archive> {
-    let name = file.path().display().to_string();
-    Ok(Archive::from_source(file).with_context(|| name.clone())?.named(name))
+pub fn open(source: Source) -> Result<Archive> {
+    let name = source.name.clone();
+    Ok(Archive::from_source(source).with_context(|| name.clone())?.named(name))
 }
 
 pub fn segments(segments: &[Segment]) -> Value {
@@ -31,8 +31,8 @@ pub fn segments(segments: &[Segment]) -> Value {
     segments.iter().map(row).collect()
 }
 
-fn list(file: File, context: &Context) -> Result<Exit> {
-    let archive = open(file)?;
+fn list(source: Source, context: &Context) -> Result<Exit> {
+    let archive = open(source)?;
     let header = archive.header();
     if context.json {
         ui::json(&json!({
@@ -51,8 +51,8 @@ fn list(file: File, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn verify(file: File, context: &Context) -> Result<Findings> {
-    let archive = open(file)?;
+fn verify(source: Source, context: &Context) -> Result<Findings> {
+    let archive = open(source)?;
     let verification = archive.verify(&context.control)?;
     let mut findings = Findings {
         entries: archive.header().segments.len(),

@@ -2,18 +2,21 @@
 
 mod inspect;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufReader, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use gunnar_archive::{Archive, ArchiveOutReceipt, Cut, ErrorKind, Finding, Input};
 use pwarc_core::Digest;
 use pwarc_core::fs::{self, Existing, Kind};
+use pwarc_io::encryption::{decrypt_stream, is_encrypted};
+use pwarc_io::place::is_url;
 use serde_json::{Value, json};
 
 pub use self::inspect::FORMAT;
+use crate::archive::{self, Access, ArchiveOutput, Source};
 use crate::context::{Context, Exit};
-use crate::output::{FORCE_HINT, Output, Target};
+use crate::output::FORCE_HINT;
 use crate::ui;
 
 #[derive(clap::Subcommand)]
@@ -23,7 +26,7 @@ pub enum Command {
         /// The repository's folder
         repo: PathBuf,
         #[command(flatten)]
-        output: Output,
+        output: ArchiveOutput,
         /// Write only what is new since this archive, after checking the repository against it
         #[arg(long, value_name = "PREVIOUS", conflicts_with = "from_generation")]
         base: Option<PathBuf>,
@@ -33,7 +36,7 @@ pub enum Command {
     },
     /// Restore one archive or a chain, whole or not at all
     Restore {
-        /// The archives, in any order; - is standard input
+        /// The archives, as files or URLs, in any order; - is standard input
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
         /// A missing or empty folder for a full archive, or the repository that increments continue
@@ -45,17 +48,17 @@ pub enum Command {
     },
     /// Check that archives are whole and form one chain
     Verify {
-        /// The archives, in any order
+        /// The archives, as files or URLs, in any order
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
     /// Make one full archive of a full archive and its increments
     Fold {
-        /// The archives, in any order
+        /// The archives, as files or URLs, in any order
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
         #[command(flatten)]
-        output: Output,
+        output: ArchiveOutput,
     },
 }
 
@@ -64,48 +67,73 @@ impl Command {
         let control = &context.control;
         match self {
             Self::Cut { repo, output, base, from_generation } => {
+                archive::ensure_local(&repo)?;
                 let mut cut = Cut::new(repo).control(control).from_generation(from_generation.unwrap_or(0));
-                if let Some(base) = base {
-                    cut = cut.base(Archive::open(base, control)?);
+                let (mut base, inputs) = open_with_sources(base.as_slice(), context)?;
+                if let Some(base) = base.pop() {
+                    cut = cut.base(base);
                 }
-                output.path().map_or(Ok(()), |path| cut.check_output(path))?;
+                local_path(&output).map_or(Ok(()), |path| cut.check_output(path))?;
+                for base in &inputs {
+                    ensure!(
+                        !output.is(base, context)?,
+                        "{} is the base of this increment, which is useless without it",
+                        base.name
+                    );
+                }
                 let to_file = |path: &Path, existing| cut.clone().existing(existing).to_file(path);
-                write(&output, to_file, |out| cut.to_writer(out), context)
+                write(&output, &inputs, to_file, |out| cut.to_writer(out), context)
             }
             Self::Restore { files, into, dry_run } => restore(&files, &into, dry_run, context),
             Self::Verify { files } => verify(&files, context),
             Self::Fold { files, output } => {
-                let chain = open(&files, context)?;
+                let (chain, inputs) = open_with_sources(&files, context)?;
+                local_path(&output).map_or(Ok(()), |path| gunnar_archive::check_output(path, control))?;
                 let to_file = |path: &Path, existing| gunnar_archive::fold(chain.clone(), path, existing, control);
-                write(&output, to_file, |out| gunnar_archive::fold_to(chain.clone(), out, control), context)
+                write(&output, &inputs, to_file, |out| gunnar_archive::fold_to(chain.clone(), out, control), context)
             }
         }
     }
 }
 
+fn open_one(address: &Path, context: &Context) -> Result<(Archive, Source)> {
+    let source = Source::open(address, Access::OneOfMany, context)?;
+    // An archive that knows its path lets the library refuse to write over it, and is opened only once for a pass.
+    let archive =
+        if source.is_plain_file() { Archive::open(address, &context.control)? } else { inspect::open(source.clone())? };
+    Ok((archive, source))
+}
+
+fn open_with_sources(files: &[PathBuf], context: &Context) -> Result<(Vec<Archive>, Vec<Source>)> {
+    files.iter().map(|address| open_one(address, context)).collect()
+}
+
 fn open(files: &[PathBuf], context: &Context) -> Result<Vec<Archive>> {
-    Ok(files.iter().map(|path| Archive::open(path, &context.control)).collect::<Result<_, _>>()?)
+    Ok(open_with_sources(files, context)?.0)
+}
+
+fn local_path(output: &ArchiveOutput) -> Option<&Path> {
+    output.output.path().filter(|path| !is_url(path))
 }
 
 fn write(
-    output: &Output,
+    output: &ArchiveOutput,
+    inputs: &[Source],
     to_file: impl FnOnce(&Path, Existing) -> gunnar_archive::Result<ArchiveOutReceipt>,
     to_writer: impl FnOnce(&mut dyn Write) -> gunnar_archive::Result<ArchiveOutReceipt>,
     context: &Context,
 ) -> Result<Exit> {
-    let receipt = match output.target(context)? {
-        Target::File(path, existing) => to_file(path, existing)?,
-        Target::Stream(mut stream) => {
-            let receipt = to_writer(&mut stream)?;
-            stream.flush()?;
-            receipt
-        }
+    let destination = output.prepare(inputs, context)?;
+    let receipt = match destination.plain_file() {
+        Some((path, existing)) => to_file(path, existing)?,
+        None => destination.write(|out| Ok(to_writer(out)?), |_| Ok(()))?,
     };
+    let output = &output.output;
     let from = receipt.from_generation;
     let to = receipt.to_generation;
     let bytes = receipt.bytes_out;
     let fields = json!({
-        "output": output.path().map(Path::to_string_lossy),
+        "output": output.path().map(|_| output.name()),
         "dryRun": output.dry_run,
         "fromGeneration": from,
         "toGeneration": to,
@@ -118,6 +146,7 @@ fn write(
 }
 
 fn restore(files: &[PathBuf], repo: &Path, dry_run: bool, context: &Context) -> Result<Exit> {
+    archive::ensure_local(repo)?;
     let receipt = if dry_run {
         for path in files {
             ensure!(!is_stream(path, context)?, "--dry-run reads archives twice, so it needs files");
@@ -148,20 +177,36 @@ fn restore(files: &[PathBuf], repo: &Path, dry_run: bool, context: &Context) -> 
 
 /// Whether `path` is standard input or a pipe, such as a shell's `<(...)`.
 fn is_stream(path: &Path, context: &Context) -> io::Result<bool> {
+    if is_url(path) {
+        return Ok(false);
+    }
     Ok(path == "-" || fs::stat(path, &context.control)?.is_some_and(|stat| stat.kind == Kind::Other))
 }
 
 fn input(path: &Path, context: &Context) -> Result<Input<'static>> {
     Ok(if path == "-" {
         ensure!(!io::stdin().is_terminal(), "an archive is not read from a terminal; redirect it");
-        Input::from_reader(io::stdin().lock()).context("standard input")?.named("standard input")
+        stream_input(io::stdin().lock(), "standard input", context)?
     } else if is_stream(path, context)? {
         let pipe = std::fs::File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-        let name = path.display().to_string();
-        Input::from_reader(pipe).with_context(|| name.clone())?.named(name)
+        stream_input(pipe, &path.display().to_string(), context)?
     } else {
-        Archive::open(path, &context.control)?.into()
+        open_one(path, context)?.0.into()
     })
+}
+
+fn stream_input(mut stream: impl Read + 'static, name: &str, context: &Context) -> Result<Input<'static>> {
+    let mut start = Vec::new();
+    stream.by_ref().take(64).read_to_end(&mut start).with_context(|| format!("cannot read {name}"))?;
+    let encrypted = is_encrypted(&start)?;
+    let stream = io::Cursor::new(start).chain(stream);
+    let input = if encrypted {
+        let identity = context.keys.identity(&context.control)?;
+        Input::from_reader(decrypt_stream(BufReader::new(stream), &identity).map_err(|error| error.about(name))?)
+    } else {
+        Input::from_reader(stream)
+    };
+    Ok(input.with_context(|| name.to_owned())?.named(name))
 }
 
 fn verify(files: &[PathBuf], context: &Context) -> Result<Exit> {

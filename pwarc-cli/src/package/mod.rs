@@ -3,14 +3,16 @@
 mod read;
 mod write;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use pwarc_format::{Compression, ErrorKind, FastBrotli, Options, Package, Registry};
 
 pub use self::read::FORMAT;
+use crate::archive::{Access, ArchiveOutput, Source};
 use crate::context::{Context, Exit};
-use crate::output::{FORCE_HINT, Output};
+use crate::output::FORCE_HINT;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -19,30 +21,33 @@ pub enum Command {
         /// Files, and folders whose regular files are all taken
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
+        /// Leave out files and folders whose name or end of path matches, such as '*.log'; may be repeated
+        #[arg(long, value_name = "GLOB")]
+        exclude: Vec<String>,
         #[command(flatten)]
-        output: Output,
+        output: ArchiveOutput,
         #[command(flatten)]
         method: Method,
     },
     /// Write a package anew with another codec, level or layout
     Repack {
-        /// The package
+        /// The package: a file or a URL
         file: PathBuf,
         #[command(flatten)]
-        output: Output,
+        output: ArchiveOutput,
         #[command(flatten)]
         method: Method,
     },
     /// Write one entry of a package to standard output
     Cat {
-        /// The package
+        /// The package: a file or a URL
         file: PathBuf,
         /// The entry's id, an unambiguous start of it, or its path
         id: String,
     },
     /// Write entries of a package to files; never over a file, or outside the folder
     Unpack {
-        /// The package
+        /// The package: a file or a URL
         file: PathBuf,
         /// The entries' ids, unambiguous starts of them, or their paths [default: all]
         #[arg(value_name = "ID")]
@@ -53,11 +58,14 @@ pub enum Command {
     },
     /// Remove entries from a package, for good
     Remove {
-        /// The package
+        /// The package: a file or a URL
         file: PathBuf,
         /// The entries' ids or paths; of a UUID, the first 8 characters are enough
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
+        /// Encrypt the new package for this public key, or those in this file; may be repeated [default: as before]
+        #[arg(long, value_name = "KEY_OR_FILE")]
+        encrypt_to: Vec<OsString>,
         /// Say what would be removed, and change nothing
         #[arg(long)]
         dry_run: bool,
@@ -67,7 +75,7 @@ pub enum Command {
         /// The damaged package; it is left as it is
         file: PathBuf,
         #[command(flatten)]
-        output: Output,
+        output: ArchiveOutput,
     },
 }
 
@@ -121,11 +129,16 @@ impl Method {
 impl Command {
     pub fn run(self, context: &Context) -> Result<Exit> {
         match self {
-            Self::Pack { paths, output, method } => write::pack(&paths, &output, &method.compression(), context),
+            Self::Pack { paths, exclude, output, method } => {
+                write::pack(&paths, &exclude, &output, &method.compression(), context)
+            }
             Self::Repack { file, output, method } => write::repack(&file, &output, &method.compression(), context),
-            Self::Cat { file, id } => read::cat(&open(&file, context)?, &id),
-            Self::Unpack { file, ids, output } => read::unpack(&open(&file, context)?, &ids, &output, context),
-            Self::Remove { file, ids, dry_run } => write::remove(&open(&file, context)?, &ids, dry_run, context),
+            Self::Cat { file, id } => read::cat(&open(&file, Access::Parts, context)?, &id),
+            Self::Unpack { file, ids, output } => read::unpack(&file, &ids, &output, context),
+            Self::Remove { file, ids, encrypt_to, dry_run } => {
+                let package = open(&file, Access::Whole, context)?;
+                write::remove(&package, &ids, &ArchiveOutput::replacing(file, encrypt_to, dry_run), context)
+            }
             Self::Salvage { file, output } => write::salvage(&file, &output, context),
         }
     }
@@ -136,8 +149,13 @@ pub fn options(context: &Context) -> Options {
     Options::default().registry(Registry::default().register(FastBrotli)).control(&context.control)
 }
 
-fn open(path: &Path, context: &Context) -> Result<Package> {
-    Ok(Package::open_with(path, &options(context))?)
+fn open(address: &Path, access: Access, context: &Context) -> Result<Package<Source>> {
+    from_source(Source::open(address, access, context)?, context)
+}
+
+fn from_source(source: Source, context: &Context) -> Result<Package<Source>> {
+    let name = source.name.clone();
+    Ok(Package::new(source, &options(context)).with_context(|| name.clone())?.named(name))
 }
 
 /// If `error` comes from a package: the exit status that it calls for, and a hint at what to do next.

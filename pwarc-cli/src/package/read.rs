@@ -1,23 +1,29 @@
 //! The commands that leave a package as it is.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use pwarc_core::fs::File;
 use pwarc_core::time;
 use pwarc_format::{Entry, Package, Unpacked};
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use crate::archive::{self, Access, Source};
 use crate::context::{Context, Exit};
 use crate::inspect::{Findings, Format, Problem};
 use crate::ui;
 
-pub const FORMAT: Format = Format { name: "pwarc", recognises: pwarc_format::is_package, list, verify };
+pub const FORMAT: Format = Format {
+    name: "pwarc",
+    recognises: pwarc_format::is_package,
+    list,
+    verify,
+    fail_if_damaged: Some(fail_if_damaged),
+};
 
-fn list(file: File, context: &Context) -> Result<Exit> {
-    let package = Package::from_file(file, &super::options(context))?;
+fn list(source: Source, context: &Context) -> Result<Exit> {
+    let package = super::from_source(source, context)?;
     let entries = package.entries().iter();
     if context.json {
         ui::json(&entries.map(|entry| serde_json::from_str(entry.json())).collect::<Result<Vec<&RawValue>, _>>()?)?;
@@ -38,8 +44,8 @@ fn list(file: File, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn verify(file: File, context: &Context) -> Result<Findings> {
-    let package = Package::from_file(file, &super::options(context))?;
+fn verify(source: Source, context: &Context) -> Result<Findings> {
+    let package = super::from_source(source, context)?;
     let problem = |(entry, error): (&Entry, pwarc_format::Error)| Problem {
         entry: Some(entry.id().to_owned()),
         error: error.reason().to_string(),
@@ -55,15 +61,23 @@ fn verify(file: File, context: &Context) -> Result<Findings> {
     })
 }
 
-pub fn cat(package: &Package, id: &str) -> Result<Exit> {
+fn fail_if_damaged(source: Source, context: &Context) -> Result<()> {
+    let package = super::from_source(source, context)?;
+    let read = |entry: &Entry| Ok::<_, pwarc_format::Error>(io::copy(&mut package.reader(entry), &mut io::sink())?);
+    Ok(package.visit(package.entries(), read, |_, _| Ok(()))?)
+}
+
+pub fn cat(package: &Package<Source>, id: &str) -> Result<Exit> {
     let mut out = ui::stdout();
     package.write_to(package.resolve(id)?, &mut out)?;
     out.flush()?;
     Ok(Exit::Done)
 }
 
-pub fn unpack(package: &Package, ids: &[String], folder: &Path, context: &Context) -> Result<Exit> {
+pub fn unpack(address: &Path, ids: &[String], folder: &Path, context: &Context) -> Result<Exit> {
     ensure!(folder != "-", "`unpack` writes to a folder; `pwarc cat` writes an entry to standard output");
+    archive::ensure_local(folder)?;
+    let package = super::open(address, if ids.is_empty() { Access::Whole } else { Access::Parts }, context)?;
     let entries: Vec<_> = match ids {
         [] => package.entries().iter().collect(),
         _ => ids.iter().map(|id| package.resolve(id)).collect::<Result<_, _>>()?,

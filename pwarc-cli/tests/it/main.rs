@@ -6,4 +6,6 @@ mod package;
 mod run;
 mod serve;
 mod sessions;
+mod storage;
+mod storage_peers;
 mod sync;

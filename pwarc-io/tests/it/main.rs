@@ -1,3 +1,5 @@
 //! Tests of the public API.
 
+mod encryption;
 mod parity;
+mod place;

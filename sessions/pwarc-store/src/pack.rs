@@ -17,15 +17,17 @@ use std::collections::HashSet;
 use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
-use agent_session::{HEAD_LEN, Identity, identify};
-use pwarc_core::fs::{Dir, File, Kind, Stat, is_temporary, optional};
-use pwarc_core::{Control, Pipeline, ReadAt};
+use agent_session::{HEAD_LEN, Identity, identify, is_credential_file};
+use pwarc_core::fs::{self, Dir, File, Kind, Stat, is_temporary};
+use pwarc_core::{Control, Pipeline, ReadAt, Span};
 use pwarc_format::{Compression, NewEntry, Package, Writer};
 
 use crate::kinship::by_kinship;
 
 /// Files are looked at in groups of this many, since handing a job to a thread has a price too.
 const GROUP: usize = 64;
+const EXCLUDED: &str = "excluded";
+const CREDENTIALS: &str = "it holds an agent's keys or login; name the file itself to pack it";
 
 /// A file to pack.
 #[derive(Debug, Clone)]
@@ -113,36 +115,58 @@ pub struct Gathered {
     pub skipped: Vec<(PathBuf, &'static str)>,
 }
 
-/// Finds every regular file at or below `paths`, whatever its content. Links are followed only in `paths` themselves.
+/// Finds every regular file at or below `paths`, whatever its content. Links are followed only in `paths` themselves,
+/// and the files in which agents keep their credentials are taken only if `paths` names them.
 /// `output` is where the package will go; an earlier package there is not packed into its successor.
 ///
 /// # Errors
 /// If anything cannot be read: a package that silently lacked a file would be worse than none. Also if `output` is
 /// one of the files and not a package, since writing it would lose that file.
 pub fn gather(paths: &[impl AsRef<Path>], output: Option<&Path>, control: &Control) -> io::Result<Gathered> {
-    let (mut gathered, mut found) = (Gathered::default(), Vec::new());
+    gather_except(paths, &|_| false, output, control)
+}
+
+/// Like [`gather`], without the files and folders for whose absolute path `is_excluded` is true.
+///
+/// # Errors
+/// As for [`gather`].
+pub fn gather_except(
+    paths: &[impl AsRef<Path>],
+    is_excluded: &dyn Fn(&Path) -> bool,
+    output: Option<&Path>,
+    control: &Control,
+) -> io::Result<Gathered> {
+    let mut walk = Walk { is_excluded, found: Vec::new(), skipped: Vec::new() };
     for path in paths {
         let mut path = std::path::absolute(path)?;
-        if path.components().any(|part| part == Component::ParentDir) && path.exists() {
-            path = path.canonicalize()?;
+        let real = fs::canonical(&path, control)?.unwrap_or_else(|| path.clone());
+        if path.components().any(|part| part == Component::ParentDir) {
+            path.clone_from(&real);
         }
-        if path.is_dir() {
-            walk(&Dir::open(&path, control)?, &mut found, &mut gathered.skipped)?;
+        if is_excluded(&path) {
+            walk.skipped.push((path, EXCLUDED));
+        } else if fs::stat(&path, control)?.is_some_and(|stat| stat.kind == Kind::Dir) {
+            walk.folder(&Dir::open(&path, control)?, &real)?;
         } else {
-            found.push(path);
+            walk.found.push(path);
         }
     }
+    let Walk { mut found, skipped, .. } = walk;
+    let mut gathered = Gathered { files: Vec::new(), skipped };
     if paths.len() > 1 {
         let mut seen = HashSet::new();
         found.retain(|path| seen.insert(path.clone()));
+        gathered.skipped.retain(|(path, _)| !seen.contains(path));
     }
-    let output = output.map(|path| optional(path.canonicalize())).transpose()?.flatten();
+    let output = output.map(|path| fs::canonical(path, control)).transpose()?.flatten();
     if let Some(output) = output {
         let is_output = |path: &mut PathBuf| {
-            path.file_name() == output.file_name() && path.canonicalize().is_ok_and(|real| real == output)
+            path.file_name() == output.file_name()
+                && fs::canonical(&path, control).is_ok_and(|real| real.as_ref() == Some(&output))
         };
         for path in found.extract_if(.., is_output) {
-            if !pwarc_format::is_package(&File::open(&path, control)?)? {
+            let file = File::open(&path, control)?;
+            if !pwarc_format::is_package(&file)? && !starts_like_age(&file)? {
                 return Err(io::Error::new(
                     io::ErrorKind::InvalidInput,
                     format!("{} is both an input and the output", path.display()),
@@ -162,23 +186,42 @@ pub fn gather(paths: &[impl AsRef<Path>], output: Option<&Path>, control: &Contr
     Ok(gathered)
 }
 
-fn walk(dir: &Dir, found: &mut Vec<PathBuf>, skipped: &mut Vec<(PathBuf, &'static str)>) -> io::Result<()> {
-    dir.control().check()?;
-    let mut entries = dir.entries()?;
-    if entries.is_empty() {
-        skipped.push((dir.path().to_owned(), "an empty folder"));
-    }
-    // Files first, so that a session keeps its id when files in its companion folder repeat it.
-    entries.sort_by_key(|(_, kind)| *kind);
-    for (name, kind) in entries {
-        let path = dir.path().join(&name);
-        match kind {
-            _ if is_temporary(&name) => skipped.push((path, "a temporary file of pwarc")),
-            Kind::File => found.push(path),
-            Kind::Dir => walk(&dir.open_dir(name)?, found, skipped)?,
-            Kind::Symlink => skipped.push((path, "a symbolic link")),
-            Kind::Other => skipped.push((path, "not a regular file")),
+/// Whether `file` is encrypted, as an earlier package at the output may be.
+fn starts_like_age(file: &File) -> io::Result<bool> {
+    const START: &[u8] = b"age-encryption.org/";
+    Ok(file.read_span(Span::first(file.size()?.min(START.len() as u64)))? == START)
+}
+
+struct Walk<'a> {
+    is_excluded: &'a dyn Fn(&Path) -> bool,
+    found: Vec<PathBuf>,
+    skipped: Vec<(PathBuf, &'static str)>,
+}
+
+impl Walk<'_> {
+    /// `real` is the path of `dir` without symbolic links, since an agent's folder may be reached under another name.
+    fn folder(&mut self, dir: &Dir, real: &Path) -> io::Result<()> {
+        dir.control().check()?;
+        let mut entries = dir.entries()?;
+        if entries.is_empty() {
+            self.skipped.push((dir.path().to_owned(), "an empty folder"));
         }
+        // Files come first, so that a session keeps its id when files in its companion folder repeat it.
+        entries.sort_by_key(|(_, kind)| *kind);
+        for (name, kind) in entries {
+            let path = dir.path().join(&name);
+            match kind {
+                _ if is_temporary(&name) => self.skipped.push((path, "a temporary file of pwarc")),
+                _ if (self.is_excluded)(&path) => self.skipped.push((path, EXCLUDED)),
+                Kind::File if is_credential_file(&path) || is_credential_file(&real.join(&name)) => {
+                    self.skipped.push((path, CREDENTIALS));
+                }
+                Kind::File => self.found.push(path),
+                Kind::Dir => self.folder(&dir.open_dir(&name)?, &real.join(&name))?,
+                Kind::Symlink => self.skipped.push((path, "a symbolic link")),
+                Kind::Other => self.skipped.push((path, "not a regular file")),
+            }
+        }
+        Ok(())
     }
-    Ok(())
 }

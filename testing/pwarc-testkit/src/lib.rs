@@ -3,7 +3,9 @@
 pub mod faults;
 pub mod gunnar;
 pub mod http;
+pub mod object_server;
 mod png;
+pub mod proxy;
 mod rng;
 pub mod sessions;
 pub mod text;

@@ -23,7 +23,7 @@ const MAY_USE: &[(&str, &[&str])] = &[
     ("pwarc-cli", &["pwarc-server", "session-sync", "gunnar-archive", "chatbox-backup"]),
 ];
 
-/// Outside crates, and the only published crate that may use each.
+/// Outside crates, and the only published crates that may use each.
 const ONLY_IN: &[(&str, &str)] = &[
     ("sha2", "pwarc-core"),
     ("cap-std", "pwarc-core"),
@@ -32,7 +32,11 @@ const ONLY_IN: &[(&str, &str)] = &[
     ("mbrotli", "pwarc-codec"),
     ("zstd", "pwarc-codec"),
     ("axum", "pwarc-server"),
+    ("tokio", "pwarc-io"),
     ("tokio", "pwarc-server"),
+    ("age", "pwarc-io"),
+    ("object_store", "pwarc-io"),
+    ("reed-solomon-simd", "pwarc-io"),
     ("clap", "pwarc-cli"),
     ("anyhow", "pwarc-cli"),
     ("ctrlc", "pwarc-cli"),
@@ -59,7 +63,8 @@ fn faults(metadata: &Value) -> Vec<String> {
             let used = dependency["name"].as_str().unwrap_or_default();
             // Tests and tools may use anything but a second SHA-256.
             let shipped = published(package) && dependency["kind"] != "dev";
-            let owner = ONLY_IN.iter().find(|row| row.0 == used && row.1 != user && (shipped || used == "sha2"));
+            let is_owner = ONLY_IN.contains(&(used, user));
+            let owner = ONLY_IN.iter().find(|row| row.0 == used && !is_owner && (shipped || used == "sha2"));
             if let Some((_, owner)) = owner {
                 faults.push(format!("{user} uses {used}, which only {owner} may"));
             } else if shipped && dependency["path"].is_string() && !may_use(user, used) {

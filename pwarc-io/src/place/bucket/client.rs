@@ -28,7 +28,7 @@ pub(super) struct Client {
 impl Client {
     pub fn new(service: Service, control: &Control) -> Result<Self> {
         // This fails only if the program has chosen a TLS provider already, and then that one is used.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, which archives get from their own encryption")]
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, and archives have their own encryption")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let store = (service.connect)(options().with_read_timeout(SILENCE));
         let store = store.map_err(|error| Error::new(ErrorKind::Invalid, describe(&error, &service.secrets)))?;

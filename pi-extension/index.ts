@@ -52,7 +52,9 @@ export default function (pi: ExtensionAPI): void {
   }
 
   /** Sends the prompts that had to wait. */
-  async function sendHeldPrompts(target: { sendUserMessage(...args: Parameters<ExtensionAPI["sendUserMessage"]>): unknown }) {
+  async function sendHeldPrompts(target: {
+    sendUserMessage(...args: Parameters<ExtensionAPI["sendUserMessage"]>): unknown;
+  }) {
     for (const prompt of held.splice(0)) {
       await target.sendUserMessage(prompt, { deliverAs: "followUp", expandPromptTemplates: true });
     }

@@ -48,8 +48,8 @@ try {
   });
   await page.goto(await home.serve());
   await page.getByText("Missing bar in the rain chart").click();
-  await page.locator("summary", { hasText: "pytest" }).click();
-  await page.locator(".conversation").evaluate((element) => element.scrollTo(0, 0));
+  await page.locator("summary", { hasText: "edit" }).click();
+  await page.locator("#content").evaluate((element) => element.scrollTo(0, 0));
   await page.locator("#due p").first().waitFor();
   await page.mouse.move(0, 0);
   await page.screenshot({ path });

@@ -4,12 +4,12 @@ import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, utimesSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { type Browser, chromium } from "playwright-core";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
-const PWARC = resolve(process.env.PWARC_BIN ?? join(ROOT, "target/debug/pwarc"));
+export const PWARC = resolve(process.env.PWARC_BIN ?? join(ROOT, "target/debug/pwarc"));
 const LONG_AGO = new Date("2026-01-01T00:00:00Z");
 
 export function launch(): Promise<Browser> {
@@ -49,8 +49,41 @@ export class Home {
       }),
     ];
     const folder = join(this.sessions, `-${cwd.replaceAll("/", "-")}--`);
-    const file = join(folder, `${id.replace(/\W/g, "-")}.jsonl`);
-    mkdirSync(folder, { recursive: true });
+    return this.#write(join(folder, `${id.replace(/\W/g, "-")}.jsonl`), lines, time);
+  }
+
+  /** Writes a Claude Code session of one prompt and the replies with `contents`, and gives its path. */
+  addClaude(id: string, prompt: string, ...contents: object[][]) {
+    const messages = [
+      { role: "user", content: prompt },
+      ...contents.map((content) => ({ role: "assistant", content })),
+    ];
+    const lines = messages.map((message, index) => ({
+      type: message.role,
+      sessionId: id,
+      uuid: `${index}`,
+      parentUuid: index > 0 ? `${index - 1}` : null,
+      cwd: "/work",
+      timestamp: LONG_AGO.toISOString(),
+      message,
+    }));
+    return this.#write(join(this.path, ".claude/projects/-work", `${id}.jsonl`), lines, LONG_AGO);
+  }
+
+  /** Writes a Codex session of one prompt and then `items`, and gives its path. */
+  addCodex(id: string, prompt: string, ...items: object[]) {
+    const timestamp = LONG_AGO.toISOString();
+    const first = { type: "message", role: "user", content: [{ type: "input_text", text: prompt }] };
+    const lines = [
+      { timestamp, type: "session_meta", payload: { id, timestamp, cwd: "/work" } },
+      ...[first, ...items].map((payload) => ({ timestamp, type: "response_item", payload })),
+    ];
+    const file = join(this.path, ".codex/sessions/2026/01/01", `rollout-2026-01-01T00-00-00-${id}.jsonl`);
+    return this.#write(file, lines, LONG_AGO);
+  }
+
+  #write(file: string, lines: object[], time: Date): string {
+    mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, lines.map((line) => `${JSON.stringify(line)}\n`).join(""));
     utimesSync(file, time, time);
     return file;
@@ -61,8 +94,8 @@ export class Home {
   }
 
   /** Starts the server, and gives the address that it prints. */
-  async serve(): Promise<string> {
-    const server = spawn(PWARC, ["serve", "--port", "0"], { ...this.#options, stdio: ["ignore", "pipe", "ignore"] });
+  async serve(port = "0"): Promise<string> {
+    const server = spawn(PWARC, ["serve", "--port", port], { ...this.#options, stdio: ["ignore", "pipe", "ignore"] });
     this.#server = server;
     for await (const line of createInterface(server.stdout)) return line;
     throw new Error("pwarc serve printed no address");

@@ -46,11 +46,13 @@ fn announce(event: &Event<'_>) {
         Event::Planned { at, status } => {
             let due = &status.candidates;
             let settings = status.settings;
+            let agents: Vec<_> = settings.archive_agents().into_iter().map(|agent| agent.title()).collect();
             warn(&status.problems);
             ui::note(format_args!(
-                "automatic archiving runs at {} UTC, and takes Pi's sessions older than {} days or larger than {} MiB: \
+                "automatic archiving runs at {} UTC, and takes the sessions of {} older than {} days or larger than {} MiB: \
                  now {}, {}",
                 minute(to_millis(*at)),
+                agents.join(", "),
                 settings.archive_age_days,
                 settings.max_live_size_mb,
                 sessions(due.len()),

@@ -7,6 +7,7 @@ use pwarc_core::Control;
 use pwarc_store::Store;
 
 use crate::failure::Failure;
+use crate::plans::Plans;
 use crate::schedule::Schedule;
 use crate::work::Queue;
 
@@ -18,6 +19,7 @@ pub type Reply = Result<Response, Failure>;
 pub struct App {
     pub store: Store,
     pub schedule: Schedule,
+    pub plans: Plans,
     pub control: Control,
     reads: Queue,
     searches: Queue,
@@ -29,6 +31,7 @@ impl App {
         Arc::new(Self {
             store,
             schedule: Schedule::default(),
+            plans: Plans::default(),
             control: control.without_progress(),
             reads: Queue::new(4, control),
             searches: Queue::new(2, control),

@@ -10,6 +10,7 @@ mod guard;
 mod in_process;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod plans;
 mod render;
 mod schedule;
 mod server;

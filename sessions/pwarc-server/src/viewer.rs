@@ -21,8 +21,10 @@ macro_rules! files {
 /// Each file's name, media type and text.
 const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml": "icon.svg";
-    "text/css; charset=utf-8": "conversation.css", "page.css";
-    "text/javascript; charset=utf-8": "api.js", "list.js", "main.js", "messages.js", "reader.js", "sidebar.js", "ui.js";
+    "text/css; charset=utf-8": "base.css", "conversation.css", "page.css", "reader.css", "stats.css";
+    "text/javascript; charset=utf-8":
+        "api.js", "archive.js", "conversation.js", "filters.js", "find.js", "format.js", "heading.js", "list.js",
+        "main.js", "marks.js", "messages.js", "place.js", "reader.js", "sidebar.js", "stats.js", "text.js", "ui.js";
 };
 
 pub fn routes(token: Arc<str>) -> Router {

@@ -1,6 +1,12 @@
-/** Calls to the server, with the token that the page's address holds. */
+/** Calls to the server, with the token from the page's address, and the banner that says when it cannot be reached. */
+
+import { el, part } from "./ui.js";
 
 const BASE = "/api/extensions/session-manager/";
+const HEARTBEAT_MS = 4000;
+const STOPPED = "The server has stopped. Run pwarc serve again, and open the new address that it prints.";
+const RESTARTED = "The server was restarted, so this address has expired. Open the new one that pwarc serve printed.";
+
 const token = new URLSearchParams(location.search).get("token") ?? "";
 
 /** @typedef {Record<string, string | number | undefined>} Query */
@@ -14,18 +20,29 @@ function address(route, query) {
   return `${BASE}${route}?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}`;
 }
 
+/** @param {string} problem why the server cannot be used, or nothing if it can */
+function showBanner(problem) {
+  // A screen reader would announce the same text again if it were set again.
+  if (part("#offline").textContent !== problem) part("#offline").textContent = problem;
+}
+
 /**
+ * Sends a request and gives its reply, or throws an error that can be shown to the user.
  * @param {string} url
  * @param {RequestInit} options
  */
-async function call(url, options) {
+async function send(url, options) {
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
-  const response = await fetch(url, { ...options, headers }).catch((error) => {
-    throw options.signal?.aborted ? error : new Error("The server does not answer. Is pwarc serve still running?");
-  });
-  const body = await response.json();
-  if (!response.ok) throw new Error(body.error);
-  return body;
+  const response = await fetch(url, { ...options, headers }).catch(() => undefined);
+  options.signal?.throwIfAborted();
+  if (!response || response.status === 401) {
+    const problem = response ? RESTARTED : STOPPED;
+    showBanner(problem);
+    throw new Error(problem);
+  }
+  showBanner("");
+  if (!response.ok) throw new Error((await response.json()).error);
+  return response;
 }
 
 /**
@@ -33,23 +50,52 @@ async function call(url, options) {
  * @param {Query} [query]
  * @param {AbortSignal} [signal]
  */
-export function get(route, query = {}, signal) {
-  return call(address(route, query), { signal });
+export async function get(route, query = {}, signal) {
+  const response = await send(address(route, query), { signal });
+  return response.json();
 }
 
 /**
  * @param {string} route
  * @param {object} body
+ * @param {AbortSignal} [signal]
  */
-export function post(route, body) {
-  return call(BASE + route, { method: "POST", body: JSON.stringify(body) });
+export async function post(route, body, signal) {
+  const response = await send(BASE + route, { method: "POST", body: JSON.stringify(body), signal });
+  return response.json();
 }
 
 /**
- * A link cannot send a header, so it carries the token itself.
+ * Has the browser save an export of the session `key`.
  * @param {string} key
- * @param {"jsonl" | "md"} format
+ * @param {Query} query
  */
-export function exportLink(key, format) {
-  return address(`archive/export/${encodeURIComponent(key)}`, { format, token });
+export async function download(key, query) {
+  const route = `archive/export/${encodeURIComponent(key)}`;
+  // A browser does not tell the page that a download failed, so first check that the server will send it.
+  const trial = await send(address(route, query), {});
+  await trial.body?.cancel();
+  // A link cannot send a header, so it carries the token itself.
+  el("a", { href: address(route, { ...query, token }), download: "" }).click();
+}
+
+/** Keeps the banner up to date while the page is visible. */
+export function watchServer() {
+  const check = () => {
+    // The banner is the only report that a failure needs.
+    if (!document.hidden) get("about").catch(() => {});
+  };
+  window.setInterval(check, HEARTBEAT_MS);
+  document.addEventListener("visibilitychange", check);
+}
+
+/** The requests of one pane. Starting a new round cancels those that are still running. */
+export class Requests {
+  #round = new AbortController();
+
+  restart() {
+    this.#round.abort();
+    this.#round = new AbortController();
+    return this.#round.signal;
+  }
 }

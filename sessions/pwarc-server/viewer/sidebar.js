@@ -1,66 +1,73 @@
 /** The left pane: space saved, the projects, and what is due for archiving. */
 
-/** @import { Listing, Run, Status } from "./types.js" */
-import { get, post } from "./api.js";
-import { button, bytes, confirmed, counted, el, part, projectName, time, toast } from "./ui.js";
-
-/** @param {Status["archived"]} archived */
-function showSpace({ sessions, sizeBytes, storedBytes }) {
-  if (sessions === 0) return part("#space").replaceChildren(el("p", "muted", "Nothing is archived yet."));
-  part("#space").replaceChildren(
-    el("p", "saved", el("b", "", bytes(Math.max(0, sizeBytes - storedBytes))), " saved"),
-    el("progress", { max: sizeBytes, value: storedBytes, ariaLabel: "Stored size as a share of the original" }),
-    el("p", "muted", `${bytes(sizeBytes)} stored in ${bytes(storedBytes)}`),
-    el("p", "muted", `${counted(sessions, "session")} archived`),
-  );
-}
+/** @import { Listing, Status } from "./types.js" */
+import { get } from "./api.js";
+import { offerArchiving } from "./archive.js";
+import { agentName, bytes, counted, projectName, time } from "./format.js";
+import { link } from "./place.js";
+import { button, el, fill, part, setTabStop } from "./ui.js";
 
 /**
  * @param {Listing["projects"]} projects
- * @param {string | undefined} chosen a working directory; empty for the sessions without one
- * @param {(project: string | undefined) => Promise<void>} choose
+ * @param {string | undefined} chosen a working directory, which is empty for the sessions that have none
  */
-export function showProjects(projects, chosen, choose) {
-  /** @type {(project: string | undefined, name: string, count: number) => HTMLElement} */
-  const row = (project, name, count) => {
-    const element = button("", () => choose(project));
-    element.append(el("span", "", name), el("small", "", count.toLocaleString()));
-    return Object.assign(element, { title: project ?? "", ariaCurrent: String(project === chosen) });
+export function showProjects(projects, chosen) {
+  /** @type {(cwd: string | undefined, count: number) => HTMLElement} */
+  const row = (cwd, count) => {
+    const name = cwd === undefined ? "All projects" : projectName(cwd);
+    // A long name may break after a slash, because the start that tells it from another must not be cut off.
+    const folders = name.split(/(?<=\/)/).flatMap((folder) => [folder, el("wbr", "")]);
+    const element = link({ cwd }, "", el("span", "", ...folders), el("small", "", count.toLocaleString()));
+    return Object.assign(element, { title: cwd ?? "", ariaCurrent: String(cwd === chosen) });
   };
-  const namesakes = Map.groupBy(projects, ({ cwd }) => projectName(cwd));
-  const name = (/** @type {string | null} */ cwd) => projectName(cwd, namesakes.get(projectName(cwd))?.[1] ? 2 : 1);
-  const all = projects.reduce((sum, { sessions }) => sum + sessions, 0);
-  const emptied = chosen !== undefined && !projects.some(({ cwd }) => (cwd ?? "") === chosen);
-  part("#projects").replaceChildren(
-    row(undefined, "All projects", all),
-    ...(emptied ? [row(chosen, name(chosen || null), 0)] : []),
-    ...projects.map(({ cwd, sessions }) => row(cwd ?? "", name(cwd), sessions)),
+  const total = projects.reduce((sum, { sessions }) => sum + sessions, 0);
+  const isChosenEmpty = chosen !== undefined && !projects.some(({ cwd }) => (cwd ?? "") === chosen);
+  const container = part("#projects");
+  const hadFocus = container.contains(document.activeElement);
+  fill(
+    container,
+    row(undefined, total),
+    isChosenEmpty && row(chosen, 0),
+    ...projects.map(({ cwd, sessions }) => row(cwd ?? "", sessions)),
   );
+  setTabStop(container);
+  if (hadFocus) part("#projects [aria-current=true]").focus();
 }
 
-/** @param {() => Promise<void>} changed */
-export async function showStatus(changed) {
+export async function showStatus() {
   /** @type {Status} */
-  const { archived, candidates, settings, nextAutoArchive } = await get("archive/status");
-  showSpace(archived);
-  const size = candidates.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
-  const due = `${counted(candidates.length, "session")} (${bytes(size)})`;
-  const archive = async () => {
-    const detail =
-      `These Pi sessions are older than ${counted(settings.archiveAgeDays, "day")} or larger than ` +
-      `${settings.maxLiveSizeMb} MiB. They leave Pi's list, and you can still read, search and restore them here.`;
-    if (!(await confirmed(`Archive ${due}?`, detail, "Archive", "primary"))) return;
-    /** @type {Run} */
-    const { archived: count, skipped } = await post("archive/run", {});
-    const left = skipped[0] ? ` Skipped ${skipped.length}: ${skipped[0].reason}` : "";
-    toast(`Archived ${counted(count, "session")}.${left}`);
-    await changed();
-  };
-  const automatic = nextAutoArchive
-    ? ["Next automatic pass: ", time(nextAutoArchive, true)]
-    : ["No automatic archiving."];
-  part("#due").replaceChildren(
-    candidates.length > 0 ? button(`Archive ${due}`, archive) : el("p", "muted", "Nothing is due for archiving."),
-    el("p", "muted", ...automatic),
+  const status = await get("archive/status");
+  showSpace(status.archived);
+  showDue(status);
+}
+
+/** @param {Status["archived"]} archived */
+function showSpace({ sessions, sizeBytes, storedBytes, savedBytes }) {
+  const savings = [
+    el("p", "saved", el("b", "", bytes(savedBytes)), " saved"),
+    el("progress", { max: sizeBytes || 1, value: storedBytes, ariaLabel: "Stored size as a share of the original" }),
+    el("p", "muted", `${bytes(sizeBytes)} stored in ${bytes(storedBytes)}`),
+    el("p", "muted", `${counted(sessions, "session")} archived`),
+  ];
+  fill(part("#space"), ...(sessions > 0 ? savings : [el("p", "muted", "Nothing is archived yet.")]));
+}
+
+/** @param {Status} status */
+function showDue({ due, expiring, settings, nextAutoArchive }) {
+  const container = part("#due");
+  const hadFocus = container.contains(document.activeElement);
+  const label = due.sessions > 0 ? `Archive ${counted(due.sessions, "old session")}…` : "Archive sessions…";
+  const archive = button(label, () => offerArchiving(settings));
+  const schedule = nextAutoArchive ? ["Next automatic pass: ", time(nextAutoArchive)] : [];
+  const warnings = expiring.map(({ agent, sessions, from }) => {
+    const threat = `${agentName(agent)} cleans up by itself: ${counted(sessions, "session")} with no copy here`;
+    return el("p", "muted caution", `${threat} may go from `, time(from, "day"), ".");
+  });
+  fill(
+    container,
+    ...warnings,
+    archive,
+    el("p", "muted", ...schedule, !nextAutoArchive && "Automatic archiving is off."),
   );
+  if (hadFocus) archive.focus();
 }

@@ -1,12 +1,14 @@
-/** Elements, dialogs and the wording of sizes and times. Strings always become text nodes. */
+/** Elements, buttons, messages and dialogs. A string always becomes a text node, never markup. */
 
-/** @import { Session } from "./types.js" */
+const TOAST_MS = 5000;
+
+/** @typedef {Node | string | false | null | undefined} Child a false or missing child is left out */
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Partial<HTMLElementTagNameMap[Tag]> | string} properties or a class name
- * @param {...(Node | string | false | null | undefined)} children
+ * @param {...Child} children
  */
 export function el(tag, properties, ...children) {
   const element = document.createElement(tag);
@@ -15,33 +17,54 @@ export function el(tag, properties, ...children) {
   return element;
 }
 
+/**
+ * Replaces the children of `element`.
+ * @param {HTMLElement} element
+ * @param {...Child} children
+ */
+export function fill(element, ...children) {
+  element.replaceChildren();
+  for (const child of children) if (child) element.append(child);
+}
+
 /** @param {string} selector of something that index.html has */
 export function part(selector) {
   return /** @type {HTMLElement} */ (document.querySelector(selector));
 }
 
 /**
- * A button that is disabled while its action runs, and shows the action's failure.
+ * A button that ignores clicks while its action runs, and shows the action's failure.
  * @param {string} label
- * @param {() => Promise<unknown>} action
+ * @param {() => unknown} action
  */
 export function button(label, action, className = "") {
   const element = el("button", { type: "button", className }, label);
   element.onclick = async () => {
-    element.disabled = true;
-    await action().catch(showFailure);
-    element.disabled = false;
+    // A button that is really disabled would lose the keyboard focus.
+    if (element.ariaDisabled) return;
+    element.ariaDisabled = "true";
+    try {
+      await action();
+    } catch (error) {
+      showFailure(error);
+    }
+    element.ariaDisabled = null;
   };
   return element;
 }
 
 /**
- * A button at the end of a list, which presses itself when it is scrolled near.
+ * A button that loads more of a list. It presses itself when it is scrolled near, and goes once it has succeeded.
+ * @param {string} label
  * @param {HTMLElement} scroller
- * @param {() => Promise<unknown>} action
+ * @param {(element: HTMLElement) => Promise<unknown>} load
  */
-export function moreButton(scroller, action) {
-  const element = button("Show more", () => action().then(() => element.remove()), "more");
+export function moreButton(label, scroller, load) {
+  const loadAndGo = async () => {
+    await load(element);
+    element.remove();
+  };
+  const element = button(label, loadAndGo, "more");
   const press = (/** @type {IntersectionObserverEntry[]} */ entries) => {
     if (!entries.some((entry) => entry.isIntersecting)) return;
     observer.disconnect();
@@ -52,78 +75,90 @@ export function moreButton(scroller, action) {
   return element;
 }
 
-let toastTimer = 0;
-
-/** @param {string} text */
-export function toast(text, className = "") {
-  const element = Object.assign(part("#toast"), { textContent: text, className, hidden: false });
-  const hide = () => {
-    element.hidden = true;
-  };
-  element.onclick = hide;
-  clearTimeout(toastTimer);
-  toastTimer = window.setTimeout(hide, className ? 15_000 : 6_000);
-}
-
-/** @param {Error} error */
-export function showFailure(error) {
-  if (error.name !== "AbortError") toast(error.message, "failure");
-}
-
 /**
- * @param {string} question
- * @param {string} detail
- * @param {string} verb
- * @param {"danger" | "primary"} className
- * @returns {Promise<boolean>}
+ * Makes the links in `container` one stop for the Tab key, and moves among them with the arrow keys, Home and End.
+ * @param {HTMLElement} container
  */
-export function confirmed(question, detail, verb, className) {
-  const dialog = /** @type {HTMLDialogElement} */ (part("#confirm"));
-  part("#confirm h2").textContent = question;
-  part("#confirm p").textContent = detail;
-  Object.assign(part("#confirm [value=yes]"), { textContent: verb, className });
-  dialog.returnValue = "no";
-  dialog.showModal();
-  return new Promise((done) => {
-    dialog.onclose = () => done(dialog.returnValue === "yes");
+export function useArrowKeys(container) {
+  container.addEventListener("focusin", ({ target }) => {
+    if (target instanceof HTMLAnchorElement) setTabStop(container, target);
+  });
+  container.addEventListener("keydown", (event) => {
+    const links = [...container.querySelectorAll("a")];
+    const from = links.indexOf(/** @type {HTMLAnchorElement} */ (event.target));
+    const to = { ArrowDown: from + 1, ArrowUp: from - 1, Home: 0, End: links.length - 1 }[event.key];
+    if (to === undefined) return;
+    event.preventDefault();
+    links[to]?.focus();
   });
 }
 
-/** @param {number} count */
-export function bytes(count) {
-  const power = Math.max(0, Math.min(4, Math.floor(Math.log2(count) / 10)));
-  const value = count / 1024 ** power;
-  return `${value.toFixed(power > 0 && value < 10 ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+/**
+ * @param {HTMLElement} container
+ * @param {Element | null} [stop] the one link that Tab reaches: by default the current one, or else the first
+ */
+export function setTabStop(container, stop = container.querySelector("[aria-current=true]")) {
+  const links = [...container.querySelectorAll("a")];
+  for (const link of links) link.tabIndex = link === (stop ?? links[0]) ? 0 : -1;
+}
+
+let toastTimer = 0;
+
+/**
+ * Says what has been done. With `warnings`, the message stays until it is dismissed.
+ * @param {string} done
+ * @param {string[]} warnings
+ */
+export function toast(done, warnings = []) {
+  const element = part("#toast");
+  const dismiss = () => fill(element);
+  const lines = [done && el("p", "", done), ...warnings.map((warning) => el("p", "failure", warning))];
+  fill(element, el("div", "", ...lines), warnings.length > 0 && button("Dismiss", dismiss));
+  clearTimeout(toastTimer);
+  if (warnings.length === 0) toastTimer = window.setTimeout(dismiss, TOAST_MS);
+}
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** @param {unknown} error */
+export function showFailure(error) {
+  const wasCancelled = error instanceof DOMException && error.name === "AbortError";
+  if (!wasCancelled) toast("", [messageOf(error)]);
 }
 
 /**
- * @param {number} count
- * @param {string} one
+ * Sets the question of the dialog. It can be changed while the dialog is open.
+ * @param {string} question
+ * @param {boolean} canAgree
  */
-export function counted(count, one, many = `${one}s`) {
-  return `${count.toLocaleString()} ${count === 1 ? one : many}`;
+export function setQuestion(question, canAgree = true) {
+  part("#confirm-title").textContent = question;
+  part("#confirm [value=yes]").toggleAttribute("disabled", !canAgree);
 }
 
-const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
-const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
-
-/** @param {string} iso */
-export function time(iso, withClock = false) {
-  const date = new Date(iso);
-  return el("time", { dateTime: iso }, Number.isNaN(date.getTime()) ? iso : (withClock ? MOMENT : DAY).format(date));
+/**
+ * Opens the dialog with the focus on Cancel, and tells whether the user agreed.
+ * @param {string} verb the label of the button that agrees
+ * @param {"danger" | "primary"} className
+ * @param {...Child} detail
+ * @returns {Promise<boolean>}
+ */
+export function confirmed(verb, className, ...detail) {
+  const dialog = /** @type {HTMLDialogElement} */ (part("#confirm"));
+  fill(part("#confirm-detail"), ...detail);
+  Object.assign(part("#confirm [value=yes]"), { textContent: verb, className });
+  dialog.returnValue = "no";
+  dialog.showModal();
+  part("#confirm [value=no]").focus();
+  return new Promise((resolve) => {
+    dialog.onclose = () => resolve(dialog.returnValue === "yes");
+  });
 }
 
-/** @param {string | null} cwd */
-export function projectName(cwd, segments = 1) {
-  return cwd === null ? "No project" : cwd.split(/[/\\]/).filter(Boolean).slice(-segments).join("/") || cwd;
-}
-
-/** @param {Session} session */
-export function agentName({ agent }) {
-  return agent === null ? "Unknown agent" : ({ pi: "Pi", claude: "Claude Code", codex: "Codex" }[agent] ?? agent);
-}
-
-/** @param {Session} session */
-export function titleOf(session) {
-  return session.title ?? session.sessionId;
+/** Tells the panes that sessions have been archived, restored, hidden or deleted. */
+export function announceChange() {
+  window.dispatchEvent(new Event("storechange"));
 }

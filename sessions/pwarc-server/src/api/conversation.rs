@@ -2,7 +2,9 @@
 
 use agent_session::{Branch, Message};
 use axum::extract::State;
+use pwarc_store::RestoreOptions;
 use serde::Serialize;
+use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::input::{self, Id, Params};
@@ -26,6 +28,7 @@ struct Page<'a> {
     branch: &'static str,
     total: usize,
     off_branch: usize,
+    unreadable: u64,
     start: usize,
     next: Option<usize>,
     found: Option<usize>,
@@ -72,11 +75,28 @@ pub async fn page(State(app): Shared, Id(id): Id, mut params: Params) -> Reply {
             branch: if branch == Branch::All { "all" } else { "active" },
             total,
             off_branch: conversation.count(Branch::All) - conversation.count(Branch::Active),
+            unreadable: conversation.summary().bad_lines,
             start,
             next: Some(start + messages.len()).filter(|&next| next < total),
             found,
             messages,
         })
+    })
+    .await
+}
+
+/// The shell command that resumes a live session.
+pub async fn resume(State(app): Shared, Id(id): Id, params: Params) -> Reply {
+    params.finish()?;
+    app.read(move |app, control| {
+        let session = app.store.find(&id, control)?;
+        if session.archived.is_some() {
+            return json(&json!({ "command": null }));
+        }
+        // The plan for a session that is live already has nothing to restore, and only names the command.
+        let plan = app.store.plan_restore(&[session.exact_key()], RestoreOptions::new().prefer_live(true), control)?;
+        let command = plan.restored.first().and_then(|restored| restored.resume.as_ref());
+        json(&json!({ "command": command.map(ToString::to_string) }))
     })
     .await
 }

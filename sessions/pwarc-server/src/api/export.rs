@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use agent_session::MarkdownOptions;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::header;
@@ -30,6 +31,7 @@ type Chunk = Result<Vec<u8>, Error>;
 pub async fn export(State(app): Shared, Id(id): Id, mut params: Params) -> Reply {
     let is_markdown = params.choice("format", &[("jsonl", false), ("md", true)])? == Some(true);
     let branch = input::branch(&mut params)?.unwrap_or_default();
+    let markdown = MarkdownOptions::new(branch).conversation_only(params.flag("conversation")?);
     params.finish()?;
     let (sender, mut rest) = mpsc::channel(CHUNKS_IN_FLIGHT);
     let (path_sender, path) = oneshot::channel();
@@ -39,7 +41,7 @@ pub async fn export(State(app): Shared, Id(id): Id, mut params: Params) -> Reply
         let written = app.store.find(&id, &control).and_then(|session| {
             let _ = path_sender.send(session.path.clone());
             if is_markdown {
-                return Ok(app.store.conversation(&session, &control)?.write_markdown(branch, &mut out)?);
+                return Ok(app.store.conversation(&session, &control)?.write_markdown(markdown, &mut out)?);
             }
             app.store.export(&session, &mut out, &control).map(drop)
         });

@@ -9,6 +9,7 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::failure::Failure;
@@ -66,6 +67,20 @@ impl Params {
     /// Refuses any parameter that is left.
     pub fn finish(self) -> Result<(), Failure> {
         self.0.keys().min().map_or(Ok(()), |name| Err(Failure::bad_request(format!("unknown parameter {name:?}"))))
+    }
+}
+
+/// A list of at least one id. An empty list is refused, because the store would take it to mean every session that is
+/// due.
+#[derive(PartialEq, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Ids(pub Vec<String>);
+
+impl TryFrom<Vec<String>> for Ids {
+    type Error = &'static str;
+
+    fn try_from(ids: Vec<String>) -> Result<Self, Self::Error> {
+        if ids.is_empty() { Err("ids is empty") } else { Ok(Self(ids)) }
     }
 }
 

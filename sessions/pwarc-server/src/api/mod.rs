@@ -1,5 +1,6 @@
 //! The routes of the API.
 
+mod archive;
 mod browse;
 mod change;
 mod conversation;
@@ -23,8 +24,10 @@ pub fn routes(app: Arc<App>) -> Router {
         .route("/search/{id}", get(browse::hits))
         .route("/archive/status", get(status::status))
         .route("/archive/session/{id}", get(conversation::page))
+        .route("/archive/resume/{id}", get(conversation::resume))
         .route("/archive/export/{id}", get(export::export))
-        .route("/archive/run", post(change::run))
+        .route("/archive/plan", post(archive::plan))
+        .route("/archive/run", post(archive::run))
         .route("/archive/restore", post(change::restore))
         .route("/archive/delete", post(change::delete))
         .route("/archive/extract", post(change::extract))

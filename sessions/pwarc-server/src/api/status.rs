@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use agent_session::Agent;
 use axum::extract::State;
 use pwarc_core::time::{format_iso, to_millis};
-use pwarc_store::Session;
+use pwarc_store::{Expiring, Session};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ const DAY_MS: i64 = 86_400_000;
 pub async fn about(params: Params) -> Reply {
     params.finish()?;
     let agents: Vec<_> =
-        Agent::ALL.iter().map(|agent| json!({ "name": agent.name(), "label": agent.name() })).collect();
+        Agent::ALL.iter().map(|agent| json!({ "name": agent.name(), "label": agent.title() })).collect();
     json(&json!({ "version": env!("CARGO_PKG_VERSION"), "agents": agents }))
 }
 
@@ -28,6 +28,8 @@ pub async fn about(params: Params) -> Reply {
 #[serde(rename_all = "camelCase")]
 struct Status<'a> {
     candidates: Vec<Candidate<'a>>,
+    due: Value,
+    expiring: Vec<Value>,
     cache_bytes: u64,
     settings: wire::Settings,
     live: Value,
@@ -59,11 +61,21 @@ impl<'a> From<&'a Session> for Candidate<'a> {
     }
 }
 
+fn describe_expiring(expiring: &Expiring) -> Value {
+    json!({ "agent": expiring.agent.name(), "sessions": expiring.sessions.count, "from": format_iso(expiring.first) })
+}
+
 pub async fn status(State(app): Shared, params: Params) -> Reply {
     params.finish()?;
     app.read(|app, control| {
         let status = app.store.status(control)?;
+        let old = status.old.iter().map(|(_, total)| total);
         json(&Status {
+            due: json!({
+                "sessions": old.clone().map(|total| total.count).sum::<u64>(),
+                "sizeBytes": old.map(|total| total.bytes).sum::<u64>(),
+            }),
+            expiring: status.expiring.iter().map(describe_expiring).collect(),
             candidates: wire::each(&status.candidates),
             cache_bytes: status.cache.total(),
             settings: (&status.settings).into(),
@@ -73,6 +85,7 @@ pub async fn status(State(app): Shared, params: Params) -> Reply {
                 "sizeBytes": status.archived.bytes,
                 "packages": status.packages.count,
                 "storedBytes": status.packages.bytes,
+                "savedBytes": status.saved,
             }),
             next_auto_archive: app.schedule.next().map(|at| format_iso(to_millis(at))),
             problems: wire::problems(&status.problems),

@@ -2,4 +2,5 @@
 //! would pass the limit. The page then shows that text as it is.
 
 pub mod ansi;
+pub mod diff;
 pub mod markdown;

@@ -1,10 +1,10 @@
 //! The messages of a conversation.
 
-use agent_session::Role;
+use agent_session::{Block as Source, Role};
 use pwarc_core::time::format_iso;
 use serde::Serialize;
 
-use crate::render::{ansi, markdown};
+use crate::render::{ansi, diff, markdown};
 
 /// One message of a conversation.
 #[derive(Debug, Serialize)]
@@ -32,10 +32,11 @@ impl<'a> Message<'a> {
         // People paste logs and code without marking them up, so only what a model wrote is taken as Markdown.
         let is_markdown = matches!(message.role, Role::Assistant | Role::Note);
         let mut rendered = Self::from(message);
-        for block in &mut rendered.blocks {
-            match block.content {
-                Content::Text { text } if is_markdown => block.html = markdown::to_html(text),
-                Content::Text { text } | Content::ToolResult { text, .. } => block.spans = ansi::to_spans(text),
+        for (block, source) in rendered.blocks.iter_mut().zip(&message.blocks) {
+            match source {
+                Source::Text(text) if is_markdown => block.html = markdown::to_html(text),
+                Source::Text(text) | Source::ToolResult { text, .. } => block.spans = ansi::to_spans(text),
+                Source::ToolCall { edits, .. } => block.diffs = diff::to_diffs(edits),
                 _ => {}
             }
         }
@@ -53,6 +54,8 @@ struct Block<'a> {
     html: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     spans: Option<Vec<ansi::Span>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diffs: Option<Vec<diff::Diff<'a>>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -66,10 +69,8 @@ enum Content<'a> {
     Error { text: &'a str },
 }
 
-impl<'a> From<&'a agent_session::Block> for Block<'a> {
-    fn from(block: &'a agent_session::Block) -> Self {
-        use agent_session::Block as Source;
-
+impl<'a> From<&'a Source> for Block<'a> {
+    fn from(block: &'a Source) -> Self {
         let text = block.text().unwrap_or_default();
         let content = match block {
             Source::Thinking(_) => Content::Thinking { text },
@@ -81,6 +82,6 @@ impl<'a> From<&'a agent_session::Block> for Block<'a> {
             Source::Error(_) => Content::Error { text },
             _ => Content::Text { text },
         };
-        Self { kind: block.kind(), content, html: None, spans: None }
+        Self { kind: block.kind(), content, html: None, spans: None, diffs: None }
     }
 }

@@ -99,6 +99,42 @@ fn lists_and_searches_are_filtered_and_paged() {
 }
 
 #[test]
+fn a_plan_is_applied_once_and_takes_only_what_it_listed() {
+    let home = Home::new();
+    let listed = home.session("listed", "work", &["x"]);
+    let server = home.serve();
+    let plan = server.post("archive/plan", json!({ "agent": "all" }));
+    assert_eq!(each(&plan["sessions"], "/sessionId"), json!(["listed"]));
+    assert!(listed.exists());
+
+    let later = home.session("later", "work", &["x"]);
+    let run = json!({ "plan": plan["id"] });
+    assert_eq!(server.post("archive/run", run.clone())["archived"], 1);
+    assert_eq!(server.call("POST", "archive/run", &run.to_string()).0, 404);
+    assert!(!listed.exists() && later.exists());
+
+    let trial = server.post("archive/delete", json!({ "ids": ["listed"], "dryRun": true }));
+    assert_eq!(trial["deletedIds"], json!(["listed"]));
+    assert_eq!(server.get("archive/resume/listed")["command"], Value::Null);
+    assert!(server.get("archive/resume/later")["command"].as_str().unwrap().contains("pi --session"));
+}
+
+#[test]
+fn edits_are_given_as_diffs() {
+    let home = Home::new();
+    let file = home.session("a", "work", &["x"]);
+    let edits =
+        json!([{ "oldText": "1\n2\n3\n4\n5", "newText": "1\n2\n3\n4\n5\n6" }, { "oldText": "a", "newText": "b" }]);
+    let call = json!({ "type": "toolCall", "id": "1", "name": "edit", "arguments": { "path": "f", "edits": edits } });
+    let message = json!({ "role": "assistant", "content": [call] });
+    let line = json!({ "type": "message", "id": "1", "parentId": "0", "message": message });
+    fs::write(&file, format!("{}{line}\n", fs::read_to_string(&file).unwrap())).unwrap();
+    let page = home.serve().get("archive/session/a?html=1");
+    let expected = json!([{ "path": "f", "lines": [" 3", " 4", " 5", "+6", "@", "-a", "+b"] }]);
+    assert_eq!(page["messages"][1]["blocks"][0]["diffs"], expected);
+}
+
+#[test]
 fn an_open_session_is_reported_as_skipped() {
     let home = Home::new();
     let file = home.session("a", "work", &["x"]);
@@ -110,13 +146,14 @@ fn an_open_session_is_reported_as_skipped() {
 #[test]
 fn a_delete_names_where_the_session_may_still_be() {
     let home = Home::new();
-    let folder = home.session("a", "work", &["x"]).with_extension("");
+    let id = "11111111-1111-4111-8111-111111111111";
+    let folder = home.session(id, "work", &["x"]).with_extension("");
     fs::create_dir(&folder).unwrap();
     let server = home.serve();
-    let ids = json!({ "ids": ["a"] });
+    let ids = json!({ "ids": [id] });
     assert_eq!(server.post("archive/run", ids.clone())["leftBehind"], json!([folder]));
     home.put(".pi/agent/pwarc/state/archive/cut.pwarc", "PWARC1\n");
-    let index = home.put(".pi/agent/pwarc/cache/index.sqlite", "a");
+    let index = home.put(".pi/agent/pwarc/cache/index.sqlite", id);
     let reply = server.post("archive/delete", ids);
     assert!(reply["problems"][0].as_str().unwrap().contains("cut.pwarc"));
     assert_eq!([&reply["leftBehind"], &reply["piWebIndex"]], [&json!([folder]), &json!([index])]);
@@ -135,6 +172,8 @@ fn wrong_requests_name_their_fault_and_change_nothing() {
         ("POST", "archive/run", r#"{"ids":[]}"#, 400, "ids is empty"),
         ("POST", "archive/run", r#"{"ageDays":-1}"#, 400, "-1"),
         ("POST", "archive/run", "[null,null,null]", 400, "JSON object"),
+        ("POST", "archive/run", r#"{"plan":"0","keep":true}"#, 400, "cannot be combined"),
+        ("POST", "archive/plan", r#"{"agent":"nobody"}"#, 400, "nobody"),
         ("POST", "archive/run", "{", 400, "EOF"),
         ("POST", "archive/run", r#"{"ids":["live","absent"]}"#, 404, "absent"),
         ("POST", "archive/delete", "", 400, "missing field `ids`"),
@@ -173,7 +212,7 @@ fn a_batch_that_partly_fails_says_what_it_did() {
 
 #[test]
 fn a_damaged_session_never_downloads_as_whole() {
-    for (repeats, answered) in [(10, true), (2_000_000, false)] {
+    for (repeats, answered) in [(10, true), (20_000_000, false)] {
         let home = Home::new();
         let file = home.session("a", "work", &["x".repeat(repeats)]);
         let digest = pwarc_core::Digest::of(&fs::read(file).unwrap()).to_string();
@@ -183,6 +222,8 @@ fn a_damaged_session_never_downloads_as_whole() {
         let mut bytes = fs::read(&package).unwrap();
         let at = bytes.windows(64).position(|window| window == digest.as_bytes()).unwrap();
         bytes[at..at + 64].fill(b'0');
+        // With its parity file, the package would be repaired.
+        fs::remove_file(package.with_extension("pwarc.parity")).unwrap();
         fs::write(package, bytes).unwrap();
         let status = server.try_call("GET", "archive/export/a", "").map(|response| response.status);
         assert_eq!(status.ok(), answered.then_some(422));

@@ -20,6 +20,7 @@ fn every_route_needs_the_token_a_loopback_host_and_its_own_origin() {
         "sessions",
         "search?q=p",
         "archive/status",
+        "archive/resume/a",
         "archive/session/a",
         "archive/export/a",
         "archive/cache",

@@ -128,8 +128,10 @@ pub struct ShardId(pub u64);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct CachedText {
     pub shard: ShardId,
-    /// The version of the shard for which `span` is right.
+    /// The version of the shard for which `row` and `span` are right.
     pub version: u64,
+    /// The file's position among the rows of the shard.
+    pub row: usize,
     pub span: Span,
 }
 
@@ -160,6 +162,11 @@ impl FileRow {
 
     pub fn is_archived(&self) -> bool {
         self.stored().is_some()
+    }
+
+    /// Whether it is a session's file, or a companion file that may be the transcript of a subagent.
+    pub fn may_hold_messages(&self) -> bool {
+        self.companion.is_none() || self.path.extension().is_some_and(|extension| extension == "jsonl")
     }
 
     pub fn is_link(&self) -> bool {

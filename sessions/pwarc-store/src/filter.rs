@@ -63,11 +63,13 @@ impl Filter {
 
     /// Whether `session` passes, on a machine with the home folder `home`.
     pub(crate) fn accepts(&self, session: &Session, home: &Path) -> bool {
-        let is_wanted_copy = match self.archived {
-            Some(archived) => archived == session.archived.is_some(),
-            None => session.standing != Standing::BehindLiveCopy,
-        };
-        is_wanted_copy
+        let is_shown_as_live = self.archived.is_none() && session.standing == Standing::BehindLiveCopy;
+        !is_shown_as_live && self.accepts_any_copy(session, home)
+    }
+
+    /// Like [`accepts`](Self::accepts), but an archived copy also passes if it equals a live one.
+    pub(crate) fn accepts_any_copy(&self, session: &Session, home: &Path) -> bool {
+        self.archived.is_none_or(|archived| archived == session.archived.is_some())
             && (self.hidden || !session.hidden)
             && self.agent.is_none_or(|agent| session.agent == Some(agent))
             && self.since.is_none_or(|since| session.last_activity >= since)

@@ -27,6 +27,7 @@ mod restore_log;
 mod search;
 mod session;
 mod settings;
+mod stats;
 mod status;
 mod store;
 mod sync_record;
@@ -47,6 +48,7 @@ pub use restore::{Kept, Outcome, RestoreOptions, RestorePlan, RestoreReport, Res
 pub use search::{Found, Hit, Match, Query};
 pub use session::{Archived, Session};
 pub use settings::Settings;
+pub use stats::{Stats, StatsBy, StatsGroup, StatsQuery};
 pub use status::{Expiring, Status, Total};
 pub use store::{Listing, Store, StoreOptions};
 pub use verify::Verification;

@@ -17,6 +17,7 @@ mod message;
 mod report;
 mod search;
 mod session;
+mod stats;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
@@ -25,6 +26,7 @@ pub use self::message::Message;
 pub use self::report::{Failure, Restored, Settings, Skipped, Total};
 pub use self::search::{FlatMatch, Hit, Match};
 pub use self::session::Session;
+pub use self::stats::Stats;
 
 /// The JSON form of each of `values`.
 pub fn each<'a, T, W: From<&'a T>>(values: &'a [T]) -> Vec<W> {

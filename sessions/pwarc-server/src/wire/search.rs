@@ -1,5 +1,7 @@
 //! The results of a search.
 
+use std::borrow::Cow;
+
 use pwarc_core::time::format_iso;
 use serde::Serialize;
 
@@ -49,6 +51,8 @@ pub struct Hit<'a> {
     highlights: Vec<[usize; 2]>,
     /// The snippet cut at those ranges, for clients that do not count text in bytes. Every second part is a match.
     parts: Vec<&'a str>,
+    /// The subagent's file or companion file that it is in, if it is not in the conversation itself.
+    file: Option<Cow<'a, str>>,
 }
 
 impl<'a> From<&'a pwarc_store::Hit> for Hit<'a> {
@@ -63,6 +67,7 @@ impl<'a> From<&'a pwarc_store::Hit> for Hit<'a> {
             timestamp: hit.time.map(format_iso),
             snippet: &hit.snippet,
             highlights,
+            file: hit.file.as_ref().map(|path| path.to_string_lossy()),
             parts: cuts.windows(2).map(|pair| hit.snippet.get(pair[0]..pair[1]).unwrap_or_default()).collect(),
         }
     }

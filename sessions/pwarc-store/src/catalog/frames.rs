@@ -31,6 +31,11 @@ pub fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Option<T> {
     Some(value)
 }
 
+/// Takes a frame off the start of `bytes` without decoding it.
+pub fn skip(bytes: &mut &[u8]) -> Option<()> {
+    take::<Frame<'_>>(bytes).map(drop)
+}
+
 /// One thread's encoder and decoder for frames. Each is made when it is first needed.
 #[derive(Default)]
 pub struct Frames {

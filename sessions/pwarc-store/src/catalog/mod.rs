@@ -10,6 +10,7 @@ mod scan;
 pub mod shard;
 mod sources;
 pub mod text;
+pub mod visit;
 
 use std::collections::HashMap;
 use std::ffi::OsString;

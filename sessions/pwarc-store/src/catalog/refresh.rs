@@ -1,6 +1,6 @@
 //! Brings the catalog up to date with the live files and the packages, reading only what has changed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -295,7 +295,7 @@ impl<'a> Refresh<'a> {
     }
 
     fn remove_other_files(&self, dir: &Dir, shards: &[Shard], agents: &[Agent]) -> io::Result<()> {
-        let current: HashSet<_> = shards.iter().map(|shard| shard.id).collect();
+        let versions: HashMap<_, _> = shards.iter().map(|shard| (shard.id, shard.version)).collect();
         let was_not_looked_at = |id: ShardId| {
             self.sources.other_packages.contains(&id) || id.agent().is_some_and(|agent| !agents.contains(&agent))
         };
@@ -305,7 +305,12 @@ impl<'a> Refresh<'a> {
             let id = name.to_str().and_then(ShardId::from_file_name);
             if is_temporary(&name) {
                 dir.sweep()?;
-            } else if name != look_up::FILE && !id.is_some_and(|id| current.contains(&id) || was_not_looked_at(id)) {
+            } else if let Some((id, version)) = name.to_str().and_then(ShardId::from_index_name) {
+                if versions.get(&id) != Some(&version) && !was_not_looked_at(id) {
+                    optional(dir.remove_file(&name))?;
+                }
+            } else if name != look_up::FILE && !id.is_some_and(|id| versions.contains_key(&id) || was_not_looked_at(id))
+            {
                 optional(dir.remove_file(&name))?;
                 is_table_outdated = true;
             }

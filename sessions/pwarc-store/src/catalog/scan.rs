@@ -77,11 +77,12 @@ fn read(reader: impl BufRead, path: &Path, frames: &mut Frames, control: &Contro
     let mut text = TextWriter::new(frames);
     while let Some(line) = lines.next_line()? {
         control.check()?;
-        if let Some(message) = scanner.line(&line) {
-            text.add(line.offset, &message);
+        for (offset, message) in scanner.messages(&line) {
+            text.add(offset, &message);
         }
     }
-    Ok(Reading { summary: scanner.finish(path), text: text.finish(), checksum })
+    let summary = scanner.finish(path);
+    Ok(Reading { text: text.finish(&summary.usage), summary, checksum })
 }
 
 /// `row` with what its content says.

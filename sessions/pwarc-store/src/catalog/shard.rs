@@ -15,8 +15,8 @@ use super::frames::{self, Frames};
 use crate::content::BUFFER;
 use crate::file_row::{CachedText, FileRow, Place, ShardId, short_hash};
 
-/// Change this whenever the layout changes, or what the readers make of a session.
-const MAGIC: &[u8; 8] = b"pwarcat4";
+/// Change this whenever the layout of a shard or of a word index changes, or what the readers make of a session.
+const MAGIC: &[u8; 8] = b"pwarcat5";
 /// The magic word, the shard's version and the length of its table.
 const HEADER_LEN: u64 = 24;
 /// An agent's live files are spread over this many shards, so that a change to one file rewrites little.
@@ -41,6 +41,17 @@ impl ShardId {
 
     pub fn file_name(self) -> String {
         format!("{:016x}", self.0)
+    }
+
+    /// The name of the word index for this `version` of the shard.
+    pub fn index_name(self, version: u64) -> String {
+        format!("{}-{version:016x}", self.file_name())
+    }
+
+    /// The shard and its version, if `name` is that of a word index.
+    pub fn from_index_name(name: &str) -> Option<(Self, u64)> {
+        let (shard, version) = name.split_once('-')?;
+        Some((Self::from_file_name(shard)?, u64::from_str_radix(version, 16).ok()?))
     }
 
     pub fn from_file_name(name: &str) -> Option<Self> {
@@ -88,6 +99,11 @@ impl Shard {
         Self::from_table(id, version, table, table_span.end())
     }
 
+    /// The version that the shard `id` has now.
+    pub fn version_in(dir: &Dir, id: ShardId) -> Option<u64> {
+        read_header(&dir.open_file(id.file_name()).ok()?).map(|(version, _)| version)
+    }
+
     /// A shard that is not written to the cache.
     pub fn in_memory(id: ShardId, stamp: Option<Stamp>, scanned: Vec<Scanned>) -> Self {
         Self { id, version: 0, stamp, rows: scanned.into_iter().map(|scanned| scanned.row).collect() }
@@ -108,7 +124,7 @@ impl Shard {
         let mut encoded = Vec::new();
         let mut frame = Vec::new();
         let is_encoded = frames::append(&mut encoded, &table).and_then(|()| frames.put(&mut frame, &encoded)).is_some();
-        let version = short_hash(&[&frame]);
+        let version = short_hash(&[MAGIC, &frame]);
 
         let write = || {
             let mut file = io::BufWriter::with_capacity(BUFFER, dir.atomic(id.file_name(), Existing::Replace)?);
@@ -125,9 +141,9 @@ impl Shard {
     /// Tells each row where its text is, given that the texts start at `offset`.
     fn from_table(id: ShardId, version: u64, table: Table, mut offset: u64) -> Option<Self> {
         let mut rows = table.rows;
-        for (row, len) in rows.iter_mut().zip(table.text_lengths) {
+        for (position, (row, len)) in rows.iter_mut().zip(table.text_lengths).enumerate() {
             let span = Span::new(offset, len.unwrap_or(0)).ok()?;
-            row.text = len.map(|_| CachedText { shard: id, version, span });
+            row.text = len.map(|_| CachedText { shard: id, version, row: position, span });
             offset = span.end();
         }
         Some(Self { id, version, stamp: table.stamp, rows })

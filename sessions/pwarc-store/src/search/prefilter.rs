@@ -5,18 +5,17 @@
 //! index in a tool call's `list[12]`, which no line spells.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange, Hir, HirKind};
 
-#[derive(Clone)]
 pub struct Prefilter {
     runs: Regex,
-    escape: Finder<'static>,
     /// The UTF-16 units of the runs' characters, in any letter case.
     units: HashSet<u16>,
-    /// The least index that holds a run. Only a line with that many commas has an array so long.
+    /// The least index that holds a run.
     least_index: Option<usize>,
 }
 
@@ -32,18 +31,30 @@ impl Prefilter {
         let characters: String = characters.iter().flat_map(|range| range.start()..=range.end()).collect();
         let any = runs.iter().map(|run| regex::escape(run)).collect::<Vec<_>>().join("|");
         let runs = RegexBuilder::new(&any).case_insensitive(ignore_case).build().ok()?;
-        Some(Self { runs, escape: Finder::new(br"\u"), units: characters.encode_utf16().collect(), least_index })
+        Some(Self { runs, units: characters.encode_utf16().collect(), least_index })
     }
 
     pub fn may_match(&self, line: &[u8]) -> bool {
-        let unit = |at: usize| u16::from_str_radix(str::from_utf8(line.get(at + 2..at + 6)?).ok()?, 16).ok();
         self.runs.is_match(line)
-            || self.escape.find_iter(line).filter_map(unit).any(|unit| self.units.contains(&unit))
-            || self.least_index.is_some_and(|index| memchr::memchr_iter(b',', line).take(index).count() == index)
+            || escaped_units(line).any(|unit| self.units.contains(&unit))
+            || self.least_index.is_some_and(|index| may_have_index(line, index))
     }
 }
 
-/// Runs of which every match of `pattern` holds one.
+/// The UTF-16 units that `line` spells as `\uXXXX`.
+pub fn escaped_units(line: &[u8]) -> impl Iterator<Item = u16> {
+    static ESCAPE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(br"\u"));
+    ESCAPE
+        .find_iter(line)
+        .filter_map(|at| u16::from_str_radix(str::from_utf8(line.get(at + 2..at + 6)?).ok()?, 16).ok())
+}
+
+/// Whether `line` has enough commas for an array with an element at `index`.
+pub fn may_have_index(line: &[u8], index: usize) -> bool {
+    memchr::memchr_iter(b',', line).take(index).count() == index
+}
+
+/// Literal runs such that every match of `pattern` holds at least one of them.
 fn required(pattern: &Hir) -> Option<Vec<&str>> {
     match pattern.kind() {
         HirKind::Literal(literal) => Some(vec![best_run(str::from_utf8(&literal.0).ok()?)?]),
@@ -57,14 +68,15 @@ fn required(pattern: &Hir) -> Option<Vec<&str>> {
     }
 }
 
-/// The most telling part of `text` that is spelled as it reads. A tool call's `list[0].key: value` is not.
+/// The best part of `text` that a line must spell as it reads. That leaves out what JSON escapes, and the punctuation
+/// with which a tool call is shown, as in `list[0].key: value`.
 fn best_run(text: &str) -> Option<&str> {
     let differs = |c: char| c.is_control() || matches!(c, '"' | '\\' | '/' | '\u{FFFD}' | ':' | '[' | ']' | '{' | '.');
     let runs = text.split(differs).map(|run| run.trim_start_matches(' '));
     runs.filter(|run| !run.is_empty()).max_by_key(|run| worth(run))
 }
 
-/// How well `run` sifts lines.
+/// Orders runs by how many lines they rule out. Long ones are best, and numbers are worst.
 fn worth(run: &str) -> (bool, usize) {
     (as_index(run).is_none(), run.len())
 }

@@ -8,7 +8,7 @@ use pwarc_server::wire;
 use pwarc_store::{DeleteReport, Session, Store};
 use serde_json::json;
 
-use super::{amount, list, minute, report_failures, report_left_behind, sessions, warn, with_companions};
+use super::{amount, list, local_time, report_failures, report_left_behind, sessions, warn, with_companions};
 use crate::context::{Context, Exit};
 use crate::ui;
 
@@ -85,7 +85,7 @@ fn confirm(doomed: &[Session], context: &Context) -> Result<bool> {
     ensure!(io::stdin().is_terminal(), "deleting {} cannot be undone; give --yes to do it", sessions(doomed.len()));
     for session in doomed {
         let title = session.title.as_deref().unwrap_or("");
-        ui::note(format_args!("{}  {}  {title}", session.key(), minute(session.last_activity)));
+        ui::note(format_args!("{}  {}  {title}", session.key(), local_time::minute(session.last_activity)));
     }
     ui::note(format_args!("Delete {} for good? [y/N]", amount(doomed)));
     // Ctrl-C does not end a read, so another thread waits for the line.

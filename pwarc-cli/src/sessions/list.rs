@@ -1,19 +1,16 @@
-//! `list`, and the filters and the table that other commands share with it.
+//! `list`, and the filters that other commands share with it.
 
 use std::path::Path;
 
 use agent_session::Agent;
 use anyhow::Result;
-use pwarc_core::time::parse_date_or_iso;
+use pwarc_core::{Control, fs};
 use pwarc_server::wire;
 use pwarc_store::{Filter, Session, Store};
 
-use super::{minute, parse_agent, warn};
+use super::{local_time, parse_agent, warn};
 use crate::context::{Context, Exit};
 use crate::ui;
-
-/// The most characters of a title in a table.
-const TITLE_WIDTH: usize = 60;
 
 /// Which sessions to list or search.
 #[derive(clap::Args, Default, PartialEq)]
@@ -22,14 +19,14 @@ pub struct Filters {
     /// Only sessions in or below this folder, such as `.`; or whose folder's path holds this word
     #[arg(long, value_name = "DIR")]
     project: Option<String>,
-    /// Only this agent's sessions: pi, claude or codex
-    #[arg(long, value_name = "NAME", value_parser = parse_agent)]
-    agent: Option<Agent>,
-    /// Only sessions last active on or after this day, such as 2026-03-01 (in UTC), or this time
-    #[arg(long, value_name = "DATE", value_parser = parse_time)]
+    /// Only this agent's sessions: pi, claude, codex, gemini or copilot; or all
+    #[arg(long, value_name = "NAME", value_parser = parse_agent_choice)]
+    agent: Option<AgentChoice>,
+    /// Only sessions last active since then: an age such as 7d or 12h, a day such as 2026-03-01, or a time
+    #[arg(long, value_name = "WHEN", value_parser = local_time::parse)]
     since: Option<i64>,
-    /// Only sessions last active before this day or time
-    #[arg(long, value_name = "DATE", value_parser = parse_time)]
+    /// Only sessions last active before then
+    #[arg(long, value_name = "WHEN", value_parser = local_time::parse)]
     before: Option<i64>,
     /// Only live sessions
     #[arg(long, conflicts_with = "archived")]
@@ -40,22 +37,30 @@ pub struct Filters {
     /// Hidden sessions too
     #[arg(long)]
     hidden: bool,
-    /// Only the latest N sessions
+    /// Only the first N sessions
     #[arg(long, value_name = "N")]
-    limit: Option<usize>,
+    pub limit: Option<usize>,
 }
 
-fn parse_time(text: &str) -> Result<i64, &'static str> {
-    parse_date_or_iso(text).ok_or("expected a day such as 2026-03-01, or a time such as 2026-03-01T09:30:00+01:00")
+/// One agent, or `None` for all of them.
+#[derive(Clone, Copy, PartialEq)]
+struct AgentChoice(Option<Agent>);
+
+fn parse_agent_choice(name: &str) -> Result<AgentChoice, String> {
+    if name.eq_ignore_ascii_case("all") {
+        return Ok(AgentChoice(None));
+    }
+    parse_agent(name).map(|agent| AgentChoice(Some(agent))).map_err(|expected| expected + ", or all")
 }
 
 impl Filters {
     pub fn filter(&self) -> Filter {
         let is_relative_path = |text: &&str| Path::new(text).starts_with(".") || Path::new(text).starts_with("..");
-        let folder = self.project.as_deref().filter(is_relative_path).and_then(|path| std::fs::canonicalize(path).ok());
+        let relative_path = self.project.as_deref().filter(is_relative_path);
+        let folder = relative_path.and_then(|path| fs::canonical(path, &Control::new()).ok()?);
         Filter::new()
             .project(folder.map(|folder| folder.to_string_lossy().into_owned()).or_else(|| self.project.clone()))
-            .agent(self.agent)
+            .agent(self.agent.and_then(|choice| choice.0))
             .since(self.since)
             .before(self.before)
             .archived((self.live || self.archived).then_some(self.archived))
@@ -67,8 +72,20 @@ impl Filters {
     }
 }
 
+/// The order of a list.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Order {
+    /// The latest activity first
+    Time,
+    /// The largest first
+    Size,
+}
+
 #[derive(clap::Args)]
 pub struct List {
+    /// The order of the sessions
+    #[arg(long, value_name = "BY", value_enum, ignore_case = true, default_value_t = Order::Time)]
+    sort: Order,
     #[command(flatten)]
     filters: Filters,
 }
@@ -76,36 +93,28 @@ pub struct List {
 impl List {
     pub fn run(self, store: &Store, context: &Context) -> Result<Exit> {
         let mut listing = store.list(&self.filters.filter(), &context.control)?;
+        if self.sort == Order::Size {
+            listing.sessions.sort_by_key(|session| std::cmp::Reverse(session.size));
+        }
         listing.sessions.truncate(self.filters.limit());
         if context.json {
             ui::json(&wire::each::<_, wire::Session>(&listing.sessions))?;
         } else if listing.sessions.is_empty() {
             ui::note(format_args!("no sessions (Pi's are looked for in {})", store.sessions_root().display()));
         } else {
-            table(&listing.sessions)?;
+            super::table::print(&listing.sessions, self.sort)?;
         }
         warn(&listing.problems);
         Ok(Exit::Done)
     }
 }
 
+/// Prints `sessions` as a table that fits the terminal.
 pub fn table(sessions: &[Session]) -> Result<()> {
-    let row = |session: &Session| {
-        let title = session.title.as_deref().unwrap_or("");
-        let cut = title.char_indices().nth(TITLE_WIDTH).map(|(end, _)| format!("{}…", &title[..end]));
-        [
-            session.key(),
-            session.agent.map_or("", Agent::name).to_owned(),
-            state(session),
-            minute(session.last_activity),
-            ui::bytes(session.size),
-            session.cwd.clone().unwrap_or_default(),
-            cut.unwrap_or_else(|| title.to_owned()),
-        ]
-    };
-    Ok(ui::table(["ID", "AGENT", "STATE", "ACTIVE (UTC)", ">SIZE", "PROJECT", "TITLE"], sessions.iter().map(row))?)
+    super::table::print(sessions, Order::Time)
 }
 
+/// Where a session is, in a word or two.
 pub fn state(session: &Session) -> String {
     let state = match &session.archived {
         Some(place) if place.damage.is_some() => "damaged",

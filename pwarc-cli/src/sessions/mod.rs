@@ -3,11 +3,15 @@
 mod archive;
 mod delete;
 pub mod list;
+mod local_time;
+mod pager;
 pub mod restore;
 mod search;
 pub mod serve;
 mod show;
+mod stats;
 mod status;
+mod table;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -70,12 +74,14 @@ enum Action {
     Status,
     /// List live and archived sessions, latest first
     List(list::List),
-    /// Search live and archived sessions
+    /// Find live and archived sessions by their words, best match first
     Search(search::Search),
     /// Read a session
     Show(show::Show),
     /// Write a session's original bytes, or Markdown
     Export(show::Export),
+    /// Add up the space and the tokens of live and archived sessions
+    Stats(stats::Stats),
     /// Move old or large sessions, or those named, into packages
     Archive(archive::Archive),
     /// Move archived sessions back to where their agent finds them
@@ -114,6 +120,7 @@ impl Command {
             Action::Search(search) => search.run(store, context),
             Action::Show(show) => show.run(store, context),
             Action::Export(export) => export.run(store, context),
+            Action::Stats(stats) => stats.run(store, context),
             Action::Archive(archive) => archive.run(store, context),
             Action::Restore(restore) => restore.run(store, context),
             Action::Resume(resume) => resume.run(store, &self.places, context),

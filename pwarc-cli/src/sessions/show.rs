@@ -3,15 +3,16 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use agent_session::{Block, Branch, Message, Role};
-use anyhow::Result;
+use agent_session::{Block, Branch, MarkdownOptions, Message, Role};
+use anyhow::{Result, anyhow, ensure};
 use pwarc_core::fs::AtomicFile;
 use pwarc_core::names::{printable, printable_lines};
 use pwarc_server::wire;
-use pwarc_store::{Session, Store};
+use pwarc_store::{Conversation, Session, Store};
 
 use super::list::state;
-use super::minute;
+use super::local_time::minute;
+use super::pager;
 use crate::context::{Context, Exit};
 use crate::output::{Output, Target};
 use crate::ui;
@@ -24,7 +25,7 @@ const FOLDED_WIDTH: usize = 100;
 struct Which {
     /// The session's id, or an unambiguous start of it
     id: String,
-    /// Every branch in the file's order, not only the conversation that Pi would resume
+    /// Also the turns that were undone or replaced, with everything in the file's order
     #[arg(long)]
     branches: bool,
 }
@@ -42,84 +43,133 @@ pub struct Show {
     /// Tool calls, results and thinking in full, not one line of each
     #[arg(long)]
     all: bool,
+    /// Start at a hit of `search`, by the number after its "at"
+    #[arg(long, value_name = "HIT", conflicts_with = "tail")]
+    at: Option<u64>,
+    /// Only the last N messages
+    #[arg(long, value_name = "N")]
+    tail: Option<usize>,
+    /// Print all at once, even in a terminal, and do not use $PAGER or less
+    #[arg(long)]
+    no_pager: bool,
 }
 
 impl Show {
     pub fn run(self, store: &Store, context: &Context) -> Result<Exit> {
         let session = store.find(&self.which.id, &context.control)?;
-        let (conversation, branch) = (store.conversation(&session, &context.control)?, self.which.branch());
-        let mut out = ui::stdout();
-        if context.json {
-            write!(out, "{{\"session\":{},\"messages\":[", serde_json::to_string(&wire::Session::from(&session))?)?;
-        } else {
-            write_head(&session, &mut out)?;
-        }
-        let mut speaker = None;
-        for (index, message) in conversation.messages(branch, 0).enumerate() {
+        let conversation = store.conversation(&session, &context.control)?;
+        let (branch, start) = self.first_message(&conversation)?;
+        let mut messages = conversation.messages(branch, start).map(|message| {
             context.control.check()?;
-            if context.json {
-                write!(
-                    out,
-                    "{}{}",
-                    if index > 0 { "," } else { "" },
-                    serde_json::to_string(&wire::Message::from(&message?))?
-                )?;
-            } else {
-                self.write_message(&message?, &mut speaker, &mut out)?;
-            }
+            Ok(message?)
+        });
+        if context.json {
+            write_json(&session, &mut messages, &mut ui::stdout())?;
+        } else if self.no_pager {
+            self.write_text(&session, start, &mut messages, &mut ui::stdout())?;
+        } else {
+            pager::page(|out| self.write_text(&session, start, &mut messages, out))?;
         }
-        out.write_all(if context.json { b"]}\n" } else { b"" })?;
-        out.flush()?;
-        let elsewhere = conversation.count(Branch::All) - conversation.count(branch);
+
+        let elsewhere = conversation.count(Branch::All).saturating_sub(conversation.count(branch));
         if elsewhere > 0 {
-            ui::note(format_args!(
-                "{} on other branches; --branches shows them",
-                ui::count(elsewhere, "message is", "messages are")
-            ));
+            let messages = ui::count(elsewhere, "message is", "messages are");
+            ui::note(format_args!("{messages} on other branches; --branches shows them"));
         }
-        match conversation.summary().bad_lines {
-            0 => {}
-            lines => {
-                ui::note(format_args!("{} not JSON, and left out", ui::count(lines as usize, "line is", "lines are")))
-            }
+        if branch != self.which.branch() {
+            ui::note("that message was undone or replaced later, so every branch is shown");
+        }
+        let bad_lines = conversation.summary().bad_lines as usize;
+        if bad_lines > 0 {
+            ui::note(format_args!("{} not JSON, and left out", ui::count(bad_lines, "line is", "lines are")));
         }
         Ok(Exit::Done)
     }
 
-    fn write_message(&self, message: &Message, speaker: &mut Option<Role>, out: &mut impl Write) -> io::Result<()> {
-        if message.blocks.is_empty() {
-            return Ok(());
+    /// The branch to show, and the index in it of the first message to show.
+    fn first_message(&self, conversation: &Conversation) -> Result<(Branch, usize)> {
+        let branch = self.which.branch();
+        let Some(offset) = self.at else {
+            return Ok((branch, conversation.count(branch).saturating_sub(self.tail.unwrap_or(usize::MAX))));
+        };
+        let found =
+            [branch, Branch::All].into_iter().find_map(|branch| Some((branch, conversation.index_of(branch, offset)?)));
+        found.ok_or_else(|| {
+            anyhow!("no message is at {offset}; `export` gives every line, also those that are not messages")
+        })
+    }
+
+    fn write_text(
+        &self,
+        session: &Session,
+        skipped: usize,
+        messages: &mut Messages<'_>,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        write_head(session, out)?;
+        if skipped > 0 {
+            writeln!(out, "\n({} left out)", ui::count(skipped, "earlier message is", "earlier messages are"))?;
         }
-        if message.starts_turn(speaker) {
-            let label = message.label.as_ref().map(|label| format!(" ({})", printable(label))).unwrap_or_default();
-            let time = message.time.map(|time| format!(", {}", minute(time))).unwrap_or_default();
-            writeln!(out, "\n== {}{label}{time}", message.role.name())?;
+        let mut speaker = None;
+        for (index, message) in messages.enumerate() {
+            let is_hit = index == 0 && self.at.is_some();
+            write_message(&message?, self.all || is_hit, &mut speaker, out)?;
         }
-        for block in &message.blocks {
-            let text = block.text().unwrap_or("").trim_end().replace("\r\n", "\n");
-            let title = match block {
-                Block::Text(_) if message.role != Role::Context => {
-                    writeln!(out, "{}", printable_lines(&text))?;
-                    continue;
-                }
-                Block::ToolCall { name, .. } => name,
-                Block::ToolResult { is_error: true, .. } => "failed",
-                Block::ToolResult { .. } => "result",
-                Block::Image { mime, .. } => mime,
-                _ => block.kind(),
-            };
-            if self.all {
-                writeln!(out, "  [{}]", printable(title))?;
-                text.lines().try_for_each(|line| writeln!(out, "    {}", printable_lines(line)))?;
-            } else {
-                writeln!(out, "  [{}] {}", printable(title), printable(&folded(&text)))?;
-            }
-        }
-        Ok(())
+        Ok(out.flush()?)
     }
 }
 
-fn write_head(session: &Session, out: &mut impl Write) -> io::Result<()> {
+type Messages<'a> = dyn Iterator<Item = Result<Message>> + 'a;
+
+/// Writes `{session, messages}` with one message in memory at a time.
+fn write_json(session: &Session, messages: &mut Messages<'_>, out: &mut dyn Write) -> Result<()> {
+    write!(out, "{{\"session\":{},\"messages\":[", serde_json::to_string(&wire::Session::from(session))?)?;
+    for (index, message) in messages.enumerate() {
+        let separator = if index > 0 { "," } else { "" };
+        write!(out, "{separator}{}", serde_json::to_string(&wire::Message::from(&message?))?)?;
+    }
+    out.write_all(b"]}\n")?;
+    Ok(out.flush()?)
+}
+
+fn write_message(
+    message: &Message,
+    is_unfolded: bool,
+    speaker: &mut Option<Role>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    if message.blocks.is_empty() {
+        return Ok(());
+    }
+    if message.starts_turn(speaker) {
+        let label = message.label.as_ref().map(|label| format!(" ({})", printable(label))).unwrap_or_default();
+        let time = message.time.map(|time| format!(", {}", minute(time))).unwrap_or_default();
+        writeln!(out, "\n== {}{label}{time}", message.role.name())?;
+    }
+    for block in &message.blocks {
+        let text = block.text().unwrap_or("").trim_end().replace("\r\n", "\n");
+        let title = match block {
+            Block::Text(_) if message.role != Role::Context => {
+                writeln!(out, "{}", printable_lines(&text))?;
+                continue;
+            }
+            Block::ToolCall { name, .. } => name,
+            Block::ToolResult { is_error: true, .. } => "failed",
+            Block::ToolResult { .. } => "result",
+            Block::Image { mime, .. } => mime,
+            _ => block.kind(),
+        };
+        if is_unfolded {
+            writeln!(out, "  [{}]", printable(title))?;
+            text.lines().try_for_each(|line| writeln!(out, "    {}", printable_lines(line)))?;
+        } else {
+            writeln!(out, "  [{}] {}", printable(title), printable(&folded(&text)))?;
+        }
+    }
+    Ok(())
+}
+
+fn write_head(session: &Session, out: &mut dyn Write) -> io::Result<()> {
     let agent = session.agent.map(|agent| agent.to_string());
     let facts = [Some(session.key()), agent, Some(state(session)), session.cwd.clone()];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
@@ -133,7 +183,7 @@ fn folded(text: &str) -> String {
     start + if words.next().is_some() { "…" } else { "" }
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
     /// The original file, byte for byte
     Jsonl,
@@ -149,6 +199,9 @@ pub struct Export {
     /// What to write
     #[arg(long, value_enum, ignore_case = true, default_value_t = Format::Jsonl)]
     format: Format,
+    /// In Markdown, only what you and the assistant wrote: no tool calls, results, thinking or images
+    #[arg(long)]
+    conversation_only: bool,
     /// Copy all its files into this folder instead, with those of its subagents and of the sessions that it continues
     #[arg(long, value_name = "DIR", conflicts_with_all = ["format", "branches", "Output"])]
     to: Option<PathBuf>,
@@ -158,6 +211,7 @@ pub struct Export {
 
 impl Export {
     pub fn run(self, store: &Store, context: &Context) -> Result<Exit> {
+        ensure!(!self.conversation_only || self.format == Format::Md, "--conversation-only needs --format md");
         let session = store.find(&self.which.id, &context.control)?;
         if let Some(folder) = &self.to {
             let paths = store.export_files(&session, folder, &context.control)?;
@@ -172,7 +226,8 @@ impl Export {
             match self.format {
                 Format::Jsonl => drop(store.export(&session, out, &context.control)?),
                 Format::Md => {
-                    store.conversation(&session, &context.control)?.write_markdown(self.which.branch(), out)?
+                    let options = MarkdownOptions::new(self.which.branch()).conversation_only(self.conversation_only);
+                    store.conversation(&session, &context.control)?.write_markdown(options, out)?;
                 }
             }
             Ok(())

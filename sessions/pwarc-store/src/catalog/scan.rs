@@ -7,6 +7,7 @@ use std::path::Path;
 use agent_session::places::SessionFile;
 use agent_session::{Detail, Lines, Scanner, Summary};
 use pwarc_core::fs::{Dir, File, Kind, Stamp};
+use pwarc_core::names::separators;
 use pwarc_core::time::to_millis_f64;
 use pwarc_core::{Control, Crc32};
 
@@ -116,7 +117,8 @@ fn true_id(row: &FileRow, summary: &Summary) -> String {
     }
     // Without a header, the id is that in the file's name. Where the manifest's id and name disagree, the one that the
     // lines confirm is right.
-    let in_name = row.agent.zip(row.name()).map(|(agent, name)| agent.id_in_name(name.as_ref()));
+    let native_path = row.path.to_str().map(|path| path.replace(separators(path), "/"));
+    let in_name = row.agent.zip(native_path).map(|(agent, path)| agent.id_in_name(path.as_ref()));
     in_name.filter(|id| summary.stated_id.as_ref() == Some(id)).unwrap_or_else(|| row.id.clone())
 }
 
@@ -126,9 +128,13 @@ pub fn live_file(listed: &SessionFile, frames: &mut Frames, control: &Control) -
         _ => error.into(),
     })?;
     let stat = file.stat()?;
-    let reading = read(lines_of(&file)?, &listed.path, frames, control)?;
+    let mut reading = read(lines_of(&file)?, &listed.path, frames, control)?;
+    let agent = reading.summary.agent.unwrap_or(listed.agent);
+    if reading.summary.cwd.is_none() {
+        reading.summary.cwd = agent.files().project_beside(&listed.path, control)?;
+    }
     let row = FileRow {
-        id: reading.summary.agent.unwrap_or(listed.agent).id_in_name(&listed.path),
+        id: agent.id_in_name(&listed.path),
         agent: Some(listed.agent),
         path: listed.path.clone(),
         size: stat.len,

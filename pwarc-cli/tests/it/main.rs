@@ -3,6 +3,7 @@
 mod chatbox;
 mod gunnar;
 mod package;
+mod reading;
 mod run;
 mod serve;
 mod sessions;

@@ -410,7 +410,7 @@ proptest! {
         };
         let home = Home::new();
         let text: String = spelled.iter().map(spell).collect();
-        write_old(&home.path_of("s", "a"), pi_session("s", "/a", UNIX_EPOCH, &text), UNIX_EPOCH);
+        write_old(&home.path_of("s", "a"), pi_session("s", "/a", UNIX_EPOCH, &format!("not blank{text}")), UNIX_EPOCH);
         let start = cut.0.index(spelled.len());
         let part: String = spelled[start..=start + cut.1.index(spelled.len() - start)].iter().map(|(c, _)| c).collect();
         for (all, exact) in [(false, false), (false, true), (true, false), (true, true)] {

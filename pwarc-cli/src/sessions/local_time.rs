@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp, Zoned};
+use jiff::{Span, Timestamp, ZonedDateTime};
 
 static ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
 
@@ -29,8 +29,8 @@ pub fn utc_offset(millis: i64) -> i32 {
 
 /// The milliseconds since 1970 of an age such as `7d`, of a local day or time, or of a time with its offset.
 pub fn parse(text: &str) -> Result<i64, &'static str> {
-    let local = || text.parse::<DateTime>().ok()?.to_zoned(ZONE.clone()).ok();
-    let ago = || Zoned::now().checked_sub(text.parse::<Span>().ok().filter(|age| !age.is_negative())?).ok();
+    let local = || text.parse::<DateTime>().ok()?.to_zoned_datetime(ZONE.clone()).ok();
+    let ago = || ZonedDateTime::now().checked_sub(text.parse::<Span>().ok().filter(|age| !age.is_negative())?).ok();
     let typed = pwarc_core::time::parse_iso(text).or_else(|| Some(local().or_else(ago)?.timestamp().as_millisecond()));
     typed.ok_or(
         "expected an age such as 12h, 7d, 2w or 3mo, a day such as 2026-03-01, or a time such as 2026-03-01T09:30",

@@ -15,9 +15,6 @@ pub mod ids;
 pub mod json;
 pub mod names;
 mod pipeline;
-#[cfg(feature = "fs")]
-#[allow(clippy::disallowed_methods)]
-pub mod process;
 mod read_at;
 #[cfg(feature = "sha1")]
 pub mod sha1;

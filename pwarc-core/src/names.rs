@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::ffi::OsString;
-use std::fmt::Write as _;
 use std::path::{Component, Path};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
@@ -50,19 +49,6 @@ pub fn check_below(path: &Path) -> Result<(), UnsafeName> {
         return Ok(());
     }
     Err(UnsafeName { name: path.display().to_string(), reason: "is not below its folder" })
-}
-
-/// Writes each byte that `keep` refuses as upper-case `%XX`. Bytes outside ASCII, and `%`, are never kept.
-pub fn percent_encode(bytes: &[u8], keep: impl Fn(u8) -> bool) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    for &byte in bytes {
-        if byte.is_ascii() && byte != b'%' && keep(byte) {
-            text.push(char::from(byte));
-        } else {
-            let _ = write!(text, "%{byte:02X}");
-        }
-    }
-    text
 }
 
 /// The bytes that percent-encoded `text` stands for, or `None` if a `%` lacks its two hex digits. The

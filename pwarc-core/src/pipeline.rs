@@ -88,18 +88,6 @@ impl<'a> Pipeline<'a> {
     ) -> Result<(), E> {
         self.jobs(jobs).run(work, sink)
     }
-
-    #[doc(hidden)]
-    pub fn run<J: Send, S, R: Send, E: Send + From<Cancelled>>(
-        self,
-        jobs: impl IntoIterator<Item = Result<J, E>>,
-        weigh: impl Fn(&J) -> u64,
-        init: impl Fn() -> S + Sync,
-        work: impl Fn(&mut S, J) -> Result<R, E> + Sync,
-        sink: impl FnMut(R) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.try_jobs(jobs).weight(weigh).worker_state(init).run(work, sink)
-    }
 }
 
 /// A [`Pipeline`] that has its jobs.

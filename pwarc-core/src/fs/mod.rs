@@ -43,7 +43,7 @@ pub use lock::{Lock, NameLock};
 pub(crate) use paths::none_if_absent;
 pub use paths::{canonical, exists, link_stat, stat};
 pub use stat::{Kind, Stamp, Stat};
-pub use temp::{TempDir, is_temporary, random_hex, temporary_name};
+pub use temp::{TempDir, is_temporary, random_hex};
 
 /// Turns "not found" into `None`.
 ///

@@ -32,10 +32,7 @@ pub fn is_temporary(name: &OsStr) -> bool {
 }
 
 /// A new name that [`is_temporary`] accepts. Lock the file while it is in use, or a sweep may remove it.
-///
-/// # Errors
-/// If the system gives no random bytes.
-pub fn temporary_name() -> io::Result<String> {
+pub(super) fn temporary_name() -> io::Result<String> {
     Ok(format!(".pwarc-{}.tmp", random_hex(16)?))
 }
 

@@ -55,15 +55,6 @@ impl Host {
     }
 }
 
-impl std::ops::Deref for Host {
-    type Target = pwarc_core::process::Host;
-
-    fn deref(&self) -> &Self::Target {
-        static HOST: std::sync::OnceLock<pwarc_core::process::Host> = std::sync::OnceLock::new();
-        HOST.get_or_init(|| pwarc_core::process::Host::current(Some(&self.name)))
-    }
-}
-
 /// A process that has a session open.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]

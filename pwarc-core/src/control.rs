@@ -60,7 +60,7 @@ pub struct Control {
     cancel: CancelFlag,
     progress: Option<Arc<dyn Progress>>,
     #[cfg(feature = "fs")]
-    pub(crate) hook: Option<Arc<dyn crate::fs::Hook>>,
+    pub(crate) hook: Option<Arc<dyn crate::hook::Hook>>,
 }
 
 impl Control {
@@ -110,7 +110,7 @@ impl Control {
     /// Shows every file call to `hook` first, which may fail it.
     #[cfg(feature = "fs")]
     #[must_use]
-    pub fn with_hook(self, hook: Arc<dyn crate::fs::Hook>) -> Self {
+    pub fn with_hook(self, hook: Arc<dyn crate::hook::Hook>) -> Self {
         Self { hook: Some(hook), ..self }
     }
 

@@ -10,6 +10,8 @@ mod digest;
 #[cfg(feature = "fs")]
 pub mod fs;
 mod hash_writer;
+#[cfg(feature = "fs")]
+mod hook;
 pub mod ids;
 #[cfg(feature = "json")]
 pub mod json;

@@ -3,7 +3,8 @@
 use std::io;
 
 use super::File;
-use super::hook::{Call, run};
+use super::call::run;
+use crate::hook::Call;
 
 impl File {
     /// Gives this file the permissions of `model` and, on Unix, its owner and group as far as the process is allowed

@@ -4,7 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Dir, Existing, File, Kind, canonical, link_stat, temp};
+use super::temp_names::temporary_name;
+use super::{Dir, Existing, File, Kind, canonical, link_stat};
 use crate::{Control, Digest, HashWriter};
 
 /// A file that is written under a temporary name, and gets its real name from [`commit`](Self::commit).
@@ -35,9 +36,9 @@ impl AtomicFile {
             let dangling = || io::Error::new(io::ErrorKind::NotFound, format!("{} links to nothing", path.display()));
             path = canonical(&path, control)?.ok_or_else(dangling)?;
         }
-        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, format!("{} names no file", path.display())));
-        };
+        let no_file = || io::Error::new(io::ErrorKind::InvalidInput, format!("{} names no file", path.display()));
+        let parent = path.parent().ok_or_else(no_file)?;
+        let name = path.file_name().ok_or_else(no_file)?;
         let dir = Dir::create(parent, control)?;
         // A failed sweep must not stop the write: in a shared folder the leftovers may be another user's.
         let _ = dir.sweep();
@@ -151,11 +152,11 @@ impl Dir {
         dir.start_atomic(name, existing)
     }
 
-    /// Like [`atomic`](Self::atomic), without a look at what has the name now.
+    /// Like [`atomic`](Self::atomic), without checking whether the name is taken.
     pub(super) fn start_atomic(&self, name: &OsStr, existing: Existing) -> io::Result<AtomicFile> {
-        let temporary = temp::temporary_name()?;
+        let temporary = temporary_name()?;
         let file = self.create_file(&temporary)?;
-        temp::mark_in_use(&file);
+        file.mark_in_use();
         Ok(AtomicFile { file, dir: self.clone(), temporary, name: name.to_owned(), existing, is_published: false })
     }
 

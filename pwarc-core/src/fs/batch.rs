@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+use super::call::run;
 use super::displace::Displaced;
-use super::hook::{Call, run};
 use super::{Dir, Existing, File, Stat, TempDir, sys};
+use crate::hook::Call;
 
 /// For more files or folders than this, one sync of the whole file system is quicker than a sync of each.
 const SYNC_EACH_UP_TO: usize = 16;
@@ -111,7 +112,7 @@ impl Batch {
         });
         let synced =
             moved.and_then(|()| Ok(self.sync_each(changed_folders.into_iter(), |folder| self.folder(folder)?.sync())?));
-        // The files that were replaced before a failure need their last look too.
+        // Even after a failure, the files that have been replaced so far are checked for late bytes.
         let with_late_bytes = replaced.finish();
         synced?;
         Ok(with_late_bytes?)
@@ -127,7 +128,8 @@ impl Batch {
         sync: impl FnMut(T) -> io::Result<()>,
     ) -> io::Result<()> {
         if sys::CAN_SYNC_FILE_SYSTEM && items.len() > SYNC_EACH_UP_TO {
-            // This sync reports the write errors since its handle was opened, and the lock file was opened first.
+            // A sync of the file system reports only the write errors that came after its handle was opened. The lock
+            // file was opened before any staged file, so its handle misses none.
             let opened_first = &self.staging.lock_file().file;
             return run(self.root.control(), Call::SyncAll(self.root.path()), || sys::sync_file_system(opened_first));
         }

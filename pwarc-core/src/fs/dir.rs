@@ -8,9 +8,10 @@ use std::sync::Arc;
 use cap_fs_ext::DirExt;
 use cap_std::fs::OpenOptions;
 
+use super::call::run;
 use super::file::regular;
-use super::hook::{Call, run};
 use super::{File, Kind, Stat, optional, sys};
+use crate::hook::Call;
 use crate::names::check_below;
 use crate::{Control, Limit};
 
@@ -220,8 +221,8 @@ impl Dir {
 /// Replaces `error` with a clear one if its cause is that `name` is a symbolic link. Systems report that as a loop or
 /// as "not a directory".
 fn explain_link(dir: &cap_std::fs::Dir, name: &OsStr, error: io::Error) -> io::Error {
-    let settled = matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::AlreadyExists);
-    if !settled && dir.symlink_metadata(name).is_ok_and(|metadata| metadata.is_symlink()) {
+    let is_clear = matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::AlreadyExists);
+    if !is_clear && dir.symlink_metadata(name).is_ok_and(|metadata| metadata.is_symlink()) {
         return io::Error::new(io::ErrorKind::InvalidInput, "it is a symbolic link, which is not followed");
     }
     error

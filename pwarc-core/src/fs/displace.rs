@@ -13,13 +13,12 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::hook::{Call, run};
+use super::call::run;
+use super::temp_names::SET_ASIDE;
 use super::{AtomicFile, Dir, Existing, File, Stat, optional, sys};
+use crate::hook::Call;
 use crate::{HashWriter, Hasher, ReadAt, Span, SpanReader};
 
-/// The ending added to the name of a file that makes room for its successor, where an open file cannot be replaced.
-/// Such a file outlasts the replacement only after a kill, and [`Dir::sweep`] then recovers it.
-pub const SET_ASIDE: &str = ".set-aside-by-pwarc";
 /// How many bytes are read or appended at a time.
 const CHUNK: u64 = 1 << 20;
 
@@ -48,7 +47,7 @@ impl Dir {
         let (dir, name) = self.parent_of(path.as_ref())?;
         let Some(file) = dir.open_unchanged(name, seen)? else { return Ok(false) };
         dir.remove_file(name)?;
-        // If the look fails, putting the file back is the safe side.
+        // A file whose metadata cannot be read may have been written to, so it is put back too.
         if file.stat().is_ok_and(|now| now.len == seen.len && now.modified == seen.modified) {
             return Ok(true);
         }
@@ -165,7 +164,7 @@ pub(super) struct Displaced {
     dir: Dir,
     name: OsString,
     file: File,
-    /// How many of its bytes the successor accounts for.
+    /// How many of its bytes the new file already stands for. Anything after them was written late.
     kept: u64,
     had_late_bytes: bool,
 }

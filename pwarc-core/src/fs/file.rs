@@ -4,8 +4,9 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::hook::{Call, run};
+use super::call::run;
 use super::{Kind, Stat, sys};
+use crate::hook::Call;
 use crate::{Control, Limit, ReadAt, Span};
 
 /// During a long write, the system is asked to start writing to disk after each step of this size.

@@ -9,8 +9,10 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use super::hook::{Call, run};
-use super::{Dir, File, optional, sys, temp};
+use super::call::run;
+use super::temp_names::temporary_name_for;
+use super::{Dir, File, optional, sys};
+use crate::hook::Call;
 
 /// How long to sleep between two attempts to take a lock.
 const RETRY_AFTER: Duration = Duration::from_millis(10);
@@ -65,6 +67,12 @@ impl File {
     /// Like [`try_lock_shared`](Self::try_lock_shared), but waits for the lock until the work is cancelled.
     pub fn lock_shared(self) -> io::Result<Lock> {
         self.wait_for(std::fs::File::try_lock_shared)
+    }
+
+    /// Locks a new temporary file, so that sweeps leave it alone.
+    pub(super) fn mark_in_use(&self) {
+        // A failure is harmless: on a file system without locks, a sweep cannot lock the file either, and so spares it.
+        let _ = self.file.try_lock();
     }
 
     /// Releases any lock. Closing the file is not enough, because a child process may have inherited the handle.
@@ -135,10 +143,10 @@ impl Dir {
     /// missing.
     pub fn lock_name(&self, path: impl AsRef<Path>) -> io::Result<NameLock> {
         let (dir, name) = self.parent_of(path.as_ref())?;
-        let lock_file = temp::temporary_name_for(name);
+        let lock_file = temporary_name_for(name);
         loop {
             let lock = dir.lock(&lock_file)?;
-            // The previous holder has removed the file that we waited on, so its lock no longer excludes anyone.
+            // If the previous holder has removed the file that we waited on, a lock on it excludes nobody, so try again.
             if dir.is_name_of(lock_file.as_ref(), lock.file())? {
                 // A sweep spares a new empty file. With one byte, it goes as soon as a kill has released the lock.
                 let _ = lock.file().file.set_len(1);

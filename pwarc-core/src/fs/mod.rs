@@ -21,29 +21,33 @@
 mod access;
 mod atomic;
 mod batch;
+mod call;
 mod dir;
 mod displace;
 mod file;
-mod hook;
 mod lock;
 mod paths;
 mod read_back;
 mod stat;
+mod sweep;
 mod sys;
 mod temp;
+mod temp_names;
 
 pub use atomic::AtomicFile;
 pub use batch::{Batch, BatchFile};
 pub use dir::{Dir, Existing};
-pub use displace::{Changed, SET_ASIDE};
+pub use displace::Changed;
 pub use file::File;
-pub use hook::{Call, Hook};
 pub use lock::{Lock, NameLock};
 #[cfg(feature = "json")]
 pub(crate) use paths::none_if_absent;
 pub use paths::{canonical, exists, link_stat, stat};
 pub use stat::{Kind, Stamp, Stat};
-pub use temp::{TempDir, is_temporary, random_hex};
+pub use temp::TempDir;
+pub use temp_names::{SET_ASIDE, is_temporary, random_hex};
+
+pub use crate::hook::{Call, Hook};
 
 /// Turns "not found" into `None`.
 ///

@@ -11,8 +11,9 @@ use std::path::{Path, PathBuf};
 use cap_std::fs::Metadata;
 
 use super::Stat;
-use super::hook::{Call, run};
+use super::call::run;
 use crate::Control;
+use crate::hook::Call;
 
 /// The metadata of `path`, following links. `None` if nothing is there, or a link leads nowhere.
 ///

@@ -1,9 +1,7 @@
-//! The hook that sees every file call, and the error that names a failed one.
+//! The hook that sees every file call.
 
 use std::path::Path;
 use std::{fmt, io};
-
-use crate::Control;
 
 /// A file call that is about to be made.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,20 +50,4 @@ impl fmt::Display for Call<'_> {
 pub trait Hook: Send + Sync {
     /// Called before `call`. If this returns an error, the call is not made and fails with that error.
     fn before(&self, call: Call<'_>) -> io::Result<()>;
-}
-
-/// A failed file call: what was attempted, and the system's own error.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot {call}: {source}")]
-struct CallError {
-    call: String,
-    source: io::Error,
-}
-
-/// Shows `call` to the hook, and then runs `action`. An error keeps its kind, and its message names the call.
-pub(super) fn run<T>(control: &Control, call: Call<'_>, action: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    let allowed = control.hook.as_ref().map_or(Ok(()), |hook| hook.before(call));
-    allowed
-        .and_then(|()| action())
-        .map_err(|source| io::Error::new(source.kind(), CallError { call: call.to_string(), source }))
 }

@@ -171,7 +171,7 @@ impl Table {
                 refuse!(Damaged, "{name} has a duplicate segment {path:?}");
             }
             let end = from_offset.checked_add(*len);
-            if role == Role::Pack && (*from_offset, end) != (from, Some(to)) {
+            if role == Role::Pack && (*from_offset != from || end != Some(to)) {
                 refuse!(
                     Damaged,
                     "{name} contradicts itself: it spans generations {from} to {to}, but its pack segment has \
@@ -182,7 +182,8 @@ impl Table {
                 refuse!(Damaged, "{name} is a full archive, but its segment {path:?} has from_offset {from_offset}");
             }
             roles.push(role);
-            file_len = end.and(file_len).and_then(|sum| sum.checked_add(*len));
+            // An overflow, of the segment's end or of the sum, leaves `None` and is reported after the loop.
+            file_len = file_len.filter(|_| end.is_some()).and_then(|sum| sum.checked_add(*len));
         }
         let Some(store) = store.filter(|_| roles.contains(&Role::Pack)).map(str::to_owned) else {
             refuse!(Damaged, "{name} has no {PACK} segment");

@@ -80,7 +80,7 @@ impl Link {
     }
 
     /// The length of the log `role`: in complete rows, or in bytes if `in_bytes` is set or the log cannot be parsed.
-    fn progress(&self, role: Role, in_bytes: bool, control: &Control) -> Result<u64> {
+    fn log_len(&self, role: Role, in_bytes: bool, control: &Control) -> Result<u64> {
         let segment = self.table.segments().find(|(found, _)| *found == role);
         let end = segment.map_or(0, |(_, segment)| segment.from_offset + segment.len);
         if in_bytes {
@@ -96,12 +96,14 @@ fn sort_by_age(mut links: Vec<Link>, control: &Control) -> Result<Vec<Link>> {
     links.sort_by_key(generation);
     let mut ages = Vec::new();
     for same_generation in links.chunk_by(|one, other| generation(one) == generation(other)) {
+        // Counting rows takes a scan, which an archive without a rival does not need. It also takes the whole log, and an
+        // archive that extends a log holds only its end.
         let in_bytes = same_generation.len() == 1 || same_generation.iter().any(Link::extends_a_log);
         for link in same_generation {
-            let journal = link.progress(Role::Journal, in_bytes, control)?;
-            let refs = link.progress(Role::Refs, in_bytes, control)?;
+            let journal = link.log_len(Role::Journal, in_bytes, control)?;
+            let refs = link.log_len(Role::Refs, in_bytes, control)?;
             // Of two ref logs with the same rows, the shorter one is newer, because it has been compacted.
-            let refs_len = link.progress(Role::Refs, true, control)?;
+            let refs_len = link.log_len(Role::Refs, true, control)?;
             ages.push((generation(link), journal, refs, Reverse(refs_len)));
         }
     }

@@ -43,7 +43,8 @@ impl ArchiveOutReceipt {
 
 /// An archive that is about to be written.
 pub(crate) struct Draft {
-    source: String,
+    /// What messages call the store or chain that it is made from.
+    source_name: String,
     table: Table,
     payloads: View,
     findings: Vec<Finding>,
@@ -64,14 +65,15 @@ impl Draft {
         let mut segments = Vec::new();
         let mut payloads = View::default();
         for role in Role::ALL {
-            let (bytes, from_offset) = if role == Role::Pack { (Some(&new), from) } else { (state.trimmed(role), 0) };
+            let bytes = if role == Role::Pack { Some(&new) } else { state.trimmed(role) };
+            let from_offset = if role == Role::Pack { from } else { 0 };
             if let Some(bytes) = bytes {
                 segments.push(Segment { name: role.path(store), from_offset, len: bytes.len(), sha256: [0; 32] });
                 payloads.append(bytes.clone());
             }
         }
         let table = Table::new(ArchiveHeader::new(from, pack.len(), fingerprint, segments), &state.name)?;
-        Ok(Self { source: state.name.clone(), table, payloads, findings })
+        Ok(Self { source_name: state.name.clone(), table, payloads, findings })
     }
 
     /// Writes to an output that cannot seek, by reading the source twice. If the source changes in between, no trailer
@@ -133,7 +135,7 @@ impl Draft {
         trailer.update(&self.table.encode());
         let complete = copy_hashing(payloads, self.table.payload_len(), &mut [&mut trailer], &mut sink, control)?;
         if !complete || checksum.finish() != first_crc {
-            refuse!(Changed, "the bytes of {} changed while they were being archived; try again", self.source);
+            refuse!(Changed, "the bytes of {} changed while they were being archived; try again", self.source_name);
         }
         Ok(trailer.finish())
     }

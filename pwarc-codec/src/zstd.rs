@@ -13,7 +13,7 @@ const ALWAYS_ACCEPTED_WINDOW_BITS: u32 = 23;
 /// No window over 128 MiB is accepted, which is what the highest level uses.
 const LARGEST_WINDOW_BITS: u32 = 27;
 /// The most threads that one stream gets.
-const MOST_WORKERS: usize = 64;
+const MAX_WORKERS: usize = 64;
 
 /// The codec `zstd`: one RFC 8878 frame.
 #[derive(Debug, Clone, Copy, Default)]
@@ -121,7 +121,7 @@ impl ZstdEncoder {
     fn workers(&self, size: u64, control: &Control) -> u32 {
         let left = control.memory().saturating_sub(2 * worker_buffers(self.level)).max(1);
         let control = control.clone().with_memory(left);
-        control.workers(Zstd.encoder_memory(self.level, size)).min(MOST_WORKERS) as u32
+        control.workers(Zstd.encoder_memory(self.level, size)).min(MAX_WORKERS) as u32
     }
 }
 

@@ -2,12 +2,12 @@
 
 /// How full a batch is.
 #[derive(Default)]
-pub(crate) struct Batch {
+pub(crate) struct BatchSize {
     entries: usize,
     pub bytes: u64,
 }
 
-impl Batch {
+impl BatchSize {
     pub fn add(&mut self, entry_size: u64) {
         self.entries += 1;
         self.bytes = self.bytes.saturating_add(entry_size);
@@ -18,7 +18,7 @@ impl Batch {
     }
 }
 
-/// The sum of sizes that may only be claimed, and so may be absurdly large.
-pub(crate) fn total(sizes: impl IntoIterator<Item = u64>) -> u64 {
+/// The sum of `sizes`. It saturates, because a damaged manifest can give any sizes.
+pub(crate) fn total_size(sizes: impl IntoIterator<Item = u64>) -> u64 {
     sizes.into_iter().fold(0, u64::saturating_add)
 }

@@ -69,6 +69,11 @@ impl Error {
         Self::new(ErrorKind::Manifest, message)
     }
 
+    /// The caller gave one package an entry of another.
+    pub(crate) fn foreign_entry() -> Self {
+        Self::new(ErrorKind::Usage, "it belongs to another package")
+    }
+
     /// Adds the package's name. A failed file call is left as it is, because it names its own path.
     pub(crate) fn in_package(mut self, name: Option<&str>) -> Self {
         let wants_name = !matches!(self.kind(), ErrorKind::Io | ErrorKind::Cancelled | ErrorKind::Exists);
@@ -86,7 +91,7 @@ impl Error {
     }
 
     /// Whether the bytes of the package are the cause. If not, the same call may succeed later.
-    pub(crate) fn is_in_the_data(&self) -> bool {
+    pub(crate) fn is_caused_by_the_bytes(&self) -> bool {
         use ErrorKind::{Damaged, Limit, Manifest, NotAPackage, UnknownCodec, UnknownVersion};
         matches!(self.kind(), NotAPackage | Manifest | UnknownVersion | UnknownCodec | Damaged | Limit)
     }

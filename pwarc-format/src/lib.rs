@@ -11,6 +11,8 @@ mod files;
 mod frame;
 mod manifest;
 mod options;
+#[cfg(feature = "fs")]
+mod package_file;
 mod read;
 mod repeats;
 mod salvage;
@@ -20,9 +22,11 @@ pub use compression::Compression;
 pub use entry::Entry;
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "fs")]
-pub use files::{PackageFile, Unpacked, UnpackedEntry, create, remove, rewrite};
+pub use files::{Unpacked, UnpackedEntry, create, remove, rewrite};
 pub use frame::is_package;
 pub use options::{Limits, Options};
+#[cfg(feature = "fs")]
+pub use package_file::PackageFile;
 /// The codec trait and the built-in codecs, for a [`Registry`] of your own.
 pub use pwarc_codec as codec;
 #[cfg(feature = "fast-brotli")]

@@ -24,7 +24,7 @@ pub(crate) struct Block {
     pub codec: Arc<str>,
     /// The level that a rewrite should use again.
     pub level: Option<i32>,
-    /// How many of the blocks before it its repeats may refer to: those of the same entry.
+    /// How many blocks back its repeats may refer, which is as far as the first block of its entry.
     pub reach: usize,
 }
 
@@ -133,6 +133,11 @@ impl Manifest {
         Ok(self)
     }
 
+    /// The format version.
+    pub fn version(&self) -> u32 {
+        if self.shared { 2 } else { 1 }
+    }
+
     /// The length of the joined contents.
     pub fn content_len(&self) -> u64 {
         self.blocks.last().map_or(0, |block| block.content.end())
@@ -216,8 +221,7 @@ impl Manifest {
 
     /// The text of the version 1 manifest or of a version 2 index, without the blocks and entries before the given ones.
     pub fn to_json(&self, first_block: usize, first_entry: usize) -> String {
-        let version = if self.shared { 2 } else { 1 };
-        let top_level = self.top_level.clone().with("version", version).with("files", Json::Null);
+        let top_level = self.top_level.clone().with("version", self.version()).with("files", Json::Null);
         let entries = &self.entries[first_entry..];
         let entries_len: usize = entries.iter().map(|entry| entry.json().len() + 1).sum();
         let mut json = String::with_capacity(entries_len + 4096);

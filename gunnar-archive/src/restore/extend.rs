@@ -176,7 +176,7 @@ impl<'a> Target<'a> {
         self.pack.get().file().sync()?;
         self.control().check()?;
 
-        // Both hold the old logs open, and Windows refuses to replace an open file on FAT, exFAT and network shares.
+        // The old logs must be closed first: Windows refuses to replace an open file on FAT, exFAT and network shares.
         drop(state);
         drop(joined);
         self.replace_files(temporary.dir(), &plan.replaced, step)?;

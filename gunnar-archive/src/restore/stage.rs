@@ -40,7 +40,7 @@ impl ReadAt for LockedFile {
     }
 }
 
-/// Writes at the end of a [`LockedFile`] file.
+/// Writes at the end of a [`LockedFile`].
 pub(super) struct Appender {
     file: Arc<LockedFile>,
     /// `start..end` is the range written since the last [`Spool::take`].

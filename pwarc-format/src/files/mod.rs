@@ -2,10 +2,9 @@
 
 mod create;
 mod new_file;
-mod package_file;
+mod open;
 mod unpack;
 mod unpack_paths;
 
 pub use create::{create, remove, rewrite};
-pub use package_file::PackageFile;
 pub use unpack::{Unpacked, UnpackedEntry};

@@ -7,8 +7,8 @@ use pwarc_core::fs::{Batch, Dir, Existing, optional};
 use pwarc_core::{Control, ReadAt};
 
 use super::unpack_paths::relative_paths;
-use crate::batch::total;
-use crate::read::share_of;
+use crate::batch::total_size;
+use crate::read::control_for_entry;
 use crate::{Entry, Error, ErrorKind, Package, Result};
 
 /// What became of one entry in [`Package::unpack`].
@@ -54,14 +54,19 @@ impl<S: ReadAt> Package<S> {
         let dir = Dir::create(folder, control)?;
         dir.sweep()?;
         let batch = dir.batch()?;
-        let total = total(entries.iter().map(|entry| entry.size()));
+        let total = total_size(entries.iter().map(|entry| entry.size()));
         control.begin("unpacking", total);
 
-        let unpack =
-            |entry| match self.unpack_one(entry, path_of(entry), &dir, &batch, &share_of(control, entry, total)) {
-                Err(error) if !error.is_in_the_data() && error.kind() != ErrorKind::Exists => Err(error),
-                result => Ok(result.map_err(|error| error.in_entry(entry.id()))),
-            };
+        let unpack = |entry| match self.unpack_one(
+            entry,
+            path_of(entry),
+            &dir,
+            &batch,
+            &control_for_entry(control, entry, total),
+        ) {
+            Err(error) if !error.is_caused_by_the_bytes() && error.kind() != ErrorKind::Exists => Err(error),
+            result => Ok(result.map_err(|error| error.in_entry(entry.id()))),
+        };
         let mut outcomes = Vec::new();
         self.visit(entries, unpack, |entry, result| {
             outcomes.push(UnpackedEntry { entry, path: path_of(entry).clone(), result });

@@ -6,7 +6,6 @@ use std::io::{Read, Write};
 use pwarc_core::{Control, Hasher, Pipeline, ReadAt, Span, copy_hashing};
 
 use super::entry_reader::{EntryReader, check_digest};
-use super::foreign_entry;
 use crate::{Entry, Error, Package, Result};
 
 /// Decoded bytes are handled in steps of this size, which stay in the processor's cache.
@@ -14,9 +13,11 @@ const STEP: u64 = 128 << 10;
 /// A smaller entry is not worth a second thread.
 const LARGE_ENTRY: u64 = 4 << 20;
 
-/// The control for reading `entry` while other entries are read beside it, `total` bytes in all. It gets its share of
-/// the threads, and of the third of the memory budget that [`Package::readers`] leaves for this.
-pub(crate) fn share_of(control: &Control, entry: &Entry, total: u64) -> Control {
+/// The control for reading `entry` while other entries are read beside it, `total` bytes in all.
+///
+/// The entry gets threads and memory in proportion to its size. Only a third of the memory budget is shared out in this
+/// way, because [`Package::reading_threads`] plans the rest for the cursors of the threads that read whole entries.
+pub(crate) fn control_for_entry(control: &Control, entry: &Entry, total: u64) -> Control {
     let fraction = entry.size() as f64 / total.max(1) as f64;
     let threads = (control.threads() as f64 * fraction).round() as usize;
     let memory = (control.memory() as f64 * fraction / 3.0) as u64;
@@ -33,7 +34,7 @@ impl<S: ReadAt> Package<S> {
         } else {
             self.copy_and_hash_in_parallel(entry, output, control)
         };
-        result.map_err(|error| self.locate(error, entry))
+        result.map_err(|error| self.about_entry(error, entry))
     }
 
     fn copy_on_one_thread(&self, entry: &Entry, output: &mut dyn Write, control: &Control) -> Result<()> {
@@ -57,7 +58,7 @@ impl<S: ReadAt> Package<S> {
 
     /// Workers decode the blocks, and the calling thread hashes and writes them.
     fn copy_blocks_in_parallel(&self, entry: &Entry, output: &mut dyn Write, control: &Control) -> Result<()> {
-        let blocks = self.manifest.blocks.get(entry.blocks.clone()).ok_or_else(foreign_entry)?;
+        let blocks = self.manifest.blocks.get(entry.blocks.clone()).ok_or_else(Error::foreign_entry)?;
         let parts: Vec<(usize, Span)> = (entry.blocks.clone().zip(blocks))
             .filter_map(|(number, block)| Some((number, block.content.intersect(entry.content)?)))
             .collect();

@@ -11,7 +11,6 @@ use pwarc_codec::{DecodeReader, Decoder};
 use pwarc_core::{ReadAt, Span};
 
 use super::fetch::{LONGEST_READ, StoredBytes, lock};
-use super::foreign_entry;
 use crate::manifest::Block;
 use crate::{Error, ErrorKind, Package, Result, repeats};
 
@@ -53,7 +52,7 @@ impl<S> Cursor<S> {
     }
 }
 
-/// A position that damage earlier in its block keeps decoders from reaching.
+/// The position from which a block cannot be decoded, because of damage before it.
 struct DeadEnd {
     position: u64,
     reason: String,
@@ -63,7 +62,8 @@ struct DeadEnd {
 pub(super) struct Cursors<S> {
     /// The oldest comes first.
     idle: Mutex<Vec<Cursor<S>>>,
-    /// By block number. Without these, every later entry of a damaged block would decode it up to the damage again.
+    /// Where decoding has failed in each damaged block, by block number. Without this, every later entry of such a block
+    /// would decode it up to the damage again.
     dead_ends: Mutex<HashMap<usize, DeadEnd>>,
 }
 
@@ -106,7 +106,7 @@ impl<S: ReadAt> Package<S> {
     /// A cursor in block `number` that stands at `position` of the joined contents.
     pub(super) fn cursor(&self, number: usize, position: u64) -> Result<Cursor<S>> {
         let holds_position = |block: &&Block| (block.content.start()..=block.content.end()).contains(&position);
-        let block = self.manifest.blocks.get(number).filter(holds_position).ok_or_else(foreign_entry)?;
+        let block = self.manifest.blocks.get(number).filter(holds_position).ok_or_else(Error::foreign_entry)?;
         if let Some(dead_end) = lock(&self.cursors.dead_ends).get(&number)
             && dead_end.position <= position
         {
@@ -133,7 +133,7 @@ impl<S: ReadAt> Package<S> {
     /// The idle cursor that is of most use for reaching `position` in block `number`, if any can be spared.
     fn take_idle_cursor(&self, number: usize, position: u64) -> Option<Cursor<S>> {
         let blocks = &self.manifest.blocks;
-        let most_idle = self.readers();
+        let max_idle = self.reading_threads();
         let mut idle = lock(&self.cursors.idle);
         let nearest = (0..idle.len())
             .filter(|&index| idle[index].leads_to(number, position))
@@ -142,7 +142,7 @@ impl<S: ReadAt> Package<S> {
             |cursor: &Cursor<S>| cursor.rest.is_empty() && blocks[cursor.block].codec == blocks[number].codec;
         // A cursor in the middle of another block may be wanted again, so it is given up only when there are more
         // cursors than threads that read.
-        let oldest = (idle.len() >= most_idle).then_some(0);
+        let oldest = (idle.len() >= max_idle).then_some(0);
         let chosen = nearest.or_else(|| idle.iter().position(is_spare)).or(oldest)?;
         Some(idle.remove(chosen))
     }
@@ -175,12 +175,12 @@ impl<S: ReadAt> Package<S> {
 
     /// How many threads may read entries at once within the memory budget. Each is allowed three cursors: the one in
     /// use, an idle one, and one for the threads that help with a large entry.
-    pub(super) fn readers(&self) -> usize {
+    pub(super) fn reading_threads(&self) -> usize {
         self.options.control.workers(self.cursor_memory().saturating_mul(3).saturating_add(LONGEST_READ))
     }
 
     /// The memory that idle cursors can come to hold while entries are read in any order.
     pub(crate) fn idle_memory(&self) -> u64 {
-        self.cursor_memory().saturating_mul(self.readers().min(self.manifest.blocks.len()) as u64)
+        self.cursor_memory().saturating_mul(self.reading_threads().min(self.manifest.blocks.len()) as u64)
     }
 }

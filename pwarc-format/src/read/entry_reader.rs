@@ -21,6 +21,7 @@ pub struct EntryReader<'a, S> {
     /// `None` if the caller hashes the content.
     hasher: Option<Hasher>,
     state: State,
+    /// While this lives, the blocks of the entry are fetched together.
     _plan: Option<FetchPlan<'a>>,
 }
 
@@ -97,7 +98,7 @@ impl<S: ReadAt> Read for EntryReader<'_, S> {
         };
         result.map_err(|error| {
             self.state = State::Failed(error.kind());
-            self.package.locate(error, self.entry).into()
+            self.package.about_entry(error, self.entry).into()
         })
     }
 }

@@ -22,7 +22,7 @@ const SMALL_GAP: u64 = 32 << 10;
 /// How many windows a thread looks ahead for one to fetch, in place of waiting for another thread's read.
 const LOOK_AHEAD: usize = 3;
 /// How many windows a plan keeps. This bounds its memory when some of its blocks are never asked for.
-const MOST_WINDOWS_KEPT: usize = 8;
+const MAX_WINDOWS_KEPT: usize = 8;
 
 /// Locks `mutex`. A panic elsewhere leaves nothing half changed behind the locks of this module and its neighbours.
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -163,7 +163,7 @@ impl Plan {
         let oldest = {
             let mut recent = lock(&self.recent);
             recent.push_back(number);
-            if recent.len() > MOST_WINDOWS_KEPT { recent.pop_front() } else { None }
+            if recent.len() > MAX_WINDOWS_KEPT { recent.pop_front() } else { None }
         };
         if let Some(oldest) = oldest {
             lock(&self.windows[oldest].state).bytes = None;

@@ -6,7 +6,6 @@ use std::sync::OnceLock;
 use pwarc_core::ReadAt;
 use pwarc_core::ids::{self, IdError, Purpose};
 
-use super::foreign_entry;
 use crate::{Entry, Error, ErrorKind, Package, Result};
 
 /// The positions of the entries in the order of one key. They are sorted at the first lookup.
@@ -100,7 +99,7 @@ impl<S: ReadAt> Package<S> {
             entries.element_offset(original)
         };
         let position = entries.element_offset(entry).or_else(position_of_original);
-        position.ok_or_else(|| foreign_entry().in_entry(entry.id()))
+        position.ok_or_else(|| Error::foreign_entry().in_entry(entry.id()))
     }
 
     /// This package's own values for `entries`, in the order given and without repeats.

@@ -16,14 +16,14 @@ use pwarc_core::json::Json;
 use pwarc_core::{Hasher, ReadAt, Span};
 
 #[cfg(feature = "fs")]
-pub(crate) use self::copy::share_of;
+pub(crate) use self::copy::control_for_entry;
 use self::cursor::Cursors;
 pub use self::entry_reader::EntryReader;
 use self::fetch::{FetchPlan, Fetcher};
 use self::find::SortedKeys;
 pub use self::verify::Verification;
 use crate::manifest::{Block, Manifest};
-use crate::{Entry, Error, ErrorKind, Options, PackageFile, Result};
+use crate::{Entry, Error, Options, PackageFile, Result};
 
 /// [`Package::write_to`] holds an entry of up to this size in memory, and decodes a larger one twice.
 const HOLD_UP_TO: u64 = 64 << 20;
@@ -88,7 +88,7 @@ impl<S: ReadAt> Package<S> {
 
     /// The format version: 1, or 2 if entries share blocks.
     pub fn version(&self) -> u32 {
-        if self.manifest.shared { 2 } else { 1 }
+        self.manifest.version()
     }
 
     /// The time of packing, as the manifest spells it.
@@ -161,13 +161,9 @@ impl<S: ReadAt> Package<S> {
     }
 
     /// Says that `error` is about `entry` of this package.
-    fn locate(&self, error: Error, entry: &Entry) -> Error {
+    fn about_entry(&self, error: Error, entry: &Entry) -> Error {
         error.in_entry(entry.id()).in_package(self.name.as_deref())
     }
-}
-
-fn foreign_entry() -> Error {
-    Error::new(ErrorKind::Usage, "it belongs to another package")
 }
 
 impl<S> std::fmt::Debug for Package<S> {

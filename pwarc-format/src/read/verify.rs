@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use pwarc_core::ReadAt;
 
-use super::copy::share_of;
+use super::copy::control_for_entry;
 use crate::{Entry, Error, Package, Result};
 
 /// What [`Package::verify`] found. It can be used as the list of its [`damage`](Self::damage).
@@ -59,9 +59,10 @@ impl<S: ReadAt> Package<S> {
         let control = &self.options.control;
         let total = self.manifest.content_len();
         control.begin("verifying", total);
-        let find_damage = |entry| match self.copy_to(entry, &mut io::sink(), &share_of(control, entry, total)) {
+        let find_damage = |entry| match self.copy_to(entry, &mut io::sink(), &control_for_entry(control, entry, total))
+        {
             Ok(()) => Ok(None),
-            Err(error) if error.is_in_the_data() => Ok(Some(error)),
+            Err(error) if error.is_caused_by_the_bytes() => Ok(Some(error)),
             Err(error) => Err(error),
         };
         let mut damage = Vec::new();

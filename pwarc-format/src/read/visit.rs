@@ -2,7 +2,7 @@
 
 use pwarc_core::{Cancelled, Pipeline, ReadAt};
 
-use crate::batch::{Batch, total};
+use crate::batch::{BatchSize, total_size};
 use crate::{Entry, Package};
 
 /// A result may be as large as its entry, but a batch never counts as more than this. Otherwise one huge entry would
@@ -26,10 +26,10 @@ impl<S: ReadAt> Package<S> {
         let mut entries: Vec<_> = entries.into_iter().collect();
         entries.sort_by_key(|entry| entry.content.start());
         let _plan = self.plan_reading(entries.iter().copied());
-        let control = self.options.control.clone().with_threads(self.readers());
+        let control = self.options.control.clone().with_threads(self.reading_threads());
         Pipeline::new(&control)
             .jobs(batches(&entries))
-            .weight(|batch| total(batch.iter().map(|entry| entry.size())).min(HEAVIEST_BATCH))
+            .weight(|batch| total_size(batch.iter().map(|entry| entry.size())).min(HEAVIEST_BATCH))
             .run(
                 |batch| batch.iter().map(|&entry| Ok((entry, work(entry)?))).collect::<Result<Vec<_>, E>>(),
                 |results| results.into_iter().try_for_each(|(entry, result)| sink(entry, result)),
@@ -39,7 +39,7 @@ impl<S: ReadAt> Package<S> {
 
 /// Cuts `entries` into the jobs of single threads. Entries that share a block stay together.
 fn batches<'s, 'a>(entries: &'s [&'a Entry]) -> impl Iterator<Item = &'s [&'a Entry]> {
-    let mut batch = Batch::default();
+    let mut batch = BatchSize::default();
     let mut blocks_end = 0;
     entries.chunk_by(move |last, next| {
         batch.add(last.size());
@@ -47,7 +47,7 @@ fn batches<'s, 'a>(entries: &'s [&'a Entry]) -> impl Iterator<Item = &'s [&'a En
         let shares_block = next.blocks.start < blocks_end;
         let continues = shares_block || !batch.is_full();
         if !continues {
-            batch = Batch::default();
+            batch = BatchSize::default();
         }
         continues
     })

@@ -47,7 +47,7 @@ impl<S: ReadAt> Package<S> {
                 let records = texts.map(|text| Record { offset: whole.end(), text }).collect();
                 (manifest, records)
             }
-            Err(error) if error.is_in_the_data() => {
+            Err(error) if error.is_caused_by_the_bytes() => {
                 manifest_error = Some(error);
                 let (mut manifest, records) = remains::find(&source, whole, options)?;
                 for record in &records {

@@ -18,7 +18,7 @@ const CHUNK_LEN: usize = SHORTEST_REPEAT as usize;
 /// Shorter runs are left to the codec.
 const SHORTEST_RUN: usize = 32 << 10;
 /// The most chunks that are remembered. They stand for 2 GiB of runs, and take about 50 MiB of memory.
-const MOST_CHUNKS: usize = 1 << 19;
+const MAX_CHUNKS: usize = 1 << 19;
 
 /// Where a chunk is stored.
 #[derive(Clone, Copy)]
@@ -50,7 +50,7 @@ impl RepeatFinder {
                 continue;
             }
             let here = Place { block: self.blocks, offset: (start - repeated_len) as u32 };
-            let has_room = self.chunks.len() < MOST_CHUNKS;
+            let has_room = self.chunks.len() < MAX_CHUNKS;
             match self.chunks.entry(Digest::of(chunk)) {
                 Entry::Occupied(known) => {
                     let Place { block, offset } = *known.get();

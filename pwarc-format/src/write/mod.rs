@@ -19,7 +19,7 @@ use self::ids::{DuplicateIds, UsedIds};
 pub use self::new_entry::{Content, NewEntry, Opened};
 use self::output::Output;
 pub use self::output::Summary;
-use crate::batch::total;
+use crate::batch::total_size;
 use crate::manifest::Manifest;
 use crate::{Compression, Entry, Error, ErrorKind, Options, Package, Result};
 
@@ -104,7 +104,7 @@ impl<W: Write> Writer<W> {
         let entries = package.own_entries_as_given(entries)?;
         let _plan = package.plan_reading(entries.iter().copied());
         let entries = entries.into_iter().map(|entry| NewEntry::from_package(package, entry));
-        self.encode(entries.collect(), DuplicateIds::Keep, &self.options_beside(package))
+        self.encode(entries.collect(), DuplicateIds::Keep, &self.options_while_reading(package))
     }
 
     /// Copies `entries` of `package` with their blocks as they are, whatever the codec, and without checking them.
@@ -122,8 +122,8 @@ impl<W: Write> Writer<W> {
             return self.recode(package, entries);
         }
         let _plan = package.plan_reading(entries.iter().copied());
-        let options = self.options_beside(package);
-        options.control.begin("copying", total(entries.iter().map(|entry| entry.size())));
+        let options = self.options_while_reading(package);
+        options.control.begin("copying", total_size(entries.iter().map(|entry| entry.size())));
         let mut entries: Vec<_> = entries.into_iter().map(|entry| (entry, entry.fields())).collect();
         self.ids.claim(entries.iter_mut().map(|(_, fields)| fields), DuplicateIds::Keep);
         self.unless_failed(|writer| {
@@ -145,7 +145,7 @@ impl<W: Write> Writer<W> {
     }
 
     /// The writer's options, with the part of the memory budget that reading from `package` leaves.
-    fn options_beside<S: ReadAt>(&self, package: &Package<S>) -> Options {
+    fn options_while_reading<S: ReadAt>(&self, package: &Package<S>) -> Options {
         let control = self.options.control.clone();
         let memory = control.memory().saturating_sub(package.idle_memory()).max(1);
         self.options.clone().control(&control.with_memory(memory))
@@ -153,7 +153,7 @@ impl<W: Write> Writer<W> {
 
     fn encode(&mut self, mut entries: Vec<NewEntry<'_>>, duplicates: DuplicateIds, options: &Options) -> Result<()> {
         self.ids.claim(entries.iter_mut().map(|entry| &mut entry.fields), duplicates);
-        options.control.begin("packing", total(entries.iter().map(NewEntry::expected_size)));
+        options.control.begin("packing", total_size(entries.iter().map(NewEntry::expected_size)));
         self.unless_failed(|writer| match writer.shared_block {
             Some(block_size) => shared_blocks::add(&mut writer.output, entries, block_size, &writer.method, options),
             None => own_blocks::add(&mut writer.output, entries, &writer.method, options),

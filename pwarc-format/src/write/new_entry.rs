@@ -117,7 +117,8 @@ pub(super) fn open<'a>(content: &'a dyn Content, fields: &mut Object<'_>, option
 /// Says that `error` is about the entry with these `fields`.
 pub(super) fn about_entry(error: impl Into<Error>, fields: &Object<'_>) -> Error {
     let mut error: Error = error.into();
-    // An error that already names an entry comes from reading another package, whose source has failed.
+    // Content that ends early is a file that shrank. The exception is an error that already names an entry: that comes
+    // from reading another package, whose source has failed.
     if error.io_kind() == Some(io::ErrorKind::UnexpectedEof) && error.entry().is_none() {
         let path = text_or_empty(fields, "path");
         error = Error::new(ErrorKind::Changed, format!("{path} became shorter while it was read"));

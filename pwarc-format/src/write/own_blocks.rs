@@ -9,7 +9,7 @@ use pwarc_core::{Control, Digest, Pipeline, ReadAt};
 use super::coder::{Coder, Method};
 use super::new_entry::{about_entry, open};
 use super::output::Output;
-use crate::batch::{Batch, total};
+use crate::batch::{BatchSize, total_size};
 use crate::fields::{set_codec, set_content};
 use crate::{Entry, NewEntry, Options, Package, Result};
 
@@ -32,7 +32,7 @@ pub(super) fn add<W: Write>(
     while entries.peek().is_some() {
         pipeline
             .jobs(std::iter::from_fn(|| next_batch(&mut entries)))
-            .weight(|batch| total(batch.iter().map(NewEntry::expected_size)))
+            .weight(|batch| total_size(batch.iter().map(NewEntry::expected_size)))
             .worker_state(Worker::default)
             .run(
                 |worker, batch| {
@@ -55,7 +55,7 @@ pub(super) fn add<W: Write>(
 
 /// The next few small entries. `None` at a large one, and at the end.
 fn next_batch<'a>(entries: &mut Peekable<impl Iterator<Item = NewEntry<'a>>>) -> Option<Vec<NewEntry<'a>>> {
-    let mut batch = Batch::default();
+    let mut batch = BatchSize::default();
     let mut taken = Vec::new();
     while !batch.is_full()
         && let Some(entry) = entries.next_if(|entry| entry.expected_size() <= HOLD_UP_TO)

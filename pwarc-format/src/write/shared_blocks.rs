@@ -10,7 +10,7 @@ use super::coder::{Coder, Method};
 use super::find_repeats::RepeatFinder;
 use super::new_entry::{about_entry, open};
 use super::output::{Output, PlacedEntry};
-use crate::batch::total;
+use crate::batch::total_size;
 use crate::fields::set_content;
 use crate::repeats::{self, Repeat};
 use crate::{Content, NewEntry, Opened, Options, Result};
@@ -24,12 +24,12 @@ pub(super) fn add<W: Write>(
     options: &Options,
 ) -> Result<()> {
     let control = &options.control;
-    let expected_size = total(entries.iter().map(NewEntry::expected_size));
+    let expected_size = total_size(entries.iter().map(NewEntry::expected_size));
     let pipeline = Pipeline::new(control)
         .memory_per_worker(method.memory(block_size.min(expected_size)))
         // One block more than there are threads may be in flight, so that no thread waits for the reading.
         .budget_per_thread(block_size + block_size / control.threads() as u64);
-    // The threads that have no block of their own are left to the codec.
+    // With fewer blocks than threads, the spare threads are shared out among the encoders.
     let busy_workers = (pipeline.workers() as u64).min(expected_size.div_ceil(block_size)).max(1) as usize;
     let block_control = control.shared_among(busy_workers).with_threads(control.threads() / busy_workers);
 

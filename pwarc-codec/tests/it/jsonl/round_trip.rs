@@ -113,11 +113,12 @@ fn content_past_a_frame_goes_on_in_the_next() {
 fn a_long_text_at_a_slow_level_is_the_same_for_any_number_of_threads() {
     // Whatever is not JSON goes to the text stream. This repeats from further back than a job can see by itself.
     let bytes = pwarc_testkit::Rng::new(2).bytes(6 << 20).repeat(3);
-    let [alone, together] = [1, 3].map(|threads| {
+    let encode_on = |threads| {
         let control = Control::new().with_threads(threads);
         encode_checked(&mut *Jsonl.encoder(13).unwrap(), &mut *Jsonl.decoder().unwrap(), &bytes, &control).unwrap()
-    });
-    assert!(alone == together);
+    };
+    let alone = encode_on(1);
+    assert!(alone == encode_on(3));
     assert!(alone.len() < 7 << 20, "{} bytes", alone.len());
 }
 

@@ -7,9 +7,10 @@ use std::sync::{PoisonError, RwLock};
 use pwarc_core::fs::{AtomicFile, Existing, File, Stat};
 use pwarc_core::{Control, ReadAt};
 
-use crate::{Error, ErrorKind, Options, Package, Result};
+use crate::{Error, ErrorKind, Result};
 
-/// A file that is open for reading, and that can be replaced safely while a [`Package`] still refers to it.
+/// A file that is open for reading, and that can be replaced safely while a [`Package`](crate::Package)
+/// still refers to it.
 ///
 /// Some systems refuse to replace an open file, so [`replace_with`](Self::replace_with) closes it first. Later reads
 /// open it again, and fail with [`ErrorKind::Changed`] if it is no longer the same file.
@@ -62,13 +63,13 @@ impl PackageFile {
     {
         // This lock lasts until after the rename, so that of two rewrites at once the second sees the work of the first.
         let _name_lock = replacement.lock_target()?;
-        // This guard lasts as long, so that no other thread opens the file again before the rename.
-        let mut closed = None;
+        // The write guard of `self.file` is kept here until after the rename, so that no other thread opens the file again.
+        let mut _write_guard = None;
         replacement.commit_if(|written| {
             check(written)?;
             let mut file = self.file.write().unwrap_or_else(PoisonError::into_inner);
             *file = None;
-            closed = Some(file);
+            _write_guard = Some(file);
             drop(self.open_unchanged()?);
             Ok(())
         })
@@ -98,35 +99,5 @@ impl ReadAt for PackageFile {
 
     fn size(&self) -> io::Result<u64> {
         Ok(self.opened_as.len)
-    }
-}
-
-impl Package {
-    /// Opens the file at `path` with the default options.
-    ///
-    /// # Errors
-    /// As for [`new`](Self::new). A missing file is [`ErrorKind::Io`], and [`Error::io_kind`] tells it from others.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with(path, &Options::default())
-    }
-
-    /// Opens the file at `path`.
-    ///
-    /// # Errors
-    /// As for [`open`](Self::open).
-    pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        Self::from_file(File::open(path, &options.control)?, options)
-    }
-
-    /// Reads a file that is already open. Errors will name its path.
-    ///
-    /// # Errors
-    /// As for [`new`](Self::new).
-    pub fn from_file(file: File, options: &Options) -> Result<Self> {
-        let name = file.path().display().to_string();
-        match Self::new(PackageFile::new(file, &options.control)?, options) {
-            Ok(package) => Ok(package.named(name)),
-            Err(error) => Err(error.in_package(Some(&name))),
-        }
     }
 }

@@ -19,7 +19,7 @@ pub enum ErrorKind {
     UnknownVersion,
     /// The registry lacks a codec. Entries with other codecs stay readable.
     UnknownCodec,
-    /// An entry's block does not decode to the recorded size and hash, or the source reports the block's bytes as
+    /// An entry's block does not decode to the recorded size and hash, or the source reports some of its bytes as
     /// [`InvalidData`](io::ErrorKind::InvalidData), as one that decrypts them may.
     Damaged,
     /// Something is larger than the [`Limits`](crate::Limits) allow.
@@ -56,9 +56,21 @@ struct Details {
     entry: Option<String>,
 }
 
+/// A reason in this crate's own words, which has no further cause.
+#[derive(Debug)]
+struct Message(String);
+
+impl fmt::Display for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for Message {}
+
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self::caused_by(kind, io::Error::new(io::ErrorKind::InvalidData, message.to_string()))
+        Self::caused_by(kind, io::Error::new(io::ErrorKind::InvalidData, Message(message.to_string())))
     }
 
     pub(crate) fn caused_by(kind: ErrorKind, reason: io::Error) -> Self {
@@ -136,9 +148,10 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        match self.kind() {
-            ErrorKind::Io | ErrorKind::Exists => Some(&self.0.reason),
-            _ => Some(self.0.reason.get_ref()?.downcast_ref::<pwarc_codec::Error>()?),
+        match self.0.reason.get_ref() {
+            Some(inner) if inner.is::<Message>() || inner.is::<Cancelled>() => None,
+            Some(inner) if inner.is::<pwarc_codec::Error>() => Some(inner),
+            _ => Some(&self.0.reason),
         }
     }
 }

@@ -7,6 +7,7 @@ use pwarc_core::json::Object;
 use pwarc_core::{ByteReader, Digest, ReadAt, Span};
 
 use crate::fields::{digest, number};
+use crate::source::read_span;
 use crate::{Error, ErrorKind, Limits, Result};
 
 /// The first bytes of a package.
@@ -29,12 +30,12 @@ const TAIL_LEN: u64 = 128 << 10;
 pub fn is_package(source: &(impl ReadAt + ?Sized)) -> io::Result<bool> {
     let whole = Span::first(source.size()?);
     if let Ok((_, end)) = whole.split_last(SIGNATURE.len() as u64)
-        && source.read_span(end)? == SIGNATURE
+        && read_span(source, end)? == SIGNATURE
     {
         return Ok(true);
     }
     match whole.split_first(HEAD.len() as u64) {
-        Ok((start, _)) => Ok(source.read_span(start)? == HEAD),
+        Ok((start, _)) => Ok(read_span(source, start)? == HEAD),
         Err(_) => Ok(false),
     }
 }
@@ -71,14 +72,14 @@ impl<'a, S: ReadAt> Tail<'a, S> {
     pub fn fetch(source: &'a S) -> Result<Self> {
         let whole = Span::first(source.size()?);
         let (_, span) = whole.split_last(whole.len().min(TAIL_LEN))?;
-        Ok(Self { source, span, bytes: source.read_span(span)? })
+        Ok(Self { source, span, bytes: read_span(source, span)? })
     }
 
     /// The bytes of `span`, from the tail if it holds them all.
     fn read(&self, span: Span) -> Result<Vec<u8>> {
         match span.relative_to(self.span) {
             Ok(inside) => Ok(inside.of(&self.bytes)?.to_vec()),
-            Err(_) => Ok(self.source.read_span(span)?),
+            Err(_) => Ok(read_span(self.source, span)?),
         }
     }
 

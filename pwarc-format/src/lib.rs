@@ -16,6 +16,7 @@ mod package_file;
 mod read;
 mod repeats;
 mod salvage;
+mod source;
 mod write;
 
 pub use compression::Compression;

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pwarc_core::{ReadAt, Span};
 
-use crate::{Error, ErrorKind};
+use crate::source::read_span;
 
 /// A window takes no further block once it is this long.
 const WINDOW_LEN: u64 = 4 << 20;
@@ -168,18 +168,6 @@ impl Plan {
         if let Some(oldest) = oldest {
             lock(&self.windows[oldest].state).bytes = None;
         }
-    }
-}
-
-/// Reads `span`. A source that checks its own bytes reports wrong ones as invalid data, and that is damage.
-fn read_span(source: &impl ReadAt, span: Span) -> io::Result<Vec<u8>> {
-    match source.read_span(span) {
-        Ok(bytes) if bytes.len() as u64 == span.len() => Ok(bytes),
-        Ok(bytes) => Err(io::Error::other(format!("the source gave {} bytes for the range {span}", bytes.len()))),
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-            Err(error.downcast().unwrap_or_else(|error| Error::caused_by(ErrorKind::Damaged, error)).into())
-        }
-        Err(error) => Err(error),
     }
 }
 

@@ -37,6 +37,7 @@ impl<S: ReadAt> Package<S> {
     ///
     /// # Errors
     /// If `source` cannot be read, or the work is cancelled. A failed read never counts an entry as lost.
+    /// The search also reads the damaged parts, so a source that checks its own bytes should give zeros for those.
     pub fn salvage(source: S, options: &Options, id_of: impl Fn(&[u8]) -> Option<String>) -> Result<Salvaged<S>> {
         let whole = Span::first(source.size()?);
         let mut lost = Vec::new();

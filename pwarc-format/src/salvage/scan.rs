@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use pwarc_codec::{Decoder, Recognition, Step};
 use pwarc_core::{Control, Digest, HashWriter, ReadAt, Span, SpanReader};
 
+use crate::source::read_span;
 use crate::{Options, Result};
 
 /// The file is searched in chunks of this size.
@@ -29,7 +30,7 @@ pub(super) struct Stream {
 fn read_chunk(source: &impl ReadAt, chunk: Span, span: Span, control: &Control) -> Result<Vec<u8>> {
     control.check()?;
     let len = (chunk.len() + OVERLAP).min(span.end() - chunk.start());
-    Ok(source.read_span(Span::new(chunk.start(), len)?)?)
+    Ok(read_span(source, Span::new(chunk.start(), len)?)?)
 }
 
 /// Calls `found` with each offset of `pattern` in `span`, and with the bytes from there on: at least 64 KiB, unless the

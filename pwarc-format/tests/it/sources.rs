@@ -203,4 +203,49 @@ fn bytes_that_the_source_calls_invalid_are_damage() {
     let [(_, error)] = &damage[..] else { panic!("{damage:?}") };
     assert_eq!(error.kind(), ErrorKind::Damaged);
     assert!(error.to_string().starts_with("s3://bucket/key: entry \"00001\": "), "{error}");
+    assert!(error.source().unwrap().is::<io::Error>());
+}
+
+#[test]
+fn a_manifest_that_the_source_calls_invalid_is_damage() {
+    let bytes = pack(&files(), &stored());
+    let last = bytes.len() as u64 - 1;
+    let source = Remote::new(bytes).failing_at(last, || io::ErrorKind::InvalidData.into());
+    assert_eq!(Package::from_source(source).unwrap_err().kind(), ErrorKind::Damaged);
+}
+
+/// A source that gives only half of each span, as a server that drops the connection may.
+#[derive(Debug)]
+struct CutsShort {
+    bytes: Vec<u8>,
+    /// Spans that start here or later come whole.
+    whole_from: u64,
+}
+
+impl ReadAt for CutsShort {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.bytes.read_at(buffer, offset)
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        self.bytes.size()
+    }
+
+    fn read_span(&self, span: Span) -> io::Result<Vec<u8>> {
+        let bytes = span.of(&self.bytes)?;
+        let len = if span.start() < self.whole_from { bytes.len() / 2 } else { bytes.len() };
+        Ok(bytes[..len].to_vec())
+    }
+}
+
+#[test]
+fn a_short_answer_is_a_failed_read() {
+    let mut bytes = pack(&noise(8, 45_000), &stored());
+    let source = CutsShort { bytes: bytes.clone(), whole_from: u64::MAX };
+    assert_eq!(Package::from_source(source).unwrap_err().kind(), ErrorKind::Io);
+
+    // Without the footer, salvage has to search the whole source.
+    bytes.pop();
+    let source = CutsShort { bytes, whole_from: 100_000 };
+    assert_eq!(Package::salvage(source, &Options::default(), |_| None).unwrap_err().kind(), ErrorKind::Io);
 }

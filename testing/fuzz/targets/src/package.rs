@@ -8,7 +8,7 @@ use pwarc_core::json::Json;
 use pwarc_core::{Digest, ReadAt};
 use pwarc_format::{Compression, Entry, ErrorKind, Limits, NewEntry, Options, Package, Writer};
 use pwarc_testkit::faults::scratch;
-use pwarc_testkit::read_tree;
+use pwarc_testkit::{Rng, read_tree};
 
 use crate::{SEPARATOR, control, split};
 
@@ -75,9 +75,8 @@ pub fn manifest_seeds() -> Vec<Vec<u8>> {
         let (rest, footer) = bytes.split_at(bytes.len() - 8);
         let (body, manifest) = rest.split_at(rest.len() - u32::from_le_bytes(footer[..4].try_into().unwrap()) as usize);
         let top = Json::parse(manifest).unwrap();
-        let [Some(offset), Some(size)] = ["offset", "size"].map(|key| top["index"][key].as_u64()) else {
-            return [&body[7..], manifest].join(SEPARATOR);
-        };
+        let Some(offset) = top["index"]["offset"].as_u64() else { return [&body[7..], manifest].join(SEPARATOR) };
+        let size = top["index"]["size"].as_u64().unwrap();
         let (blocks, index) = body.split_at(offset as usize);
         [&blocks[7..], &[], &decode_to_vec(&mut *Brotli.decoder().unwrap(), index, size).unwrap()].join(SEPARATOR)
     };
@@ -110,5 +109,17 @@ pub fn salvage_seeds() -> Vec<Vec<u8>> {
         writer.finish().unwrap().0
     };
     let shared = [Compression::dense(), Compression::dense().codec("zstd").shared_blocks(64)];
-    named.into_iter().chain(shared).map(package).collect()
+    named.into_iter().chain(shared).map(package).chain([seed_with_repeats()]).collect()
+}
+
+/// A package whose first block repeats some of its own bytes, and whose second repeats bytes of the first.
+fn seed_with_repeats() -> Vec<u8> {
+    let image = Rng::new(1).token(4 << 10).repeat(12);
+    let mut writer = Writer::new(Vec::new(), &Compression::dense().shared_blocks(36 << 10), &options()).unwrap();
+    writer.set_created_at(UNIX_EPOCH);
+    writer.add([NewEntry::bytes("a", "/s/a.jsonl", format!("{{\"image\":\"{image}\"}}\n"))]).unwrap();
+    let bytes = writer.finish().unwrap().0;
+    let package = Package::from_source(&bytes).unwrap();
+    assert_eq!(package.codec_of(&package.entries()[0]), Some("jsonl+repeats"));
+    bytes
 }

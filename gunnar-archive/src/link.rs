@@ -96,8 +96,7 @@ fn sort_by_age(mut links: Vec<Link>, control: &Control) -> Result<Vec<Link>> {
     links.sort_by_key(generation);
     let mut ages = Vec::new();
     for same_generation in links.chunk_by(|one, other| generation(one) == generation(other)) {
-        // Counting rows takes a scan, which an archive without a rival does not need. It also takes the whole log, and an
-        // archive that extends a log holds only its end.
+        // Rows are counted only to order several archives of one generation, and only if each holds its whole logs.
         let in_bytes = same_generation.len() == 1 || same_generation.iter().any(Link::extends_a_log);
         for link in same_generation {
             let journal = link.log_len(Role::Journal, in_bytes, control)?;

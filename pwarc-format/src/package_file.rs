@@ -63,13 +63,13 @@ impl PackageFile {
     {
         // This lock lasts until after the rename, so that of two rewrites at once the second sees the work of the first.
         let _name_lock = replacement.lock_target()?;
-        // The write guard of `self.file` is kept here until after the rename, so that no other thread opens the file again.
-        let mut _write_guard = None;
+        // The guard of `self.file` is kept here until after the rename, so that no other thread opens the file again.
+        let mut write_guard = None;
         replacement.commit_if(|written| {
             check(written)?;
             let mut file = self.file.write().unwrap_or_else(PoisonError::into_inner);
             *file = None;
-            _write_guard = Some(file);
+            write_guard = Some(file);
             drop(self.open_unchanged()?);
             Ok(())
         })

@@ -146,7 +146,7 @@ impl Dir {
         let lock_file = temporary_name_for(name);
         loop {
             let lock = dir.lock(&lock_file)?;
-            // If the previous holder has removed the file that we waited on, a lock on it excludes nobody, so try again.
+            // If the previous holder has removed the file that we waited on, its lock excludes nobody, so try again.
             if dir.is_name_of(lock_file.as_ref(), lock.file())? {
                 // A sweep spares a new empty file. With one byte, it goes as soon as a kill has released the lock.
                 let _ = lock.file().file.set_len(1);

@@ -62,8 +62,8 @@ struct DeadEnd {
 pub(super) struct Cursors<S> {
     /// The oldest comes first.
     idle: Mutex<Vec<Cursor<S>>>,
-    /// Where decoding has failed in each damaged block, by block number. Without this, every later entry of such a block
-    /// would decode it up to the damage again.
+    /// Where decoding has failed in each damaged block, by block number. Without this, every later entry of such a
+    /// block would decode it up to the damage again.
     dead_ends: Mutex<HashMap<usize, DeadEnd>>,
 }
 

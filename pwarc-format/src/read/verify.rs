@@ -59,8 +59,8 @@ impl<S: ReadAt> Package<S> {
         let control = &self.options.control;
         let total = self.manifest.content_len();
         control.begin("verifying", total);
-        let find_damage = |entry| match self.copy_to(entry, &mut io::sink(), &control_for_entry(control, entry, total))
-        {
+        let decode = |entry| self.copy_to(entry, &mut io::sink(), &control_for_entry(control, entry, total));
+        let find_damage = |entry| match decode(entry) {
             Ok(()) => Ok(None),
             Err(error) if error.is_caused_by_the_bytes() => Ok(Some(error)),
             Err(error) => Err(error),

@@ -214,12 +214,11 @@ fn a_manifest_that_the_source_calls_invalid_is_damage() {
     assert_eq!(Package::from_source(source).unwrap_err().kind(), ErrorKind::Damaged);
 }
 
-/// A source that gives only half of each span, as a server that drops the connection may.
+/// A source that gives only the start of a long span, as a server that drops the connection may.
 #[derive(Debug)]
 struct CutsShort {
     bytes: Vec<u8>,
-    /// Spans that start here or later come whole.
-    whole_from: u64,
+    longest_answer: usize,
 }
 
 impl ReadAt for CutsShort {
@@ -233,19 +232,18 @@ impl ReadAt for CutsShort {
 
     fn read_span(&self, span: Span) -> io::Result<Vec<u8>> {
         let bytes = span.of(&self.bytes)?;
-        let len = if span.start() < self.whole_from { bytes.len() / 2 } else { bytes.len() };
-        Ok(bytes[..len].to_vec())
+        Ok(bytes[..bytes.len().min(self.longest_answer)].to_vec())
     }
 }
 
 #[test]
 fn a_short_answer_is_a_failed_read() {
     let mut bytes = pack(&noise(8, 45_000), &stored());
-    let source = CutsShort { bytes: bytes.clone(), whole_from: u64::MAX };
+    let source = CutsShort { bytes: bytes.clone(), longest_answer: 1_000 };
     assert_eq!(Package::from_source(source).unwrap_err().kind(), ErrorKind::Io);
 
     // Without the footer, salvage has to search the whole source.
     bytes.pop();
-    let source = CutsShort { bytes, whole_from: 100_000 };
+    let source = CutsShort { bytes, longest_answer: 200_000 };
     assert_eq!(Package::salvage(source, &Options::default(), |_| None).unwrap_err().kind(), ErrorKind::Io);
 }

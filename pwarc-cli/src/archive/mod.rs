@@ -42,6 +42,11 @@ pub fn error_kind(error: &anyhow::Error) -> Option<ErrorKind> {
 
 /// If `error` comes from encryption, parity or object storage: its exit status, and a hint at what to do next.
 pub fn explain(error: &anyhow::Error) -> Option<(Exit, Option<&'static str>)> {
+    // A package that calls this damage has a hint of its own, which is to salvage it.
+    let package_error = error.downcast_ref::<pwarc_format::Error>().map(pwarc_format::Error::kind);
+    if package_error == Some(pwarc_format::ErrorKind::Damaged) {
+        return None;
+    }
     Some(match error_kind(error)? {
         ErrorKind::Damaged => (Exit::Negative, None),
         ErrorKind::MissingKey => {

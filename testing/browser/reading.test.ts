@@ -182,6 +182,24 @@ test("a hit on another branch opens, and Markdown export follows the branches sh
   await shows(page, "#heading", "1 line could not be read");
 });
 
+test("the charts show space and tokens, live and archived", async (t) => {
+  const { page } = await open(t, (home) => {
+    const usage = { input: 7_000_000, output: 1_000_000, cacheRead: 0, cacheWrite: 0 };
+    const reply = { role: "assistant", model: "big-model", usage, content: "x".repeat(3 << 20) };
+    home.add("large", "Large", [...turns(1), reply], new Date("2025-11-15"), "/code/large");
+    home.pwarc("sessions", "archive", "large");
+  });
+  await page.getByRole("link", { name: "Space and tokens" }).click();
+  await shows(page, ".totals", /in 5 live sessions.*3\.0 MiBin 1 archived session/);
+  await shows(page, ".months li:first-child", /3\.0 MiBNov 2025/);
+  await shows(page, ".months li:nth-child(2)", /^Dec 2025$/);
+  const tallest = await page.locator(".months .part-1").first().boundingBox();
+  assert.ok(tallest && tallest.height > 100);
+  await shows(page, ".bars li:first-child", /large3\.0 MiB/);
+  await page.getByRole("link", { name: "Tokens", exact: true }).click();
+  await shows(page, ".bars li", /big-model8M/i);
+});
+
 test("a session's text stays text", async (t) => {
   const tag = '<img src="/missing" class="made" onerror="throw 1"><script class="made">throw 2</script>';
   const { page } = await open(t, (home) => {

@@ -38,7 +38,9 @@ try {
     );
   }
   home.pwarc("sessions", "archive", "--age-days", "0");
-  home.pwarc("sessions", "restore", "019e8224", "019e46fd");
+  home.pwarc("sessions", "restore", "019e8224", "019d7c40");
+  // Its Chinese title would be drawn as boxes on a machine without a font for it.
+  home.pwarc("sessions", "hide", "019e46fd");
   const page = await browser.newPage({
     colorScheme: scheme === "dark" ? "dark" : "light",
     locale: "en-GB",

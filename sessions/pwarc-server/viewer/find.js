@@ -3,7 +3,7 @@
 /** @import { Hit, Hits, Place } from "./types.js" */
 import { get } from "./api.js";
 import { counted } from "./format.js";
-import { snippet } from "./list.js";
+import { isInMessage, snippet } from "./list.js";
 import { currentPlace, go, link } from "./place.js";
 import { el, fill, messageOf, part, setTabStop } from "./ui.js";
 
@@ -65,15 +65,16 @@ export async function showHits(key, place, signal) {
  * @param {Place} place
  * @param {AbortSignal} signal
  */
-async function search(key, { find, q, all, regex }, signal) {
+async function search(key, { find, q, all, exact, regex }, signal) {
   // A search from the list keeps its options. Other words are looked for everywhere, as a browser's own find would.
-  const query = find === q ? { q: find, all, regex } : { q: find, all: 1 };
+  const query = find === q ? { q: find, all, exact, regex } : { q: find, all: 1, exact: 1 };
   const request = JSON.stringify([key, query]);
   if (request === last.request) return;
   last = { request: "", hits: [], more: false };
   /** @type {Hits} */
   const { hits, more } = await get(`search/${encodeURIComponent(key)}`, query, signal);
-  last = { request, hits: hits.filter((hit, index) => hit.at !== hits[index - 1]?.at), more };
+  const openable = hits.filter(isInMessage);
+  last = { request, hits: openable.filter((hit, index) => hit.at !== openable[index - 1]?.at), more };
 }
 
 /** @param {Place} place */

@@ -24,12 +24,12 @@ export function listScroll() {
  * @param {Place} place
  * @param {Scroll["list"]} scroll
  */
-export async function showList({ q, all, regex, state, agent, cwd }, scroll) {
+export async function showList({ q, all, exact, regex, state, agent, cwd }, scroll) {
   const signal = requests.restart();
   /** @type {(offset: number, limit: number) => Promise<Listing | Found>} */
   const load = (offset, limit) => {
     const query = { state, agent, cwd, offset, limit };
-    return q ? get("search", { ...query, q, all, regex }, signal) : get("sessions", query, signal);
+    return q ? get("search", { ...query, q, all, exact, regex }, signal) : get("sessions", query, signal);
   };
   /** @type {(page: Listing | Found, offset: number) => void} */
   const append = (page, offset) => {
@@ -129,12 +129,20 @@ function result({ session, hits, more }, find) {
     ...CLOSED,
     key: session.key,
     find,
-    at: hit?.at.toString(),
+    at: hit && isInMessage(hit) ? String(hit.at) : undefined,
   });
   const element = row(session, placeOf(hits[0]));
   element.append(...hits.map((hit) => link(placeOf(hit), "snippet", ...snippet(hit))));
   if (more) element.append(link({ ...placeOf(hits[0]), hits: "1" }, "rest", "and more…"));
   return element;
+}
+
+/**
+ * Whether a hit has a message to go to. One in the title, in a companion file or between the messages has none.
+ * @param {Hit} hit
+ */
+export function isInMessage({ file, kind }) {
+  return !file && kind !== "title" && kind !== "other";
 }
 
 /**

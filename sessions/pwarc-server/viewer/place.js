@@ -9,7 +9,7 @@ import { el } from "./ui.js";
 const SCROLL_PAUSE_MS = 150;
 
 /** The keys that choose what the list shows. */
-export const FILTERS = /** @type {const} */ (["q", "all", "regex", "state", "agent", "cwd"]);
+export const FILTERS = /** @type {const} */ (["q", "all", "exact", "regex", "state", "agent", "cwd"]);
 
 /** The changes that close whatever is open in the reader. */
 export const CLOSED = {

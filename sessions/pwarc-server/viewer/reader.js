@@ -60,6 +60,7 @@ function showPanel(title, panel) {
     fill(part("#heading"));
     fill(content, panel);
   });
+  content.scrollTop = 0;
 }
 
 /**

@@ -4,7 +4,7 @@
 import { get } from "./api.js";
 import { offerArchiving } from "./archive.js";
 import { agentName, bytes, counted, projectName, time } from "./format.js";
-import { link } from "./place.js";
+import { CLOSED, link } from "./place.js";
 import { button, el, fill, part, setTabStop } from "./ui.js";
 
 /**
@@ -49,7 +49,11 @@ function showSpace({ sessions, sizeBytes, storedBytes, savedBytes }) {
     el("p", "muted", `${bytes(sizeBytes)} stored in ${bytes(storedBytes)}`),
     el("p", "muted", `${counted(sessions, "session")} archived`),
   ];
-  fill(part("#space"), ...(sessions > 0 ? savings : [el("p", "muted", "Nothing is archived yet.")]));
+  fill(
+    part("#space"),
+    ...(sessions > 0 ? savings : [el("p", "muted", "Nothing is archived yet.")]),
+    link({ ...CLOSED, view: "stats" }, "", "Space and tokens"),
+  );
 }
 
 /** @param {Status} status */
@@ -61,7 +65,8 @@ function showDue({ due, expiring, settings, nextAutoArchive }) {
   const schedule = nextAutoArchive ? ["Next automatic pass: ", time(nextAutoArchive)] : [];
   const warnings = expiring.map(({ agent, sessions, from }) => {
     const threat = `${agentName(agent)} cleans up by itself: ${counted(sessions, "session")} with no copy here`;
-    return el("p", "muted caution", `${threat} may go from `, time(from, "day"), ".");
+    const when = new Date(from) > new Date() ? ["from ", time(from, "day")] : ["at any time"];
+    return el("p", "muted", `${threat} may go `, ...when, ".");
   });
   fill(
     container,

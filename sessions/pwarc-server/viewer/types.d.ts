@@ -4,6 +4,7 @@
 export interface Place {
   q?: string;
   all?: string;
+  exact?: string;
   regex?: string;
   state?: string;
   agent?: string;
@@ -67,6 +68,8 @@ export interface Hit {
   at: number;
   role: string;
   kind: string;
+  /** The companion file that has it, if it is not in the conversation. */
+  file: string | null;
   /** Every second one is a match. */
   parts: string[];
 }

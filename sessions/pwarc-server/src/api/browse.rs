@@ -126,7 +126,7 @@ fn projects_of<'a>(sessions: impl Iterator<Item = &'a Session>) -> Vec<Project> 
 /// Takes the parameters that say what to search for.
 fn take_query(params: &mut Params) -> Result<Query, Failure> {
     let text = params.text("q").ok_or_else(|| Failure::bad_request("q must give the text to search for"))?;
-    Ok(Query::new(text).regex(params.flag("regex")?).all(params.flag("all")?))
+    Ok(Query::new(text).exact(params.flag("exact")?).regex(params.flag("regex")?).all(params.flag("all")?))
 }
 
 pub async fn search(State(app): Shared, mut params: Params) -> Reply {
@@ -139,10 +139,14 @@ pub async fn search(State(app): Shared, mut params: Params) -> Reply {
         None => selection.filter.clone(),
     };
     app.search(move |app, control| {
+        // The store is much quicker if it may stop at the wanted page. It may not if matches are still to be removed.
+        let is_narrowed = selection.cwd.is_some() || selection.only_hidden;
+        let query = if is_narrowed { query } else { query.limit(selection.offset.saturating_add(selection.limit)) };
         let mut found = app.store.search(&query.filter(filter), control)?;
         found.matches.retain(|found| selection.covers(&found.session));
+        let total = if is_narrowed { found.matches.len() } else { found.total };
         let results: Vec<wire::Match> = selection.page(&found.matches);
-        json(&json!({ "total": found.matches.len(), "results": results, "problems": wire::problems(&found.problems) }))
+        json(&json!({ "total": total, "results": results, "problems": wire::problems(&found.problems) }))
     })
     .await
 }
@@ -154,15 +158,11 @@ pub async fn hits(State(app): Shared, Id(id): Id, mut params: Params) -> Reply {
     params.finish()?;
     app.read(move |app, control| {
         let session = app.store.find(&id, control)?;
-        let filter = Filter::new()
-            .since(session.last_activity)
-            .before(session.last_activity.saturating_add(1))
-            .archived(session.archived.is_some())
-            .with_hidden(true);
-        let found = app.store.search(&query.filter(filter), control)?;
-        let own = found.matches.iter().find(|found| found.session.exact_key() == session.exact_key());
-        let hits: Vec<wire::Hit> = own.map(|own| wire::each(&own.hits)).unwrap_or_default();
-        let more = own.is_some_and(|own| own.more);
+        let mut found = app.store.search(&query.within(&session), control)?;
+        let (mut hits, more) = found.matches.pop().map(|own| (own.hits, own.more)).unwrap_or_default();
+        // The store gives the best hits first, but a reader steps through them from top to bottom.
+        hits.sort_by_key(|hit| (hit.file.clone(), hit.offset));
+        let hits: Vec<wire::Hit> = wire::each(&hits);
         json(&json!({ "hits": hits, "more": more, "problems": wire::problems(&found.problems) }))
     })
     .await

@@ -22,6 +22,7 @@ pub fn routes(app: Arc<App>) -> Router {
         .route("/sessions", get(browse::sessions))
         .route("/search", get(browse::search))
         .route("/search/{id}", get(browse::hits))
+        .route("/stats", get(status::stats))
         .route("/archive/status", get(status::status))
         .route("/archive/session/{id}", get(conversation::page))
         .route("/archive/resume/{id}", get(conversation::resume))

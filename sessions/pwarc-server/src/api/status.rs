@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use agent_session::Agent;
 use axum::extract::State;
 use pwarc_core::time::{format_iso, to_millis};
-use pwarc_store::{Expiring, Session};
+use pwarc_store::{Expiring, Session, StatsBy, StatsQuery};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -92,4 +92,13 @@ pub async fn status(State(app): Shared, params: Params) -> Reply {
         })
     })
     .await
+}
+
+/// Space and tokens, in groups.
+pub async fn stats(State(app): Shared, mut params: Params) -> Reply {
+    let by = params.parsed("by", "project, month, agent or model", StatsBy::from_name)?.unwrap_or(StatsBy::Project);
+    let minutes: Option<i16> = params.parsed("utcOffset", "a number of minutes", |text| text.parse().ok())?;
+    params.finish()?;
+    let query = StatsQuery::new(by).utc_offset(move |_| 60 * i32::from(minutes.unwrap_or(0)));
+    app.search(move |app, control| json(&wire::Stats::from(&app.store.stats(&query, control)?))).await
 }

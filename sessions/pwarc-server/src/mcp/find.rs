@@ -52,20 +52,24 @@ pub fn list(store: &Store, arguments: Value, control: &Control) -> Outcome {
         return Err("list_sessions takes no query: use search_sessions".into());
     }
     let listing = store.list(&arguments.filter()?, control)?;
-    Ok(arguments.page(&listing.sessions, summary, &listing.problems))
+    Ok(arguments.page(&listing.sessions, listing.sessions.len(), summary, &listing.problems))
 }
 
 pub fn search(store: &Store, arguments: Value, control: &Control) -> Outcome {
     let arguments = Arguments::deserialize(arguments)?;
     let text = arguments.query.as_deref().ok_or("query must give the words to search for")?;
     let query = Query::new(text).all(arguments.tools).max_hits(HITS_EACH).filter(arguments.filter()?);
-    let found = store.search(&query, control)?;
-    Ok(arguments.page(&found.matches, result, &found.problems))
+    let found = store.search(&query.limit(arguments.offset.saturating_add(arguments.limit())), control)?;
+    Ok(arguments.page(&found.matches, found.total, result, &found.problems))
 }
 
 fn result(found: &Match) -> Value {
-    let describe =
-        |hit: &Hit| json!({ "at": hit.offset, "role": hit.role.name(), "text": clip(&hit.snippet, MAX_NOTE) });
+    let describe = |hit: &Hit| {
+        // A hit in a title, in a companion file or between the messages has no message to open.
+        let is_in_message = hit.file.is_none() && !matches!(hit.kind, "title" | "other");
+        let at = is_in_message.then_some(hit.offset);
+        json!({ "at": at, "role": hit.role.name(), "text": clip(&hit.snippet, MAX_NOTE) })
+    };
     let mut result = summary(&found.session);
     result["hits"] = found.hits.iter().map(describe).collect();
     result
@@ -83,20 +87,23 @@ impl Arguments {
             .before(self.before.as_deref().map(time).transpose()?))
     }
 
+    fn limit(&self) -> usize {
+        self.limit.map_or(DEFAULT_LIMIT, usize::from)
+    }
+
     /// The reply with the wanted page of `items`. The page ends early if the next item would not fit.
-    fn page<T>(&self, items: &[T], describe: fn(&T) -> Value, problems: &[Problem]) -> Value {
-        let limit = self.limit.map_or(DEFAULT_LIMIT, usize::from);
+    fn page<T>(&self, items: &[T], total: usize, describe: fn(&T) -> Value, problems: &[Problem]) -> Value {
         let mut sessions = Vec::new();
         let mut bytes = 0;
-        for item in items.iter().skip(self.offset).take(limit).map(describe) {
+        for item in items.iter().skip(self.offset).take(self.limit()).map(describe) {
             bytes += item.to_string().len() + ",".len();
             if bytes > PAGE_BYTES {
                 break;
             }
             sessions.push(item);
         }
-        let next = Some(self.offset + sessions.len()).filter(|&next| next < items.len());
-        let mut reply = json!({ "total": items.len(), "nextOffset": next, "sessions": sessions });
+        let next = Some(self.offset + sessions.len()).filter(|&next| next < total);
+        let mut reply = json!({ "total": total, "nextOffset": next, "sessions": sessions });
         if let Some(first) = problems.first() {
             reply["unreadable"] = json!({ "files": problems.len(), "first": clip(&first.error.to_string(), MAX_NOTE) });
         }

@@ -10,6 +10,7 @@ pub mod measure;
 mod plot;
 mod pwarc;
 mod race;
+mod ranking;
 mod report;
 mod serve;
 mod store;

@@ -1,4 +1,4 @@
-//! `pwarc sessions` on 600 MB and on 6 GB of sessions, and on one session of 600 MB.
+//! `pwarc sessions` on 600 MB and on 6 GB of sessions, and on one session of 600 MB, and how well it ranks.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::Bound::{AtLeast, AtMost};
 use super::Unit::{MiB, Times};
 use super::report::size;
-use super::{Bench, Contender, pwarc_at};
+use super::{Bench, Contender, pwarc_at, ranking};
 use crate::project::{Run, cmd, files_below, installed, remove, size_of};
 
 /// The mean size of a real session.
@@ -30,7 +30,8 @@ struct Home {
 
 impl Home {
     fn new(bench: &Bench, name: &str, sessions: &Sessions) -> Result<Self> {
-        let (originals, home) = (bench.path(&format!("{name}-originals")), bench.path(&format!("{name}-home")));
+        let originals = bench.path(&format!("{name}-originals"));
+        let home = bench.path(&format!("{name}-home"));
         let sessions = sessions.write_home(&originals)?;
         Ok(Self { pwarc: bench.pwarc.clone(), bytes: size_of(&originals)?, originals, home, sessions })
     }
@@ -69,6 +70,13 @@ impl Home {
 
     fn store(&self, part: &str) -> PathBuf {
         self.home.join(".pi/agent/pwarc").join(part)
+    }
+
+    /// The store's packages, without their parity files.
+    fn packages(&self) -> Result<Vec<PathBuf>> {
+        let mut files = files_below(&self.store("state/archive"), &[])?;
+        files.retain(|file| file.extension().is_some_and(|ending| ending == "pwarc"));
+        Ok(files)
     }
 
     fn command(&self, args: &[&str]) -> Command {
@@ -111,10 +119,13 @@ impl Home {
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let mut stores = Vec::new();
-    for (part, bytes) in [("600mb", 600_000_000), ("6gb", 6_000_000_000)] {
+    if bench.part("ranking") {
+        ranking::run(bench)?;
+    }
+    for (part, bytes, times_ripgrep) in [("600mb", 600_000_000, 3.0), ("6gb", 6_000_000_000, 5.0)] {
         if bench.part(part) {
             let home = Home::mixed(bench, part, bench.scaled(bytes))?;
-            measure(bench, &home)?;
+            measure(bench, &home, times_ripgrep)?;
             remove(&home.originals)?;
             stores.push(home);
         }
@@ -130,11 +141,11 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
-fn measure(bench: &mut Bench, home: &Home) -> Result<()> {
+/// `times_ripgrep` is how many times as fast as ripgrep a search has to be.
+fn measure(bench: &mut Bench, home: &Home, times_ripgrep: f64) -> Result<()> {
     let at = size(home.bytes);
     home.reset()?;
-    home.command(&["status"]).read()?;
-    search(bench, home, &format!("{at}, live"))?;
+    search(bench, home, &format!("{at}, live"), times_ripgrep)?;
 
     let packed = bench.path("packed.pwarc");
     let pack = Contender::new("pwarc pack", cmd!(bench.pwarc, "pack", home.originals, "-o", packed)).output(&packed);
@@ -144,23 +155,25 @@ fn measure(bench: &mut Bench, home: &Home) -> Result<()> {
     remove(&packed)?;
     home.ensure_archived()?;
 
-    search(bench, home, &format!("{at}, archived"))?;
-    let (cache, packages) = (size_of(&home.store("cache"))?, size_of(&home.store("state/archive"))?);
+    search(bench, home, &format!("{at}, archived"), times_ripgrep)?;
+    let cache = size_of(&home.store("cache"))?;
+    let packages: u64 = home.packages()?.iter().map(|package| size_of(package)).sum::<Result<_>>()?;
     bench.note(format!("The packages take {}, and the cache {}.", size(packages), size(cache)));
     bench.target(
         &format!("{at}, cache: size against the packages"),
         cache as f64 / packages as f64,
-        AtMost(0.2),
+        AtMost(0.1),
         Times,
     );
 
     let mut verify = cmd!(bench.pwarc, "verify");
-    verify.args(files_below(&home.store("state/archive"), &[])?);
+    verify.args(home.packages()?);
     let all = |args: &[&str]| Contender::new(format!("pwarc sessions {}", args.join(" ")), home.command(args));
     let contenders = vec![
         Contender::new("pwarc verify", verify),
         all(&["search", "--all", PHRASES[0].1]),
         all(&["search", "--all", PHRASES[1].1]),
+        all(&["search", "--all", "--exact", PHRASES[0].1]),
         all(&["search", "--all", "--regex", r"green\w+ pump"]),
     ];
     let times = bench.race(&format!("Search everything in {at}, archived"), home.bytes, contenders)?;
@@ -169,14 +182,22 @@ fn measure(bench: &mut Bench, home: &Home) -> Result<()> {
     Ok(())
 }
 
-/// ripgrep only counts lines here, which is its least work; pwarc prints its snippets.
-fn search(bench: &mut Bench, home: &Home, what: &str) -> Result<()> {
+/// ripgrep only counts lines here, which is its least work; pwarc ranks every session and prints the best 20.
+fn search(bench: &mut Bench, home: &Home, what: &str, times_ripgrep: f64) -> Result<()> {
+    // The first search builds the cache and its indexes.
+    home.command(&["search", PHRASES[0].1]).read()?;
     for (kind, phrase) in PHRASES {
         let ours = Contender::new("pwarc sessions search", home.command(&["search", phrase]));
-        let contenders = [ours].into_iter().chain(home.rg(phrase)).collect();
+        let exact = Contender::new("pwarc sessions search --exact", home.command(&["search", "--exact", phrase]));
+        let contenders = [ours, exact].into_iter().chain(home.rg(phrase)).collect();
         let times = bench.race(&format!("Search {what}, for a {kind} phrase"), home.bytes, contenders)?;
-        let speedup = times.get(1).map(|rg| times[0].speedup(rg));
-        bench.target(&format!("{what}, `search`, {kind}: speed against ripgrep"), speedup, AtLeast(2.0), Times);
+        let speedup = times.get(2).map(|rg| times[0].speedup(rg));
+        bench.target(
+            &format!("{what}, `search`, {kind}: speed against ripgrep"),
+            speedup,
+            AtLeast(times_ripgrep),
+            Times,
+        );
     }
     Ok(())
 }
@@ -184,18 +205,21 @@ fn search(bench: &mut Bench, home: &Home, what: &str) -> Result<()> {
 fn huge(bench: &mut Bench) -> Result<()> {
     let home = Home::new(bench, "huge", &Sessions::new(7).count(1).each_bytes(bench.scaled(600_000_000)))?;
     home.plant(&home.sessions[0], PHRASES[0].1)?;
-    let (id, title) = (&*home.sessions[0].id, format!("One session of {}", size(home.bytes)));
+    let id = &*home.sessions[0].id;
+    let title = format!("One session of {}", size(home.bytes));
     let mut results = bench.race(&format!("{title}: archive"), home.bytes, vec![home.archive()])?;
     home.ensure_archived()?;
     let cold = |name: &str, args: &[&str], part: &'static Path| {
         let cache = home.store("cache").join(part);
         Contender::new(name, home.command(args)).before(move || remove(&cache))
     };
-    let (all, copies) = (Path::new(""), Path::new("archive-extract"));
+    let all = Path::new("");
+    let copies = Path::new("archive-extract");
     let contenders = vec![
         cold("search, with no cache", &["search", PHRASES[0].1], all),
         cold("search", &["search", PHRASES[0].1], copies),
         cold("search --all", &["search", "--all", PHRASES[0].1], copies),
+        cold("stats", &["stats"], copies),
         cold("export", &["export", id], copies),
         cold("export --format md", &["export", "--branches", "--format", "md", id], copies),
         cold("show", &["show", "--branches", id], copies),

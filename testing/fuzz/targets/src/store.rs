@@ -6,7 +6,7 @@ use std::path::Path;
 use agent_session::places::Environment;
 use pwarc_codec::{Codec, Zstd, decode_to_vec};
 use pwarc_core::json::Json;
-use pwarc_store::{Filter, Hit, Query, Store, StoreOptions};
+use pwarc_store::{Filter, Hit, Query, StatsBy, StatsQuery, Store, StoreOptions};
 use pwarc_testkit::faults::scratch;
 use pwarc_testkit::{read_tree, write_tree};
 
@@ -25,27 +25,36 @@ fn hits(store: &Store, query: &Query) -> pwarc_store::Result<Vec<Hit>> {
     Ok(store.search(query, &control())?.matches.into_iter().flat_map(|found| found.hits).collect())
 }
 
-/// The input is a pattern, and a message as JSON spells it. Searching the decoded copy of the text and searching the
-/// whole file, which first sifts lines undecoded, find the same.
+/// The input is a pattern, and a message as JSON spells it. What a search finds in the cached text, it also finds in the
+/// whole file, whose lines it first sifts undecoded. And a ranked search finds whatever an exact one does.
 pub fn search(input: &[u8]) {
-    let ([pattern, text], home) = (split(input), scratch());
+    let [pattern, text] = split(input);
     let Ok(pattern) = str::from_utf8(pattern) else { return };
     if pattern.len() > 40 || Json::parse(&[b"\"", text, b"\""].concat()).is_err() {
         return;
     }
+    let home = scratch();
     let store = store_with(home.path(), text);
-    for regex in [false, true] {
-        let query = Query::new(pattern).regex(regex);
-        let found = hits(&store, &query).ok();
-        assert_eq!(found, hits(&store, &query.all(true)).ok());
-        for hit in found.into_iter().flatten() {
+    let queries = [Query::new(pattern), Query::new(pattern).exact(true), Query::new(pattern).regex(true)];
+    let [ranked, exact, _] = queries.map(|query| {
+        let in_cache = hits(&store, &query).unwrap_or_default();
+        let in_file = hits(&store, &query.all(true)).unwrap_or_default();
+        assert!(in_cache.iter().all(|hit| in_file.contains(hit)), "{in_cache:?} is not in {in_file:?}");
+        for hit in in_file {
             assert!(hit.highlights.into_iter().all(|range| hit.snippet.get(range).is_some()));
         }
-    }
+        in_cache
+    });
+    assert!(exact.is_empty() || !ranked.is_empty());
 }
 
 pub fn search_seeds() -> Vec<Vec<u8>> {
-    let cases = [["k/é", r"\u212a\/\u00c9"], [r"^(a|豆腐)+\s.b$", r#"x\r\n豆腐\t\"b\ud83c"#], ["\"x\\", r#"a \"x\\"#]];
+    let cases = [
+        ["Cafe hoping", r"\nhopes caf\u00e9"],
+        ["k/é", r"\u212a\/\u00c9"],
+        [r"^(a|豆腐)+\s.b$", r#"x\r\n豆腐\t\"b\ud83c"#],
+        ["\"x\\", r#"a \"x\\"#],
+    ];
     cases.map(|case| case.map(str::as_bytes).join(SEPARATOR)).into()
 }
 
@@ -63,35 +72,62 @@ fn take_varint(bytes: &[u8]) -> (u64, &[u8]) {
     (digits.iter().rev().fold(0, |value, &digit| value << 7 | u64::from(digit & 127)), rest)
 }
 
-/// The input is damage to the catalog's files, which must change no answer. Then, for what lies behind the checksums:
-/// damage to the table of sessions, the copy of the text, the settings, and the list of hidden sessions.
+/// `bytes` as a frame of the cache.
+fn frame(bytes: &[u8]) -> Vec<u8> {
+    let compressed = zstd(bytes);
+    [varint(bytes.len()), varint(compressed.len()), compressed].concat()
+}
+
+/// The content of the frame at the start of `bytes`, and what follows that frame.
+fn take_frame(bytes: &[u8]) -> (Vec<u8>, &[u8]) {
+    let (decoded_len, rest) = take_varint(bytes);
+    let (compressed_len, rest) = take_varint(rest);
+    let (compressed, rest) = rest.split_at(compressed_len as usize);
+    (decode_to_vec(&mut *Zstd.decoder().unwrap(), compressed, decoded_len).unwrap(), rest)
+}
+
+/// The input is damage to the catalog's files, which must change no answer. The rest of it goes behind the checksums,
+/// where it must cause no panic: damage to the word index and to the table of sessions, the copy of a file's requests
+/// and text, the settings, and the list of hidden sessions.
 pub fn catalog(input: &[u8]) {
-    let ([outer, inner, passages, settings, hidden], home) = (split(input), scratch());
+    let [outer, inner, copy, settings, hidden] = split(input);
+    let home = scratch();
     let store = store_with(home.path(), b"one needle");
     let answers = || {
-        let (found, listed) = (store.find("s1", &control()), store.list(&Filter::new(), &control()));
-        let listed =
-            listed.ok().map(|listing| listing.sessions.into_iter().map(|session| session.title).collect::<Vec<_>>());
-        (found.ok().map(|session| session.size), listed, hits(&store, &Query::new("needle")).ok())
+        let size = store.find("s1", &control()).ok().map(|session| session.size);
+        let listing = store.list(&Filter::new(), &control()).ok();
+        let titles: Vec<_> =
+            listing.into_iter().flat_map(|listing| listing.sessions).map(|session| session.title).collect();
+        let groups = store.stats(&StatsQuery::new(StatsBy::Month), &control()).ok().map(|stats| stats.groups);
+        (size, titles, groups, hits(&store, &Query::new("needle")).ok())
     };
-    let (expected, folder) = (answers(), store.root().join("cache/pwarc-catalog"));
+    let expected = answers();
+    let folder = store.root().join("cache/pwarc-catalog");
     let sound = read_tree(&folder);
     let mut damaged = sound.clone();
     damaged.values_mut().filter(|bytes| !bytes.is_empty()).for_each(|bytes| damage(bytes, outer));
     write_tree(&folder, &damaged);
     assert_eq!(answers(), expected);
 
-    let (name, shard) = sound.iter().find(|file| file.1.starts_with(b"pwarcat")).unwrap();
-    let (table, old_text) = shard[24..].split_at(u64::from_le_bytes(shard[16..24].try_into().unwrap()) as usize);
-    let (size, stored) = take_varint(table);
-    let mut rows = decode_to_vec(&mut *Zstd.decoder().unwrap(), take_varint(stored).1, size).unwrap();
-    let frame = |bytes: &[u8]| [varint(bytes.len()), varint(zstd(bytes).len()), zstd(bytes)].concat();
-    let text = frame(passages);
-    rows.truncate(rows.len() - varint(old_text.len() + 1).len());
-    rows.extend(varint(text.len() + 1));
-    damage(&mut rows, inner);
-    let table = frame(&rows);
-    fs::write(folder.join(name), [&shard[..16], &(table.len() as u64).to_le_bytes(), &table, &text].concat()).unwrap();
+    write_tree(&folder, &sound);
+    let (index_name, index) = sound.iter().find(|(name, _)| name.contains('-')).unwrap();
+    let (mut head, blocks) = take_frame(index);
+    damage(&mut head, inner);
+    fs::write(folder.join(index_name), [&frame(&head), blocks].concat()).unwrap();
+    answers();
+
+    // A shard is a magic word, a version, the length of its table, the table, and the copies. The table ends with the
+    // length of the last copy.
+    let (shard_name, shard) = sound.iter().find(|(_, bytes)| bytes.starts_with(b"pwarcat")).unwrap();
+    let (mut table, old_copy) = take_frame(&shard[24..]);
+    let new_copy = frame(copy).repeat(2);
+    table.truncate(table.len() - varint(old_copy.len()).len());
+    table.extend(varint(new_copy.len()));
+    damage(&mut table, inner);
+    let table = frame(&table);
+    let table_len = (table.len() as u64).to_le_bytes();
+    fs::write(folder.join(shard_name), [&shard[..16], &table_len, &table, &new_copy].concat()).unwrap();
+    fs::write(folder.join(index_name), "").unwrap();
     answers();
 
     let files = [("config/settings.json", settings), ("state/hidden.json", hidden)];

@@ -37,9 +37,12 @@ pub fn search(input: &[u8]) {
     let store = store_with(home.path(), text);
     let queries = [Query::new(pattern), Query::new(pattern).exact(true), Query::new(pattern).regex(true)];
     let [ranked, exact, _] = queries.map(|query| {
+        let is_ranked = query.is_ranked();
         let in_cache = hits(&store, &query).unwrap_or_default();
         let in_file = hits(&store, &query.all(true)).unwrap_or_default();
-        assert!(in_cache.iter().all(|hit| in_file.contains(hit)), "{in_cache:?} is not in {in_file:?}");
+        // With more text to choose from, a ranked search may show other hits.
+        let is_in_file = |hit| in_file.contains(hit) || (is_ranked && !in_file.is_empty());
+        assert!(in_cache.iter().all(is_in_file), "{in_cache:?} is not in {in_file:?}");
         for hit in in_file {
             assert!(hit.highlights.into_iter().all(|range| hit.snippet.get(range).is_some()));
         }

@@ -112,11 +112,6 @@ impl Scanner {
         found
     }
 
-    /// Like [`messages`](Self::messages), but gives only the line's main message: the user's words if it has any.
-    pub fn line(&mut self, line: &Line<'_>) -> Option<Message> {
-        main_message(self.messages(line).into_iter().map(|(_, message)| message))
-    }
-
     /// Takes the next line, and passes each record on it to `visit`. Only a damaged line has more than one.
     pub(crate) fn records(&mut self, line: &Line<'_>, visit: &mut Visitor<'_>) {
         if let Some(record) = Record::parse(line, self.detail) {
@@ -212,16 +207,4 @@ impl Scanner {
         summary.usage = self.requests.into_vec();
         summary
     }
-}
-
-impl Message {
-    /// The main message on one line of a session of `agent`: the user's words if it has any. Unlike a [`Scanner`],
-    /// this cannot tell that a line repeats an earlier one.
-    pub fn of(agent: Agent, line: &Line<'_>, detail: Detail) -> Option<Self> {
-        main_message(Record::parse(line, detail)?.facts(agent.reader()).messages)
-    }
-}
-
-fn main_message(messages: impl IntoIterator<Item = Message>) -> Option<Message> {
-    messages.into_iter().min_by_key(|message| message.role != Role::User)
 }

@@ -51,19 +51,31 @@ impl OpenSessions {
 
     /// The processes that have the file `path` open, through a link or under any name of its folder. Each comes once.
     pub fn holders(&self, path: &Path) -> impl Iterator<Item = Holder> + use<> {
-        let is_this_file = |open: &Option<PathBuf>| open.as_deref().is_some_and(|open| self.is_same_file(open, path));
-        let by_path = self.signs.by_path.iter().filter(|(_, open)| is_this_file(open)).map(|(holder, _)| holder);
-        let is_this_session = |id: &str| id == self.agent.id_in_name(path);
-        let by_id = self.signs.by_id.iter().filter(|(_, id)| is_this_session(id)).map(|(holder, _)| holder);
-        let by_descriptor = self.files.holders(path).into_iter().map(Holder::local);
-
         let mut holders = Vec::new();
-        for holder in by_path.chain(by_id).cloned().chain(by_descriptor) {
+        for holder in self.uses(path) {
             if !holders.contains(&holder) {
                 holders.push(holder);
             }
         }
         holders.into_iter()
+    }
+
+    /// Like [`holders`](Self::holders), but a process comes once for each time that it has loaded the session. A program
+    /// that embeds Pi can load one session several times, and reloading one of those leaves the others out of date.
+    pub fn uses(&self, path: &Path) -> impl Iterator<Item = Holder> + use<> {
+        let is_this_file = |open: &Option<PathBuf>| open.as_deref().is_some_and(|open| self.is_same_file(open, path));
+        let by_path = self.signs.by_path.iter().filter(|(_, open)| is_this_file(open)).map(|(holder, _)| holder);
+        let is_this_session = |id: &str| id == self.agent.id_in_name(path);
+        let by_id = self.signs.by_id.iter().filter(|(_, id)| is_this_session(id)).map(|(holder, _)| holder);
+
+        let mut uses: Vec<_> = by_path.chain(by_id).cloned().collect();
+        // The descriptors of a process that has named the session belong to the use that it named.
+        for holder in self.files.holders(path).into_iter().map(Holder::local) {
+            if !uses.contains(&holder) {
+                uses.push(holder);
+            }
+        }
+        uses.into_iter()
     }
 
     /// The id of one of the agent's processes that runs in `project`, and so may have loaded one of its sessions.

@@ -106,6 +106,24 @@ fn a_session_is_open_under_every_name_of_its_folder() {
     assert!(machine.look().is_open(&machine.0.path().join("link/a.jsonl")));
 }
 
+#[cfg(unix)]
+#[test]
+fn each_marker_is_one_use_through_any_link() {
+    let machine = Machine::new();
+    put(&machine.session(), "");
+    std::os::unix::fs::symlink("sessions", machine.0.path().join("link")).unwrap();
+    std::os::unix::fs::symlink("a.jsonl", machine.0.path().join("sessions/b.jsonl")).unwrap();
+    for (index, name) in ["link/a.jsonl", "sessions/b.jsonl", "sessions/a.jsonl"].iter().enumerate() {
+        let mut marker = machine.marker(std::process::id());
+        marker.set("session", machine.0.path().join(name).to_str().unwrap().to_owned());
+        let path = machine.environment().local_state_dir().join(format!("open/1-{index}.json"));
+        put(&path, &Json::from(marker).to_string());
+        let open = machine.look();
+        assert_eq!(open.uses(&machine.session()).count(), index + 1, "{name}");
+        assert_eq!(open.holders(&machine.session()).count(), 1, "{name}");
+    }
+}
+
 /// Whether a pid file with these fields, written `age_hours` ago, holds its transcript open.
 fn claude_code_holds(pid: u32, fields: &str, age_hours: u64) -> bool {
     let machine = Machine::new();

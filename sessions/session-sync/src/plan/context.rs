@@ -62,10 +62,10 @@ impl<'a> Context<'a> {
     }
 
     /// Why the existing local `file` must stay as it is, according to `open`. The caller's own open session may be
-    /// replaced, but not deleted.
+    /// replaced if it is loaded only once, and is never deleted.
     pub fn in_use(&self, open: &OpenSessions, project: &Project, file: &str, replacing: bool) -> Option<String> {
         let callers_own = replacing && self.refers_to(self.options.replace_open.as_deref(), project, file);
-        if let Some(holder) = open.holders(&project.folder.join(file)).nth(usize::from(callers_own)) {
+        if let Some(holder) = open.uses(&project.folder.join(file)).nth(usize::from(callers_own)) {
             return Some(format!("process {} has it open", holder.pid));
         }
         let pid = open.unmarked_in(project.cwd.as_ref()).filter(|_| !callers_own)?;

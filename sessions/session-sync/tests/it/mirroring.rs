@@ -232,8 +232,10 @@ pub fn an_open_session_is_uploaded_but_not_replaced() {
     assert_eq!(b.ids(), ["a c d", "a b c d"]);
 
     let own = Options::new().replace_open(b.path(FILE));
-    // A second Pi, on a machine that shares this folder.
+    // The same process has loaded the session a second time, and would not reload that one.
     let second = b.open(FILE);
+    assert_eq!(actions(&b.sync_with(own.clone())), [Defer]);
+    // A second Pi, on a machine that shares this folder.
     write(&second, format!(r#"{{"version":1,"pid":1,"host":"elsewhere","session":{:?}}}"#, b.path(FILE)));
     assert_eq!(actions(&b.sync_with(own.clone())), [Defer]);
     fs::remove_file(second).unwrap();

@@ -13,7 +13,7 @@
 //! The extension writes its marker again every ten minutes, for the sake of machines that cannot see its process.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pwarc_core::{Control, fs};
 
@@ -28,14 +28,22 @@ pub fn read(environment: &Environment, control: &Control) -> io::Result<Vec<(Hol
         let Some(holder) = holder_of(&marker, &host) else { continue };
         let session = marker.text("session").map(PathBuf::from);
         if let Some(session) = &session
-            && let Some(target) = fs::canonical(session, control)?
-            && target != *session
+            && let Some(target) = link_target(session, control)?
         {
             markers.push((holder.clone(), Some(target)));
         }
         markers.push((holder, session));
     }
     Ok(markers)
+}
+
+/// The file that `session` points to, if it is a link itself. A link among its folders does not count, because it leads
+/// to the same directory entry, which would then be counted twice.
+fn link_target(session: &Path, control: &Control) -> io::Result<Option<PathBuf>> {
+    let Some(target) = fs::canonical(session, control)? else { return Ok(None) };
+    let Some((folder, name)) = session.parent().zip(session.file_name()) else { return Ok(None) };
+    let is_link = fs::canonical(folder, control)?.is_none_or(|folder| folder.join(name) != target);
+    Ok(is_link.then_some(target))
 }
 
 fn holder_of(marker: &PidFile, host: &Host) -> Option<Holder> {

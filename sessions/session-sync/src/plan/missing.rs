@@ -97,17 +97,18 @@ impl Planner<'_> {
         }
     }
 
-    /// Keeps the recent mark of each session that was brought back and is untouched since. With the user's
-    /// confirmation, such a session is deleted after all.
+    /// Decides which of the sessions that an earlier sync brought back can still be deleted by a confirmation, and
+    /// deletes them if this sync has one.
     fn revisit_held_back(&self, jobs: &mut [Job<'_>], now: u64) {
         for job in jobs {
             let Some(row) = job.row.filter(|row| row.held_back.is_some()) else { continue };
             let is_untouched = job.is_live() && job.local_stamp() == row.local;
-            job.held_back = row.held_back.filter(|&since| is_untouched && now.abs_diff(since) < CONFIRMABLE_FOR);
-            // If sessions are missing elsewhere, the confirmation is meant for those.
-            job.deleted_here = job.held_back.is_some()
-                && self.context.options.confirm_deletions
-                && !self.context.other_projects_have_losses(self.project);
+            let is_recent = row.held_back.is_some_and(|since| now.abs_diff(since) < CONFIRMABLE_FOR);
+            // If another project has lost sessions since, this confirmation and any later one are meant for those.
+            if is_untouched && is_recent && !self.context.other_projects_have_losses(self.project) {
+                job.held_back = row.held_back;
+                job.deleted_here = self.context.options.confirm_deletions;
+            }
         }
     }
 }

@@ -108,6 +108,28 @@ fn one_loss_in_each_of_several_projects_is_held_back() {
 }
 
 #[test]
+fn confirming_a_loss_in_one_project_spares_an_earlier_accident_in_another() {
+    // Projects are synced in the order of their names, and either may come first.
+    for name in ["0", "z"] {
+        let (_root, a, _) = five_sessions();
+        let second = a.in_project(name);
+        second.put("8.jsonl", header("8"));
+        second.put("9.jsonl", header("9"));
+        let all = Options::new().all(true);
+        a.sync_with(all.clone());
+        a.remove("1.jsonl");
+        a.remove("2.jsonl");
+        assert_eq!(actions(&a.sync_with(all.clone())), [Download; 2]);
+
+        second.remove("8.jsonl");
+        second.remove("9.jsonl");
+        assert_eq!(actions(&a.sync_with(all.clone())), [Download; 2]);
+        assert_eq!(actions(&a.sync_with(all.confirm_deletions(true))), [Delete; 2]);
+        assert!(a.has("1.jsonl") && a.has("2.jsonl"));
+    }
+}
+
+#[test]
 fn several_sessions_are_undeleted_together_and_one_that_is_open_stops_no_other() {
     let (_root, a, b) = five_sessions();
     ["1.jsonl", "2.jsonl", "3.jsonl"].iter().for_each(|file| a.remove(file));

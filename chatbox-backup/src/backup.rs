@@ -29,8 +29,6 @@ pub struct Backup {
     /// The position of each storage key's content. The manifest's resources come first, and then the `folder_blobs`.
     key_positions: HashMap<Text<'static>, usize>,
     folder_blobs: Vec<FolderBlob>,
-    /// Whether the missing content was looked for in a blob folder.
-    has_searched_folder: bool,
 }
 
 enum Form {
@@ -157,7 +155,6 @@ impl Backup {
             chat_positions: HashMap::new(),
             key_positions: HashMap::new(),
             folder_blobs: Vec::new(),
-            has_searched_folder: false,
         };
         backup.chat_positions = backup.chats().map(|chat| chat.id.clone()).zip(0..).collect();
         let resources = backup.resources().iter().enumerate();
@@ -194,7 +191,6 @@ impl Backup {
                 });
             }
         }
-        self.has_searched_folder = true;
         Ok(self.folder_blobs.len() - before)
     }
 
@@ -274,9 +270,9 @@ impl Backup {
         if let Form::Legacy(legacy) = &self.form { Some(legacy) } else { None }
     }
 
-    /// How many blobs came from a blob folder, or `None` if none was searched.
-    pub(crate) fn blobs_from_folder(&self) -> Option<usize> {
-        self.has_searched_folder.then_some(self.folder_blobs.len())
+    /// Whether a blob folder has supplied any of its content.
+    pub(crate) fn has_folder_blobs(&self) -> bool {
+        !self.folder_blobs.is_empty()
     }
 
     /// Whether it was made with its credentials.

@@ -73,6 +73,10 @@ impl<'a> Merged<'a> {
         self.diverged = all.kept.iter().filter(|(id, kept)| id != self.listing(kept.location).id).count();
         self.order = all.kept.iter().map(|(id, _)| id.clone()).collect();
         self.chats = all.kept.into_iter().collect();
+        // A backup of picked chats inherits no warnings, but the user has to learn that a newer version may be missing.
+        if !options.chats.is_all() {
+            all.remarks.extend(all.skipped.iter().map(|warning| format!("a damaged version of {warning}")));
+        }
         self.skipped = all.skipped;
         self.remarks.extend(all.remarks.into_iter().filter(|_| options.has(crate::Item::Conversations)));
         Ok(())

@@ -60,12 +60,11 @@ pub fn merge(backups: &[Backup], out: impl Write, options: &ExportOptions, contr
 
 /// The storage keys of the legacy backups whose content may still be on their device.
 ///
-/// What the device's own blob folder lacks is gone, and does not count. A folder that supplied nothing at all is probably
-/// the wrong one, so it proves nothing.
+/// What the device's own blob folder lacks is gone, and does not count. A folder that supplied nothing for a
+/// backup is probably another device's, so it proves nothing about that backup.
 fn keys_left_behind(backups: &[Backup]) -> HashSet<&Text<'static>> {
-    let folder_is_right = backups.iter().any(|backup| backup.blobs_from_folder().is_some_and(|count| count > 0));
-    let unsearched = backups.iter().filter(|backup| !folder_is_right || backup.blobs_from_folder().is_none());
-    unsearched.filter_map(Backup::legacy).flat_map(|legacy| &legacy.storage_keys).collect()
+    let without_folder = backups.iter().filter(|backup| !backup.has_folder_blobs());
+    without_folder.filter_map(Backup::legacy).flat_map(|legacy| &legacy.storage_keys).collect()
 }
 
 /// Merges `later`, the value of `key` in the backup with this `number`, into the `value` of the earlier backups.

@@ -3,7 +3,7 @@
 use std::fs;
 
 use chatbox_backup::manifest::WarningCode;
-use chatbox_backup::{Backup, ErrorKind, ExportOptions, FolderStore, Item, MemoryStore, convert, export};
+use chatbox_backup::{Backup, ErrorKind, ExportOptions, FolderStore, Item, MemoryStore, convert, export, merge};
 use pwarc_core::Control;
 use pwarc_core::json::Json;
 use pwarc_testkit::faults::scratch;
@@ -183,6 +183,22 @@ fn images_that_stayed_on_the_device_are_given_up_only_on_request() {
     fs::write(blobs.path().join("pictureold-2p1"), "data:image/png;base64,AAEC").unwrap();
     backup.fill_in_blobs(blobs.path(), &control).unwrap();
     assert_eq!(refusal(&backup, ExportOptions::new()), None);
+}
+
+#[test]
+fn the_blob_folder_of_one_device_does_not_give_up_the_images_of_another() {
+    let control = Control::new();
+    let blobs = scratch();
+    fs::write(blobs.path().join("laptop"), "data:image/png;base64,AAEC").unwrap();
+    let backups = ["laptop", "phone"].map(|device| {
+        let message = format!(r#"{{"contentParts":[{{"type":"image","storageKey":"{device}"}}]}}"#);
+        let mut backup = legacy(&format!(r#"{{"configVersion":15,"session:{device}":{{"messages":[{message}]}}}}"#));
+        backup.fill_in_blobs(blobs.path(), &control).unwrap();
+        backup
+    });
+    let error = merge(&backups, Vec::new(), &ExportOptions::new(), &control).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::ImagesLeftBehind);
+    assert_eq!(merge(&backups[..1], Vec::new(), &ExportOptions::new(), &control).unwrap().resources, 1);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Merging backups, and importing over chats that exist, which must agree.
 
-use chatbox_backup::{Backup, MemoryStore};
+use chatbox_backup::{Backup, Control, MemoryStore, merge};
 use pwarc_core::json::Json;
 
 use crate::common::*;
@@ -127,6 +127,18 @@ fn a_picture_that_is_damaged_in_one_backup_comes_from_the_other() {
     assert!(backups[0].blob(&"k".into()).is_err());
     let mut store = imported(&merged(&backups, &options(&WITH_KEYS).skip_broken(true)));
     assert_eq!(picture_of(&mut store, "s"), "one");
+}
+
+#[test]
+fn a_damaged_version_of_a_picked_chat_is_reported() {
+    let older = zip_of(&chats(&[("s", "a")]), &WITH_KEYS);
+    let mut newer = zip_of(&chats(&[("s", "a b")]), &WITH_KEYS);
+    let (name, at, _) = local_entries(&newer).into_iter().find(|(name, ..)| name.ends_with("/session.json")).unwrap();
+    newer[at + 30 + name.len() + 10] ^= 0xff;
+    let backups = [older, newer].map(|zip| Backup::from_source(zip).unwrap());
+    let picked = options(&WITH_KEYS).skip_broken(true).pick_chat("s");
+    let remarks = merge(&backups, Vec::new(), &picked, &Control::new()).unwrap().remarks;
+    assert!(remarks.iter().any(|remark| remark.starts_with("a damaged version of chat s")), "{remarks:?}");
 }
 
 #[test]

@@ -120,7 +120,8 @@ impl Outcome {
             json::set(kept, name.clone(), value.clone());
             self.changed = true;
         } else if name == "name" {
-            let [ours, theirs] = [&kept["name"], value].map(string);
+            let ours = string(&kept["name"]);
+            let theirs = string(value);
             if !secrets::is_cleaned_copy(versions::plain_name(&theirs), versions::plain_name(&ours)) {
                 self.report_lost(place, name, value);
             }

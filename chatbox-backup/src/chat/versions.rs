@@ -57,7 +57,10 @@ pub fn rename(value: &mut Json<'_>, id: &Text<'static>) {
         return;
     }
     let was_copy = value["id"].as_text().and_then(split_copy).is_some();
-    if let (false, Some(name), Some((_, number))) = (was_copy, value["name"].as_text(), split_copy(id)) {
+    if !was_copy
+        && let Some(name) = value["name"].as_text()
+        && let Some((_, number)) = split_copy(id)
+    {
         let name = name.concat(&format!(" (version {number})").into());
         set(value, "name", name);
     }

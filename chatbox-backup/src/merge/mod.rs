@@ -103,10 +103,13 @@ struct Merged<'a> {
     backups: &'a [Backup],
     /// For each backup, the new names of the storage keys that an earlier backup uses for other content.
     renamed: Vec<HashMap<Text<'static>, Text<'static>>>,
+    /// For each backup, the position in its manifest of each resource id.
     resource_positions: Vec<HashMap<&'a Text<'static>, usize>>,
+    /// Where the content of each storage key is.
     blobs: HashMap<Text<'static>, Location>,
     /// Further copies of each blob, which are read if the first is damaged.
     other_copies: HashMap<Text<'static>, Vec<Location>>,
+    /// The storage keys whose content may still be on a device, though no backup need have it.
     left_behind: HashSet<&'a Text<'static>>,
     /// The store values other than chats, as one object.
     data: Json<'static>,
@@ -134,7 +137,7 @@ impl<'a> Merged<'a> {
 
     fn add_remarks(&mut self, backup: &Backup) {
         let damage = backup.overall_damage();
-        // The remark on a sound ZIP backup says that it was zipped again, which writing it anew mends.
+        // A sound ZIP backup has at most one remark, that it was zipped again. That is not true of the new backup.
         if damage.is_some() || backup.legacy().is_some() {
             self.remarks.extend(damage.map(|damage| format!("{damage}; only what is whole is kept")));
             self.remarks.extend(backup.remarks());

@@ -67,7 +67,7 @@ fn c16_a_conversion_has_the_same_chats_and_a_warning_for_each_dangling_key() {
             .filter(|warning| warning.code == WarningCode::ResourceReadFailed);
         assert!(
             !dangling.is_empty()
-                && warnings.map(|warning| warning.item_id.as_ref()).eq(dangling.iter().map(|it| Some(&it.key)))
+                && warnings.map(|warning| warning.item_id.as_ref()).eq(dangling.iter().map(|found| Some(&found.key)))
         );
     }
 }
@@ -164,7 +164,8 @@ fn a_file_with_no_chat_that_can_be_read_is_damaged() {
 #[test]
 fn images_that_stayed_on_the_device_are_given_up_only_on_request() {
     let control = Control::new();
-    let refusal = |backup: &Backup, options| convert(backup, Vec::new(), &options, &control).err().map(|it| it.kind());
+    let refusal =
+        |backup: &Backup, options| convert(backup, Vec::new(), &options, &control).err().map(|error| error.kind());
     let mut backup = open("legacy/v5-array.json");
     assert_eq!(refusal(&backup, ExportOptions::new()), Some(ErrorKind::ImagesLeftBehind));
     assert_eq!(refusal(&backup, ExportOptions::new().without_images(true)), None);

@@ -41,7 +41,8 @@ fn a_file_of_chatbox_keeps_its_images_while_its_manifest_is_whole_and_its_chats_
         let manifest_start = ranges.map(|range| range.end()).max().unwrap() as usize;
         let without_manifest = rescued(&zip[..manifest_start + 60]).unwrap();
         for chat in original.chats() {
-            let [found, expected] = [&without_manifest, &original].map(|it| parse(it.chat(chat.id).unwrap().unwrap()));
+            let found = parse(without_manifest.chat(chat.id).unwrap().unwrap());
+            let expected = parse(original.chat(chat.id).unwrap().unwrap());
             assert_same(&found, &expected, name);
         }
         assert_eq!(without_manifest.chats().len(), original.chats().len());
@@ -63,7 +64,9 @@ fn the_chats_of_an_attached_backup_are_not_taken_for_those_of_the_file() {
 
 #[test]
 fn a_legacy_file_that_is_cut_at_any_byte_gives_exactly_its_whole_chats() {
-    let [a, b] = ["a", "b"].map(|id| format!(r#"{{"id":"{id}","messages":[{{"content":"温 }}]\\\" \\"}}]}}"#));
+    let chat = |id: &str| format!(r#"{{"id":"{id}","messages":[{{"content":"温 }}]\\\" \\"}}]}}"#);
+    let a = chat("a");
+    let b = chat("b");
     let keyed = format!(r#"{{"configVersion":13,"session:a":{a},"session:b":{b}}}"#);
     let array = format!(r#"{{"chat-sessions":[{a},{b}],"configVersion":5}}"#);
     for file in [keyed, array] {

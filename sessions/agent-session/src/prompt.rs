@@ -83,7 +83,7 @@ impl Prompt {
     }
 
     /// Takes what seemed to be the user's as context, for a record that says that no person wrote it.
-    pub fn disown(&mut self) {
+    pub fn demote_to_context(&mut self) {
         if let Some(own) = self.own.take() {
             self.context.get_or_insert_default().extend(own);
         }

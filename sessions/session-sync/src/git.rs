@@ -184,7 +184,8 @@ impl Repository {
         let others =
             changes.files.iter().filter(|file| folders.contains(&top(&file.path)) && !file.is_managed(projects));
         let locks = projects.iter().map(|project| LockName::Project.folder(project)).chain([format!("{STATE}/locks")]);
-        let mut pathspecs: Vec<_> = folders.iter().flat_map(|it| format!(":(literal){it}\0").into_bytes()).collect();
+        let mut pathspecs: Vec<_> =
+            folders.iter().flat_map(|folder| format!(":(literal){folder}\0").into_bytes()).collect();
         for path in others.map(|file| file.bytes.clone()).chain(locks.map(String::into_bytes)) {
             pathspecs.extend(b":(exclude,literal)".iter().chain(&path).chain(b"\0"));
         }

@@ -108,7 +108,8 @@ impl Backups<'_> {
 
     fn prune(&self, which: Prune, min_age: Option<Duration>, dry_run: bool, pruned: &mut Pruned) -> Result<()> {
         let Some(dir) = &self.state.dir else { return Ok(()) };
-        let is_due = |it: &Backup| min_age.is_none_or(|min| it.stat.modified.elapsed().is_ok_and(|age| age >= min));
+        let is_due =
+            |backup: &Backup| min_age.is_none_or(|min| backup.stat.modified.elapsed().is_ok_and(|age| age >= min));
         for (file, mut backups) in self.by_session()?.into_iter().filter(|(_, backups)| backups.iter().any(is_due)) {
             // Judge the backups that an undelete reads first, and the largest first. Each that stays can make others spare.
             backups.sort_by_key(|backup| Reverse((backup.serves_undelete(), backup.stat.len)));

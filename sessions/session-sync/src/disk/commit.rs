@@ -11,7 +11,7 @@ use super::journal::{Area, JOURNAL, Operation};
 use crate::error::{Error, ErrorKind, Result};
 
 /// How many of the changes that could not be undone an error names.
-const NAMED: usize = 10;
+const MAX_NAMED: usize = 10;
 
 pub struct Commit {
     /// This machine's state of the project, which holds the backups and the journal.
@@ -37,7 +37,8 @@ impl Commit {
         }
         self.remove_files(true)?;
         for ((area, root), batch) in self.roots.iter().zip(batches) {
-            let replaced = self.operations_in(*area).filter_map(|it| Some((Path::new(&it.path), it.old?)));
+            let replaced =
+                self.operations_in(*area).filter_map(|operation| Some((Path::new(&operation.path), operation.old?)));
             let replaced: HashMap<_, _> = replaced.collect();
             if *area == Area::Local {
                 batch.commit_over(|path| io::Result::Ok(replaced.get(path).copied())).map_err(explain)?;
@@ -52,7 +53,8 @@ impl Commit {
     fn remove_files(&self, first: bool) -> Result<()> {
         for (area, root) in &self.roots {
             let mut folders = BTreeSet::new();
-            for operation in self.operations_in(*area).filter(|it| it.new.is_none() && it.first == first) {
+            let removals = self.operations_in(*area).filter(|operation| operation.new.is_none());
+            for operation in removals.filter(|operation| operation.first == first) {
                 let path = Path::new(&operation.path);
                 let Some(old) = &operation.old else { continue };
                 if *area != Area::Local {
@@ -98,7 +100,7 @@ impl Commit {
             "{cause}; and {} of the changes could not be undone: {}. Nothing is lost, and {} lists every copy. Nothing \
              is committed until the cause is mended and this project is synced again",
             stuck.len(),
-            stuck[..stuck.len().min(NAMED)].join("; "),
+            stuck[..stuck.len().min(MAX_NAMED)].join("; "),
             self.state.path().join(JOURNAL).display()
         );
         Error::new(ErrorKind::Recovery, message).with_source(cause)

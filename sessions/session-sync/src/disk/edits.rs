@@ -38,7 +38,7 @@ impl Edits {
     }
 
     /// Whether a series of recorded edits turns the line `old` into the line `new`.
-    pub fn lead(&self, old: Hash, new: Hash) -> bool {
+    pub fn explain(&self, old: Hash, new: Hash) -> bool {
         let mut reached = HashSet::from([old]);
         let mut waiting = vec![old];
         while let Some(line) = waiting.pop() {

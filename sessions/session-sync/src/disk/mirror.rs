@@ -75,7 +75,8 @@ impl Mirror {
         let attributes = project.filter(|_| git).map(|project| format!("{project}/.gitattributes"));
         let git_files = GIT_FILES.iter().filter(|_| git).map(|(path, _)| *path);
         for path in [GLOBAL].into_iter().chain(git_files).chain(attributes.as_deref()) {
-            if let (Some((folder, name)), Some(bytes)) = (path.split_once('/'), fixed_bytes(path))
+            if let Some((folder, name)) = path.split_once('/')
+                && let Some(bytes) = fixed_bytes(path)
                 && self.root.stat(path)?.is_none()
             {
                 self.root.create_dir(folder)?.write(name, &bytes, Existing::Replace)?;

@@ -49,7 +49,7 @@ impl<'a> Transaction<'a> {
     }
 
     /// Stages a file of [`Area::State`] that needs no undoing.
-    pub fn keep(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+    pub fn put_state(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
         self.stage(Area::State, path, Existing::Replace, None, &|out| out.write_all(bytes)).map(drop)
     }
 
@@ -82,7 +82,7 @@ impl<'a> Transaction<'a> {
 
     fn log(&self, area: Area, path: &str, old: Option<Old<'_>>, new: Option<Stamp>, first: bool) -> io::Result<()> {
         if let Some(old) = &old {
-            self.keep(&old.backup, old.bytes)?;
+            self.put_state(&old.backup, old.bytes)?;
         }
         let (old, backup) = old.map(|old| (old.stat, old.backup)).unzip();
         let operation = Operation { area, path: path.to_owned(), new, backup, old, first };

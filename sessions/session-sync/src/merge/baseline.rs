@@ -100,9 +100,8 @@ impl Baseline {
         let (removed, mut doubtful): (Vec<_>, Vec<_>) = missing.partition(|mark| ancestors.contains(&mark.id));
         // An entry that is missing from the end would normally come back, but it cannot if its parent was removed.
         let gone: HashSet<_> = removed.iter().map(|mark| mark.id).collect();
-        doubtful.extend(
-            missing_at_end.iter().rev().filter(|mark| parents.get(&mark.id).is_some_and(|it| gone.contains(it))),
-        );
+        let has_lost_its_parent = |mark: &&Mark| parents.get(&mark.id).is_some_and(|parent| gone.contains(parent));
+        doubtful.extend(missing_at_end.iter().rev().filter(has_lost_its_parent));
         Gaps { removed, doubtful }
     }
 

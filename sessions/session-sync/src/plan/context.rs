@@ -86,7 +86,8 @@ impl<'a> Context<'a> {
     fn has_losses(&self, project: &Project) -> Result<bool> {
         let dir = Folder::open(self.syncer, &project.folder)?;
         for (name, row) in self.syncer.state_of(&project.name)?.index()?.files {
-            let archived = self.archive_record.as_ref().is_some_and(|it| it.is_away(&project.folder.join(&name)));
+            let archived =
+                self.archive_record.as_ref().is_some_and(|record| record.is_away(&project.folder.join(&name)));
             let present = dir.as_ref().map_or(Ok(None), |dir| dir.stat(&name))?.is_some();
             if row.local.is_some() && row.baseline.is_some() && !archived && !present {
                 return Ok(true);

@@ -1,4 +1,4 @@
-//! What should become of one session. It reads and writes nothing.
+//! Decides what should become of one session, without reading or writing any file.
 
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -162,13 +162,13 @@ fn marks_deleted_here(job: &Job<'_>, inputs: &Inputs<'_>) -> Option<Vec<Mark>> {
 
 /// The deletion of a whole file, on this machine or on others.
 struct FileDeletion {
-    /// What this machine deleted, if it did.
+    /// The entries and restores that the file had when this machine deleted it, if it did.
     deleted_here: Vec<Mark>,
     /// Whether the mirror has a tombstone for the file.
     has_tombstone: bool,
-    /// What the session's tombstones list.
+    /// The entries and restores that the session's tombstones list.
     covered: HashSet<Mark>,
-    /// All that was known to whoever deleted it.
+    /// The entries and restores that any deleting machine knew of: `deleted_here` and `covered` together.
     known: HashSet<Mark>,
 }
 

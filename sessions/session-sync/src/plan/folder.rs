@@ -40,7 +40,8 @@ pub(super) struct Owner {
     pub belongs_here: bool,
 }
 
-/// It keeps no file open, because a run over all projects holds one of these for each.
+/// The sessions of one folder, live and archived. It keeps no file open, because a run over all projects holds one of
+/// these for every folder.
 #[derive(Debug, Default)]
 pub(crate) struct Folder {
     pub path: PathBuf,
@@ -82,7 +83,7 @@ impl Folder {
         let dir = Self::open(syncer, path)?;
         let mut listing = Listing::of(dir.as_ref())?;
         if let Some(dir) = dir.as_ref().filter(|_| !listing.set_aside.is_empty() && !dry_run) {
-            // This gives them their names back.
+            // A sweep renames the files that a killed sync had set aside back to their own names.
             dir.sweep()?;
             listing = Listing::of(Some(dir))?;
         }

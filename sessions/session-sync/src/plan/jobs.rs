@@ -36,7 +36,8 @@ impl Planner<'_> {
             if self.folder.blocked.contains(name) || mirror.blocked.contains(name) {
                 continue;
             }
-            let other_owner = self.folder.owner(name).filter(|it| it.belongs_here && it.project != self.project.name);
+            let other_owner =
+                self.folder.owner(name).filter(|owner| owner.belongs_here && owner.project != self.project.name);
             let job = if let Some(owner) = other_owner {
                 Err(Error::refused(format_args!("the local file is of {}", owner.project)))
             } else if let Some(other) = clashes.get(&**name) {
@@ -91,9 +92,11 @@ impl Planner<'_> {
         let recorded = self.context.archive_record.as_ref()?.get_in(&self.folder.path, name)?;
         let was_archived = row.is_some_and(|row| row.archived.is_some());
         let restored = if recorded.state == State::Restored {
-            // A sync also writes this state, for a session that came back because another machine continued it.
-            let synced = row.and_then(|row| row.local);
-            !synced.is_some_and(|synced| synced.file_len() > recorded.size && live.len >= synced.file_len())
+            // A sync also writes this state, for a session that came back because another machine continued it. That is
+            // no restore, and shows in a file that was synced at a greater length than the archived copy has.
+            let synced_len = row.and_then(|row| row.local).map_or(0, |stamp| stamp.file_len());
+            let was_continued = synced_len > recorded.size && live.len >= synced_len;
+            !was_continued
         } else {
             // Another program has put the archived copy back without writing the record.
             was_archived && live.len == recorded.size

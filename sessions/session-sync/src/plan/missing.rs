@@ -51,9 +51,10 @@ impl Planner<'_> {
         let copy = self.context.syncer.archives.largest_copy(&job.name)?;
         // A session that was restored and then continued leaves its old copy in the store. That is no new archiving.
         let synced_size = job.row.and_then(|row| row.local).map_or(0, |stamp| stamp.file_len());
-        let restored =
-            self.context.recorded(&self.folder.path.join(&job.name)).filter(|it| it.state == State::Restored);
-        let is_left_over = |copy: &Recorded| restored.is_some_and(|it| copy.size <= it.size) && copy.size < synced_size;
+        let recorded = self.context.recorded(&self.folder.path.join(&job.name));
+        let restored = recorded.filter(|recorded| recorded.state == State::Restored);
+        let is_left_over =
+            |copy: &Recorded| restored.is_some_and(|restored| copy.size <= restored.size) && copy.size < synced_size;
         Ok(copy.filter(|copy| !is_left_over(copy)))
     }
 
@@ -85,7 +86,7 @@ impl Planner<'_> {
         let is_deleted_already = |job: &Job<'_>| job.mirror.is_none() && !job.records.tombstones.is_empty();
         let missing: Vec<_> = jobs.iter().filter(|job| looks_deleted(job) && !is_deleted_already(job)).collect();
         let is_still_held_back =
-            |job: &&Job<'_>| job.row.is_some_and(|it| it.held_back.is_some() && it.local.is_none());
+            |job: &&Job<'_>| job.row.is_some_and(|row| row.held_back.is_some() && row.local.is_none());
         if missing.len() > 1 || in_other_projects || missing.iter().any(is_still_held_back) {
             Some("several are missing at once")
         } else if !jobs.iter().any(|job| job.is_live() && job.has_baseline()) {

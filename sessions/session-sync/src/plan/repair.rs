@@ -73,8 +73,9 @@ impl Planner<'_> {
             Resolution::Mirror => (&sides.mirror, &sides.local, Snapshot::Mirror),
             Resolution::Merge => return self.merged(record, inputs, sides),
         };
-        if let (Side::Absent, Side::Valid { session, .. }) = (chosen, other)
-            && record.kind == ConflictKind::Deletion
+        if record.kind == ConflictKind::Deletion
+            && matches!(chosen, Side::Absent)
+            && let Some(session) = other.session()
         {
             let restores = job.restores();
             let marks = session.marks().chain(restores.iter().map(restore_mark));
@@ -91,7 +92,8 @@ impl Planner<'_> {
         };
         let local = self.version(record, &sides.local, Snapshot::Local)?;
         let mirror = self.version(record, &sides.mirror, Snapshot::Mirror)?;
-        let baseline = self.conflicts.snapshot(record, Snapshot::Baseline)?.and_then(|it| Baseline::from_bytes(&it));
+        let baseline =
+            self.conflicts.snapshot(record, Snapshot::Baseline)?.and_then(|bytes| Baseline::from_bytes(&bytes));
         let baseline = baseline.ok_or_else(|| ambiguous(&"this conflict has no baseline to merge from"))?;
 
         let removed = baseline.gaps(local, Some(mirror)).removed;
@@ -147,7 +149,7 @@ impl Planner<'_> {
             let is_contained =
                 |old: Session<'_>| old.skipped_lines().is_empty() && old.compare(&session).changed.is_empty();
             if !Session::parse(bytes).is_ok_and(is_contained) {
-                transaction.keep(&format!("{ALTERED}/{}/{}", job.name, Hash::of(bytes)), bytes)?;
+                transaction.put_state(&format!("{ALTERED}/{}/{}", job.name, Hash::of(bytes)), bytes)?;
             }
         }
 

@@ -28,7 +28,7 @@ pub(super) fn unexplained_change(
 
     // These lines of the mirror give way to the local file's.
     let replaced_in_mirror = mirror.compare(merged).changed;
-    let is_undone = |line: &&ChangedLine| edits.lead(line.new, line.old) && !edits.lead(line.old, line.new);
+    let is_undone = |line: &&ChangedLine| edits.explain(line.new, line.old) && !edits.explain(line.old, line.new);
     if let Some(line) = replaced_in_mirror.iter().find(is_undone) {
         return Some(format!("{line} {OUTDATED}"));
     }
@@ -38,7 +38,7 @@ pub(super) fn unexplained_change(
     let replaced_here = by_id(local.map(|local| local.compare(merged).changed).unwrap_or_default());
     let mut local_lines = None;
     for line in baseline.changes_in(merged).into_iter().filter(|line| !replaced_in_mirror.contains_key(&line.id)) {
-        let explains = |old: &Hash| edits.lead(*old, line.new);
+        let explains = |old: &Hash| edits.explain(*old, line.new);
         let local_lines = local_lines.get_or_insert_with(|| local.map(Session::line_hashes).unwrap_or_default());
         if !local_lines.contains(&line.new)
             && !explains(&line.old)
@@ -49,7 +49,7 @@ pub(super) fn unexplained_change(
     }
     // A baseline cannot tell a changed header from one that Pi migrated, so the header is compared with the local one.
     let local = local?;
-    if replaced_here.get(&Id::NONE).is_some_and(|&old| !edits.lead(old, merged.header.hash)) {
+    if replaced_here.get(&Id::NONE).is_some_and(|&old| !edits.explain(old, merged.header.hash)) {
         return Some(format!("the header {UNRECORDED}"));
     }
     let id = local.entry_renamed_in(mirror)?;

@@ -45,8 +45,10 @@ impl Bookkeeping<'_> {
 
     fn update_index(&mut self, plan: &Plan) -> Result<()> {
         let files = &self.index.files;
-        let changed: Vec<_> =
-            plan.outcomes.iter().filter(|it| it.writes_a_file() || it.row.as_ref() != files.get(&it.file)).collect();
+        let outcomes = plan.outcomes.iter();
+        let changed: Vec<_> = outcomes
+            .filter(|outcome| outcome.writes_a_file() || outcome.row.as_ref() != files.get(&outcome.file))
+            .collect();
         if changed.is_empty() {
             return Ok(());
         }
@@ -87,15 +89,21 @@ impl Bookkeeping<'_> {
             let state = if self.has_come_back(name, copy)? { State::Restored } else { State::Archived };
             by_store.entry(&copy.store).or_default().push((self.folder.path.join(name), state, copy));
         }
-        for (name, recorded) in self.context.archive_record.iter().flat_map(|it| it.in_folder(&self.folder.path)) {
+        for (name, recorded) in
+            self.context.archive_record.iter().flat_map(|record| record.in_folder(&self.folder.path))
+        {
             if recorded.state != State::Restored && self.has_come_back(name, recorded)? {
                 let path = self.folder.path.join(name);
                 by_store.entry(&recorded.store).or_default().push((path, State::Restored, recorded));
             }
         }
         for (store, files) in by_store {
-            let changes =
-                files.iter().map(|(path, state, it)| Change { path, state: *state, sha256: it.sha256, size: it.size });
+            let changes = files.iter().map(|(path, state, copy)| Change {
+                path,
+                state: *state,
+                sha256: copy.sha256,
+                size: copy.size,
+            });
             lock.record(store, changes)?;
         }
         Ok(())

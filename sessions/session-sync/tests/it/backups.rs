@@ -91,7 +91,7 @@ fn undelete_keeps_a_backup_with_a_line_that_it_does_not_bring_back() {
         prune(&a, Prune::Spare);
         assert_eq!(a.ids(), ["a b"; 2]);
         assert_eq!(kinds(&a), vec!["altered"]);
-        assert!(read_tree(&a.state("backups")).values().all(|it| String::from_utf8_lossy(it).contains(line)));
+        assert!(read_tree(&a.state("backups")).values().all(|bytes| String::from_utf8_lossy(bytes).contains(line)));
     }
 }
 
@@ -120,7 +120,7 @@ fn dropped_turns_and_torn_lines_stay_until_everything_is_asked_for() {
     assert_eq!(kinds(&b), ["altered", "removed"]);
 
     let files = b.files();
-    let size = read_tree(&b.state("backups")).values().map(|it| it.len() as u64).sum::<u64>();
+    let size = read_tree(&b.state("backups")).values().map(|bytes| bytes.len() as u64).sum::<u64>();
     let planned = b.syncer().prune(Prune::Everything, &Options::new().dry_run(true)).unwrap();
     assert_eq!(planned.removed, 2);
     assert_eq!(planned.removed_bytes, size);

@@ -54,7 +54,8 @@ pub fn every_damaged_file_has_its_result_on_either_side() {
         let (_root, a, _) = pair();
         let bytes = fixture(&format!("damaged/{name}"));
         let sides = [(a.path(FILE), a.localised(&bytes)), (a.mirrored(FILE), portable(&bytes))];
-        let ((source, written), (target, _)) = (&sides[usize::from(from_mirror)], &sides[usize::from(!from_mirror)]);
+        let (source, written) = &sides[usize::from(from_mirror)];
+        let (target, _) = &sides[usize::from(!from_mirror)];
         let as_copied = |bytes: &[u8]| if from_mirror { a.localised(bytes) } else { portable(bytes) };
         write(source, written);
 

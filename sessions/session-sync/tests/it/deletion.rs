@@ -51,7 +51,8 @@ pub fn a_deletion_against_a_change_follows_the_policy() {
     ] {
         for deleter_first in [true, false] {
             let (_root, a, b) = synced("a");
-            let [a, b] = [a, b].map(|machine| machine.with(|config| config.deletion_conflict = policy));
+            let a = a.with(|config| config.deletion_conflict = policy);
+            let b = b.with(|config| config.deletion_conflict = policy);
             a.remove(FILE);
             b.append(FILE, &turns("b<a"));
             let (first, second) = if deleter_first { (&a, &b) } else { (&b, &a) };
@@ -76,7 +77,7 @@ fn a_deletion_conflict_resolves_either_way() {
         b.append(FILE, &turns("b<a"));
         b.resolve(&b.conflict(), resolution).unwrap();
         a.sync();
-        assert_eq!([a.ids(), b.ids()], [[left; 2]; 2].map(|it| it.map(String::from)));
+        assert_eq!([a.ids(), b.ids()], [[left; 2]; 2].map(|ids| ids.map(String::from)));
         assert_eq!(b.tombstones().0, tombstones);
         assert_eq!(actions(&b.sync()), []);
     }

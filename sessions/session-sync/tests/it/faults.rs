@@ -23,7 +23,7 @@ fn visible(machine: &Machine) -> [Tree; 2] {
     let cwd = machine.environment.cwd().to_str().unwrap();
     let finished = |path: &String| !Path::new(path).iter().any(is_temporary);
     let neutral = |tree: Tree| {
-        tree.into_iter().filter(|(path, _)| finished(path)).map(|(path, it)| (path, replace(&it, cwd, "")))
+        tree.into_iter().filter(|(path, _)| finished(path)).map(|(path, bytes)| (path, replace(&bytes, cwd, "")))
     };
     machine.files().map(|tree| neutral(tree).collect())
 }
@@ -78,7 +78,7 @@ fn check(set_up: fn(&Path), operation: fn(&Machine) -> Result<Report, session_sy
 fn without_global(tree: &Tree) -> Tree {
     tree.iter()
         .filter(|(path, _)| !path.ends_with("global.json"))
-        .map(|(path, it)| (path.clone(), it.clone()))
+        .map(|(path, bytes)| (path.clone(), bytes.clone()))
         .collect()
 }
 

@@ -19,7 +19,8 @@ pub fn repository() -> (TempDir, Machine, Machine) {
     let (root, a, b) = pair();
     git(a.root(), "init -q -b main");
     configure(a.root());
-    let [a, b] = [a, b].map(|machine| machine.with(|config| config.require_git = true));
+    let a = a.with(|config| config.require_git = true);
+    let b = b.with(|config| config.require_git = true);
     (root, a, b)
 }
 

@@ -75,8 +75,9 @@ pub fn one_id_with_two_contents_follows_the_policy() {
     let edited = base.replace("text of a", "redacted");
     let grown = session("a b<a c<b");
     let run = |policy, base: Option<&String>, a: &String, b: &String| {
-        let [one, other] = [(a, b), (b, a)]
-            .map(|(a, b)| merge_under(policy, base.map(|it| it.as_bytes()), a.as_bytes(), b.as_bytes()));
+        let base = base.map(String::as_bytes);
+        let one = merge_under(policy, base, a.as_bytes(), b.as_bytes());
+        let other = merge_under(policy, base, b.as_bytes(), a.as_bytes());
         assert_eq!(one, other);
         one.map(|bytes| String::from_utf8(bytes).unwrap())
     };
@@ -91,14 +92,17 @@ pub fn one_id_with_two_contents_follows_the_policy() {
 
 #[test]
 fn edits_that_together_make_a_cycle_are_ambiguous() {
-    let [base, one, other] = ["a b", "a<b b", "a b<a"].map(|words| session(words).into_bytes());
+    let base = session("a b").into_bytes();
+    let one = session("a<b b").into_bytes();
+    let other = session("a b<a").into_bytes();
     let merged = merge_under(SameIdConflict::NewerWins, Some(&base), &one, &other);
     assert!(matches!(merged, Err(Ambiguity::BrokenTree(_))), "{merged:?}");
 }
 
 #[test]
 fn long_ids_that_start_alike_stay_apart() {
-    let [one, other] = ["1", "2"].map(|end| session(&format!("a b0190000-0000-7000-8000-00000000000{end}<a")));
+    let one = session("a b0190000-0000-7000-8000-000000000001<a");
+    let other = session("a b0190000-0000-7000-8000-000000000002<a");
     assert_eq!(ids(&merge(None, one.as_bytes(), other.as_bytes()).unwrap()).split(' ').count(), 3);
 }
 

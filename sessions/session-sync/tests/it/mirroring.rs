@@ -189,7 +189,9 @@ fn only_what_changed_is_read() {
     let control = watching(move |call| {
         if let Call::Read(path) = call {
             log.lock().unwrap().extend(
-                path.file_name().filter(|_| path.extension().is_some_and(|it| it == "jsonl")).map(|it| it.to_owned()),
+                path.file_name()
+                    .filter(|_| path.extension().is_some_and(|ending| ending == "jsonl"))
+                    .map(|name| name.to_owned()),
             );
         }
         Ok(())

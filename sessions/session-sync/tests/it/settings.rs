@@ -171,7 +171,8 @@ proptest! {
     #[test]
     fn a_name_is_one_file_name_that_gives_the_path_on_any_machine(segments in prop::collection::vec("[^/\0]{0,4}[^/\0.]\\.?", 0..4)) {
         let rest: String = segments.iter().map(|segment| format!("/{segment}")).collect();
-        let [one, other] = ["/Users/a", "/home/b"].map(|home| Names::new((home, "HOME"), "ROOT", []).unwrap());
+        let one = Names::new(("/Users/a", "HOME"), "ROOT", []).unwrap();
+let other = Names::new(("/home/b", "HOME"), "ROOT", []).unwrap();
         let name = one.encode(&format!("/Users/a{rest}")).unwrap();
         prop_assert!(name.bytes().all(|byte| byte.is_ascii_graphic() && !br#"/\:?*"<>|"#.contains(&byte)) && !name.ends_with('.'));
         prop_assert_eq!(other.decode(&name).unwrap(), format!("/home/b{rest}"));

@@ -35,7 +35,7 @@ impl Reader for super::Claude {
                 let attachment = &line["attachment"];
                 let mut typed = prompt::read(&attachment["prompt"], detail);
                 if is_from_program(attachment) || attachment.get("commandMode").is_some_and(|mode| mode != "prompt") {
-                    typed.prompt.disown();
+                    typed.prompt.demote_to_context();
                 }
                 facts.queue = Some(Queue::Delivered);
                 facts.counts = typed.prompt.has_own();
@@ -101,7 +101,7 @@ fn read_user_line<'a>(line: &'a Json<'a>, detail: Detail, facts: &mut Facts<'a>)
     }
     let mut typed = prompt::read(content, detail);
     if is_from_program(line) {
-        typed.prompt.disown();
+        typed.prompt.demote_to_context();
     }
     if typed.prompt.has_results() {
         prompt::add_words_in_results(line, &mut typed.prompt);
@@ -157,7 +157,8 @@ fn read_reply<'a>(line: &'a Json<'a>, detail: Detail, facts: &mut Facts<'a>) {
     });
 }
 
-/// A plan is an argument of the call that asks the user to accept it. It becomes part of the reply's text.
+/// The blocks of one item of a reply. A plan is stored as an argument of the call that asks the user to accept it, and
+/// is shown as text of the reply.
 fn reply_blocks(item: &Json<'_>, detail: Detail) -> Vec<Block> {
     if item["name"] == "ExitPlanMode"
         && let Some(plan) =
@@ -169,7 +170,8 @@ fn reply_blocks(item: &Json<'_>, detail: Detail) -> Vec<Block> {
     blocks_of_item(item, detail)
 }
 
-/// Each block of a reply has a line of its own with the usage so far, and forks copy these lines.
+/// A key that all the lines of one request share, in this file and in its forks. Each block of a reply has a line of
+/// its own with the usage so far.
 fn key_of_request(line: &Json<'_>) -> u64 {
     let message_id = spelling(&line["message"]["id"]);
     let request_id = spelling(&line["requestId"]);

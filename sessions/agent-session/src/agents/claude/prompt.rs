@@ -32,13 +32,14 @@ const FEEDBACK_MARKS: [&str; 2] = ["the user said:\n", "the following reason for
 /// What Claude Code may append after those words.
 const FEEDBACK_END: &str = "\n\nNote: The user's next message";
 
+/// What a line in the user's name holds.
 pub struct Typed {
     pub prompt: Prompt,
     /// Whether it is a shell command or a command that Claude Code carries out itself.
     pub is_housekeeping: bool,
 }
 
-/// Sorts the `content` of a line.
+/// Separates the user's own words in the `content` of a line from tool results and added context.
 pub fn read(content: &Json<'_>, detail: Detail) -> Typed {
     let mut is_housekeeping = false;
     let prompt = Prompt::of(content, detail, |prompt, text| {
@@ -48,7 +49,8 @@ pub fn read(content: &Json<'_>, detail: Detail) -> Typed {
             add_prose(prompt, text);
         } else if let Some(name) = element(start, "command-name").filter(|_| start.starts_with("<command-")) {
             prompt.add_own(command(name, element(start, "command-args").unwrap_or_default()));
-            // Claude Code's own commands start with their name, and those that prompt the model with a message.
+            // A command that Claude Code carries out itself is recorded with `<command-name>` first. One that is
+            // sent to the model has `<command-message>` first.
             is_housekeeping = start.starts_with("<command-name>");
         } else if let Some(typed) = leading("bash-input") {
             prompt.add_own(typed_shell_command(typed));

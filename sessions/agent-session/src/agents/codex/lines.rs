@@ -60,8 +60,8 @@ fn read_header(body: &Json<'_>, ordinal: Option<u64>, facts: &mut Facts<'_>) {
     let base = &body["history_base"];
     facts.base = string(&base["thread_id"]).map(|page| Base { page, len: base["end_byte_offset"].as_u64() });
 
-    // A page numbers its lines on from the history that it keeps. The rollout of a subagent may also hold a copy of
-    // its parent's header, which has whichever number came next.
+    // A page is one file of a thread, and its header has the number that follows the lines which it keeps of earlier
+    // pages. A header with any other number starts no page: it is the copy that a subagent has of its parent's.
     let kept_lines = base["end_ordinal_exclusive"].as_u64();
     facts.starts_page = match ordinal {
         Some(ordinal) => ordinal == kept_lines.unwrap_or(0),
@@ -72,7 +72,7 @@ fn read_header(body: &Json<'_>, ordinal: Option<u64>, facts: &mut Facts<'_>) {
     }
 }
 
-/// The events that are not read here repeat the text of the items.
+/// Reads rollbacks, token counts and renames. The other events only repeat the text of the items.
 fn read_event(line: &Json<'_>, facts: &mut Facts<'_>) {
     let event = &line["payload"];
     match spelling(&event["type"]) {

@@ -67,7 +67,7 @@ fn prompt(line: &Json<'_>, detail: Detail) -> Prompt {
     let source = spelling(&data["source"]);
     let is_from_program = ["skill", "agent", "system", "autopilot"].iter().any(|start| source.starts_with(start));
     if is_from_program || line["agentId"].as_text().is_some() {
-        prompt.disown();
+        prompt.demote_to_context();
     }
     prompt
 }

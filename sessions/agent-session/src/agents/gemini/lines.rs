@@ -116,7 +116,7 @@ fn shell_command_in(text: &str) -> Option<(&str, &str)> {
     Some((command, output.strip_suffix("\n```").unwrap_or(output)))
 }
 
-/// The header has only a hash of the project's folder, but the context for the model names it.
+/// The project's folder, as the context for the model names it. The header has only a hash of it.
 fn first_workspace_folder(context: &str) -> Option<String> {
     let (_, list) = context.split_once("**Workspace Directories:**\n")?;
     Some(list.lines().next()?.trim_start().strip_prefix("- ")?.to_owned())

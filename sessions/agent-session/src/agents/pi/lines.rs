@@ -153,11 +153,17 @@ fn header_facts<'a>(header: Header) -> Facts<'a> {
     }
 }
 
-/// An entry's id is unique only within its file. A fork keeps both the id and the time.
+/// The request behind an entry. It is known by the entry's id and time, because an id alone is unique only within its
+/// file, and a fork keeps both.
 fn request(line: &Json<'_>, usage: &Json<'_>, time: Option<i64>) -> Request {
-    let [input, output, written, read] = ["input", "output", "cacheWrite", "cacheRead"].map(|key| count(&usage[key]));
+    let tokens = Tokens::new(
+        count(&usage["input"]),
+        count(&usage["output"]),
+        count(&usage["cacheWrite"]),
+        count(&usage["cacheRead"]),
+    );
     let key = request_key(&["pi", spelling(&line["id"]), spelling(&line["timestamp"])]);
-    Request { key, is_per_thread: false, time, tokens: Tokens::new(input, output, written, read) }
+    Request { key, is_per_thread: false, time, tokens }
 }
 
 fn custom_label(json: &Json<'_>) -> String {
@@ -187,7 +193,8 @@ fn read_message(body: &Json<'_>, entry_time: Option<i64>, detail: Detail, facts:
         "bashExecution" => {
             facts.is_housekeeping = true;
             let failed = body["exitCode"].as_i64().is_some_and(|code| code != 0);
-            let [typed, output] = ["command", "output"].map(|key| body[key].as_str_lossy().unwrap_or_default());
+            let typed = body["command"].as_str_lossy().unwrap_or_default();
+            let output = body["output"].as_str_lossy().unwrap_or_default();
             shell_command(&typed, &output, failed, time, detail)
         }
         _ => vec![Message::new(Role::Note, time, content()).labelled(&custom_label(body))],

@@ -180,8 +180,8 @@ impl<'a> Stage<'a> {
         let download = self.needs_download(session);
         if download && let Some(reason) = self.in_use(true)? {
             self.defer(&reason);
-            // The mirror now has all of the local file, which makes that the baseline. But a first sync that lets one
-            // side win applies only while there is no baseline.
+            // The mirror now has all of the local file, so that file becomes the baseline. The exception is a first sync
+            // in which one side is to win: with a baseline, the next sync would merge instead.
             let one_side_wins = self.planner.context.syncer.config.initialize != Initialize::Merge;
             return match self.sides.local.session() {
                 Some(local) if self.inputs.baseline.is_some() || !one_side_wins => self.set_baseline(local),
@@ -216,7 +216,7 @@ impl<'a> Stage<'a> {
         let bytes = Baseline::after(self.inputs.baseline.as_ref(), self.sides.local.session(), common).to_bytes();
         let name = baseline_name(&self.job.name, &bytes);
         if self.row.baseline.as_ref() != Some(&name) {
-            self.transaction.keep(&baseline_path(&name), &bytes)?;
+            self.transaction.put_state(&baseline_path(&name), &bytes)?;
             self.row.baseline = Some(name);
         }
         Ok(())

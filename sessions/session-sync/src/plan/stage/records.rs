@@ -62,7 +62,7 @@ impl Stage<'_> {
     pub(super) fn add_edits(&self, session: &Session<'_>) -> io::Result<()> {
         let since_baseline = self.inputs.baseline.iter().flat_map(|baseline| baseline.changes_in(session));
         let changed = self.sides.sessions().flat_map(|side| side.compare(session).changed).chain(since_baseline);
-        let unrecorded = changed.filter(|line| !self.inputs.edits.lead(line.old, line.new));
+        let unrecorded = changed.filter(|line| !self.inputs.edits.explain(line.old, line.new));
         let lines: BTreeSet<_> = unrecorded.map(|line| (line.old, line.new)).collect();
         if lines.is_empty() {
             return Ok(());

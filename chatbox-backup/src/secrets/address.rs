@@ -1,7 +1,7 @@
 //! Hosts, proxies and URLs as users type them. These are often not valid URLs, so a URL parser would not do.
 
 use super::names::Name;
-use super::text::{REMOVED, could_be_key, looks_random};
+use super::shape::{REMOVED, could_be_key, looks_random};
 
 /// The words that the path of an MCP server may keep. Hosted servers put the account's secret in the path.
 const MCP_PATH_WORDS: &str = "api mcp sse http stream streamable messages server rpc";

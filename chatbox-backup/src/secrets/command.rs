@@ -27,7 +27,7 @@ pub fn package_arguments<'a>(command: &str, arguments: &Json<'a>) -> Vec<Json<'a
         let word = string(word);
         word.starts_with(|c: char| c == '@' || c.is_ascii_lowercase())
             && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "@/-_.".contains(c))
-            && !super::text::looks_generated(&word)
+            && !super::shape::looks_generated(&word)
     };
     arguments[..switches + usize::from(arguments.get(switches).is_some_and(is_package))].to_vec()
 }

@@ -7,7 +7,7 @@ use std::ops::Bound::{Included, Unbounded};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::names::Name;
-use super::text::{REMOVED, could_be_key};
+use super::shape::{REMOVED, could_be_key};
 
 /// The bytes that are percent-encoded where a credential is part of a URL.
 const ENCODED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');

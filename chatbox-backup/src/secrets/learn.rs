@@ -7,7 +7,7 @@ use pwarc_core::json::{Json, Object, Text};
 use super::address::Address;
 use super::known::is_distinctive;
 use super::names::Name;
-use super::{DESCRIPTIVE, Part, Stripper, is_secret_pair, text};
+use super::{DESCRIPTIVE, Part, Stripper, is_secret_pair, shape, text};
 use crate::json::{self, members, string};
 use crate::{chat, data};
 
@@ -68,7 +68,7 @@ impl Stripper {
         let mut removed = HashSet::new();
         json::each_string(&mut stripped, &mut |value| {
             let value = string(value);
-            let counts = |word: &&str| text::could_be_key(word) || (is_distinctive(word) && !text::is_prose(&value));
+            let counts = |word: &&str| shape::could_be_key(word) || (is_distinctive(word) && !text::is_prose(&value));
             removed.extend(text::words(&value).filter(counts).map(String::from));
         });
         Self::default().settings(&mut stripped);
@@ -77,7 +77,7 @@ impl Stripper {
                 removed.remove(word);
             }
         });
-        removed.iter().filter(|word| text::looks_random(word)).for_each(|word| self.known.add(word));
+        removed.iter().filter(|word| shape::looks_random(word)).for_each(|word| self.known.add(word));
         self.doubtful.extend(removed);
     }
 
@@ -134,7 +134,7 @@ impl Stripper {
         }
         let assigned = text::assigned(value).into_iter();
         assigned
-            .filter(|word| !text::is_prose(value) || text::could_be_key(word))
+            .filter(|word| !text::is_prose(value) || shape::could_be_key(word))
             .for_each(|word| self.known.add(word));
         if certainty == Certainty::Certain {
             self.known.add(value);
@@ -142,7 +142,7 @@ impl Stripper {
         // In a value such as `Bearer abc`, the last word is a credential by itself.
         let last = value.split_whitespace().last().unwrap_or_default();
         let has_scheme = value.split_once(' ').is_some_and(|(scheme, _)| Name::new(scheme).is("bearer basic token"));
-        if certainty != Certainty::Unlikely && !is_url && (has_scheme || text::could_be_key(last)) {
+        if certainty != Certainty::Unlikely && !is_url && (has_scheme || shape::could_be_key(last)) {
             self.known.add(last);
         }
     }

@@ -9,6 +9,7 @@ pub mod keep;
 mod known;
 mod learn;
 mod names;
+mod shape;
 mod text;
 mod wording;
 
@@ -56,7 +57,7 @@ pub fn remove_device_licence(settings: &mut Json<'_>) {
 /// Whether `cleaned` is the string `full` with credentials removed from it.
 pub fn is_cleaned(cleaned: &Json<'_>, full: &Json<'_>) -> bool {
     let cleaned = string(cleaned);
-    cleaned.contains(text::REMOVED) && full.as_str_lossy().is_some_and(|full| is_cleaned_copy(&cleaned, &full))
+    cleaned.contains(shape::REMOVED) && full.as_str_lossy().is_some_and(|full| is_cleaned_copy(&cleaned, &full))
 }
 
 /// Whether a field is a credential, holds settings, or says where a credential is sent.
@@ -242,7 +243,7 @@ impl Stripper {
     /// Whether the name of a member is a credential, as in a table of licences.
     fn is_key_itself(&self, name: &str) -> bool {
         self.known.is_in_name(name)
-            || (text::could_be_key(name) && text::scrub(name, &self.known, Use::Identifier) != name)
+            || (shape::could_be_key(name) && text::scrub(name, &self.known, Use::Identifier) != name)
     }
 
     /// Cleans the value of a field, and returns whether the field may stay.
@@ -295,7 +296,7 @@ impl Stripper {
         } else if name.is_address() || name.is_request_path() || (is_url && !name.ends_in("id model models")) {
             Address::parse(old).map(|address| address.without_credentials(section.mcp)).unwrap_or_default()
         } else if (section.account && !old.is_empty() && !name.ends_in(DESCRIPTIVE))
-            || (text::looks_generated(old) && !name.ends_in("id ids model models hash"))
+            || (shape::looks_generated(old) && !name.ends_in("id ids model models hash"))
         {
             return None;
         } else {

@@ -5,9 +5,7 @@ use std::ops::Range;
 use super::address::Address;
 use super::known::{Known, Use};
 use super::names::Name;
-
-/// What stands where a credential was.
-pub const REMOVED: &str = "[removed]";
+use super::shape::{REMOVED, could_be_key, looks_random};
 
 /// How the keys of well-known services begin.
 const PREFIXES: [&str; 22] = [
@@ -43,11 +41,6 @@ fn ends_value(c: char) -> bool {
     c.is_whitespace() || "\"'`&,;<>\\".contains(c)
 }
 
-/// Whether `word` is too long and odd to be a word of a language.
-pub fn could_be_key(word: &str) -> bool {
-    word.len() >= 20 || (word.len() >= 8 && word.contains(|c: char| c.is_ascii_digit()))
-}
-
 /// Whether `text` is prose or a document. Something like `token=abc` in it may be only an example.
 pub fn is_prose(text: &str) -> bool {
     text.trim().contains(|c: char| c.is_whitespace() || c == '{')
@@ -79,17 +72,6 @@ pub fn scrub_error(text: &str, is_secret: impl Fn(&str) -> bool) -> String {
         .collect()
 }
 
-/// Whether `word` is a UUID, or has a long run in which letters and digits alternate, which no name chosen by a person
-/// does.
-pub fn looks_random(word: &str) -> bool {
-    let is_random = |run: &str| {
-        let changes = run.as_bytes().windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
-        run.len() >= 12 && changes.count() >= 3
-    };
-    let is_uuid = word.len() >= 32 && word.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-    is_uuid || looks_generated(word) || word.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random)
-}
-
 /// Whether `cleaned` could be `text` with credentials removed.
 pub fn is_cleaned_copy(cleaned: &str, text: &str) -> bool {
     let Some((first, rest)) = cleaned.split_once(REMOVED) else { return cleaned == text };
@@ -102,15 +84,6 @@ pub fn is_cleaned_copy(cleaned: &str, text: &str) -> bool {
 /// Whether `cleaned` could be a part of `text` with credentials removed.
 pub fn contains_cleaned_copy(text: &str, cleaned: &str) -> bool {
     cleaned.split(REMOVED).try_fold(text, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
-}
-
-/// Whether `text` is one word with a long run of mixed letters and digits, as generated keys are.
-pub fn looks_generated(text: &str) -> bool {
-    let is_mixed = |run: &str| {
-        let digits = run.bytes().filter(u8::is_ascii_digit).count();
-        run.len() >= 24 && digits >= 2 && run.len() - digits >= 2
-    };
-    !text.contains(char::is_whitespace) && text.split(|c: char| !c.is_ascii_alphanumeric()).any(is_mixed)
 }
 
 /// `text` without the `known` credentials and without what looks like one.

@@ -14,7 +14,7 @@ use pwarc_core::names::file_name_for;
 use pwarc_core::{Control, Digest, Limit};
 
 use super::index::{Index, Slot, Slots};
-use super::memory::{get, put};
+use super::maps::{get, put};
 use super::{Change, Source, Store, Transaction, locked};
 use crate::error::{Error, ErrorKind, Result};
 use crate::{Blob, chat, limits};

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use pwarc_core::json::{Object, Text};
 
+use super::maps::{get, put};
 use super::records::Records;
 use super::{Change, Source, Store, locked};
 use crate::Blob;
@@ -28,19 +29,6 @@ impl MemoryStore {
     pub fn blob_keys(&self) -> Vec<Text<'static>> {
         locked(&self.blobs).keys().cloned().collect()
     }
-}
-
-/// Sets or removes `key`.
-pub(super) fn put<V>(map: &mut BTreeMap<Text<'static>, V>, key: Text<'static>, value: Option<V>) {
-    match value {
-        Some(value) => map.insert(key, value),
-        None => map.remove(&key),
-    };
-}
-
-/// Looks up a key of any lifetime.
-pub(super) fn get<'m, V>(map: &'m BTreeMap<Text<'static>, V>, key: &Text<'_>) -> Option<&'m V> {
-    map.get(&key.clone().into_owned())
 }
 
 impl Source for MemoryStore {

@@ -2,6 +2,7 @@
 
 mod folder;
 mod index;
+mod maps;
 mod memory;
 mod records;
 mod undo;

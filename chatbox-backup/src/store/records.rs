@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pwarc_core::json::{Object, Text};
 
-use super::memory::put;
+use super::maps::put;
 use crate::error::Result;
 use crate::json;
 use crate::manifest::compact_record;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use session_sync::Level;
 
 use super::hints::{Message, with_hint};
-use crate::context::{Context, Exit};
+use crate::context::{Context, Exit, describe};
 use crate::ui;
 
 pub struct Reply {
@@ -33,9 +33,8 @@ impl Reply {
     }
 
     pub fn failure(error: &anyhow::Error) -> Self {
-        // The library's messages include their causes, so the chain of sources would only repeat them.
         let hint = error.downcast_ref().and_then(session_sync::Error::hint);
-        let message = Message::new(Level::Error, with_hint(&error.to_string(), hint));
+        let message = Message::new(Level::Error, with_hint(&describe(error), hint));
         Self { exit: Exit::Failed, notes: vec![message], ..Self::default() }
     }
 

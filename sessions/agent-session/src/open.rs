@@ -60,8 +60,8 @@ impl OpenSessions {
         holders.into_iter()
     }
 
-    /// Like [`holders`](Self::holders), but a process comes once for each time that it has loaded the session. A program
-    /// that embeds Pi can load one session several times, and reloading one of those leaves the others out of date.
+    /// Like [`holders`](Self::holders), but a process comes once for each time that it has loaded the session. A
+    /// program that embeds Pi can load one session several times, and reloading one leaves the others out of date.
     pub fn uses(&self, path: &Path) -> impl Iterator<Item = Holder> + use<> {
         let is_this_file = |open: &Option<PathBuf>| open.as_deref().is_some_and(|open| self.is_same_file(open, path));
         let by_path = self.signs.by_path.iter().filter(|(_, open)| is_this_file(open)).map(|(holder, _)| holder);

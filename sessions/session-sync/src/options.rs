@@ -30,8 +30,8 @@ impl Options {
         Self { dry_run, ..self }
     }
 
-    /// Deletes the missing sessions everywhere, however many they are. If none is missing, it deletes those that went missing
-    /// last, if a sync brought them back within 24 hours and nobody has changed them since.
+    /// Deletes the missing sessions everywhere, however many they are. If none is missing, it deletes those that went
+    /// missing last, if a sync brought them back within 24 hours and nobody has changed them since.
     ///
     /// Without this, missing sessions are brought back from the mirror if there are several, if their project has no
     /// other, or if their folder looks like a copy that was put back.

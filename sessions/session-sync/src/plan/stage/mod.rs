@@ -180,8 +180,8 @@ impl<'a> Stage<'a> {
         let download = self.needs_download(session);
         if download && let Some(reason) = self.in_use(true)? {
             self.defer(&reason);
-            // The mirror now has all of the local file, so that file becomes the baseline. The exception is a first sync
-            // in which one side is to win: with a baseline, the next sync would merge instead.
+            // The mirror now has all of the local file, so that file becomes the baseline. The exception is a first
+            // sync in which one side is to win: with a baseline, the next sync would merge instead.
             let one_side_wins = self.planner.context.syncer.config.initialize != Initialize::Merge;
             return match self.sides.local.session() {
                 Some(local) if self.inputs.baseline.is_some() || !one_side_wins => self.set_baseline(local),

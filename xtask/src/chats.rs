@@ -36,11 +36,14 @@ pub fn texts_of(folder: &Path) -> Result<Vec<String>> {
 
 /// Chats of 8 kB to 2 MB, `text_bytes` in all, with pictures of `image_bytes` spread over them.
 pub fn write_ordinary(folder: &Path, texts: &[String], text_bytes: u64, image_bytes: u64) -> Result<()> {
-    let (mut rng, mut texts) = (Rng::new(4), texts.iter().cycle());
-    let (mut text_done, mut images_done) = (0, 0);
+    let mut rng = Rng::new(4);
+    let mut texts = texts.iter().cycle();
+    let mut text_done = 0;
+    let mut images_done = 0;
     fill(folder, |store| {
         while text_done < text_bytes {
-            let (end, mut messages) = (text_done + 8_000 * (1 + rng.skewed(250) as u64), Vec::new());
+            let end = text_done + 8_000 * (1 + rng.skewed(250) as u64);
+            let mut messages = Vec::new();
             while let Some(text) = texts.next().filter(|_| text_done < end) {
                 let mut parts = vec![json!({ "type": "text", "text": text })];
                 if u128::from(images_done) * u128::from(text_bytes) < u128::from(image_bytes) * u128::from(text_done) {
@@ -95,7 +98,8 @@ fn add_picture(store: &dyn Transaction, bytes: Vec<u8>, rng: &mut Rng) -> Result
 }
 
 fn add_chat(store: &dyn Transaction, messages: Vec<Value>, rng: &mut Rng) -> Result<()> {
-    let (id, name) = (rng.uuid(None), pwarc_testkit::text::words(rng, 3));
+    let id = rng.uuid(None);
+    let name = pwarc_testkit::text::words(rng, 3);
     let chat = json!({ "id": id, "name": name, "type": "chat", "messages": messages });
     store.stage(Change::Value { key: format!("session:{id}").into(), json: Some(chat.to_string().into_bytes()) })?;
     let record =

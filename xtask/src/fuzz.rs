@@ -35,9 +35,11 @@ pub fn run(args: &Args) -> Result<bool> {
     for target in &args.targets {
         ensure!(names.lines().any(|name| name == target), "no target is called `{target}`; there are:\n{names}");
     }
-    let (mut table, mut clean) = (Table::new("Fuzzing", &["Target", "Inputs", "Edges reached", "Result"]), true);
+    let mut table = Table::new("Fuzzing", &["Target", "Inputs", "Edges reached", "Result"]);
+    let mut clean = true;
     for name in names.lines().filter(|name| args.targets.is_empty() || args.targets.iter().any(|ours| ours == name)) {
-        let (program, log) = (work.join(format!("fuzz_{name}")), work.join(format!("{name}.log")));
+        let program = work.join(format!("fuzz_{name}"));
+        let log = work.join(format!("{name}.log"));
         remove(&program)?;
         fs::hard_link(&runner, &program)?;
         eprintln!("Fuzzing {name} for {} s; see {}", args.seconds, log.display());

@@ -13,7 +13,8 @@ use criterion::measurement::WallTime;
 use criterion::{BenchmarkGroup, Criterion, Throughput};
 
 fn main() {
-    let (warm_up, measure) = (Duration::from_millis(500), Duration::from_secs(2));
+    let warm_up = Duration::from_millis(500);
+    let measure = Duration::from_secs(2);
     let mut criterion =
         Criterion::default().sample_size(10).warm_up_time(warm_up).measurement_time(measure).configure_from_args();
     let groups = [

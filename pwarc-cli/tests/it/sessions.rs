@@ -23,7 +23,9 @@ fn a_session_is_archived_found_read_restored_and_deleted() {
     let home = folder.path();
     let made = Sessions::new(1).count(6).agents(&Agent::ALL).between(1_600_000_000_000, 1_610_000_000_000);
     let made = made.write_home(home).unwrap();
-    let (pi, other_pi, claude) = (&made[0], &made[3].id, &made[1].id);
+    let pi = &made[0];
+    let other_pi = &made[3].id;
+    let claude = &made[1].id;
     let file = home.join(pi.agent.root()).join(&pi.path);
 
     assert_eq!(sessions(home, "status --json").exits(0).json()["candidates"].as_array().unwrap().len(), 2);
@@ -60,7 +62,8 @@ fn a_session_is_archived_found_read_restored_and_deleted() {
 #[test]
 fn a_sessions_text_never_reaches_the_terminal_as_codes() {
     let folder = scratch();
-    let (home, codes) = (folder.path(), r"\u001b[2J\u009b\r");
+    let home = folder.path();
+    let codes = r"\u001b[2J\u009b\r";
     let file = format!(
         r#"{{"type":"session","id":"s{codes}","cwd":"/{codes}"}}
 {{"type":"message","message":{{"role":"user","content":"needle {codes}x"}}}}
@@ -83,7 +86,8 @@ fn killed_processes_lose_nothing() {
     let folder = scratch();
     let home = folder.path();
     let made = Sessions::new(2).count(12).projects(4).write_home(home).unwrap();
-    let (root, ids) = (home.join(Agent::Pi.root()), made.iter().map(|session| &*session.id).collect::<Vec<_>>());
+    let root = home.join(Agent::Pi.root());
+    let ids = made.iter().map(|session| &*session.id).collect::<Vec<_>>();
     let before = read_tree(&root);
     for round in 0..12 {
         let start = |action| {

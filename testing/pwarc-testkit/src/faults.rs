@@ -77,7 +77,8 @@ fn inject<T, E: fmt::Debug>(
     let mut injected = 0;
     for fault in [Fault::Error, Fault::Kill, Fault::LoseData, Fault::LoseNames] {
         for nth in 0.. {
-            let (folder, stash) = (scratch(), scratch());
+            let folder = scratch();
+            let stash = scratch();
             set_up(folder.path());
             let changes_only = distinct && fault != Fault::Error;
             let injector = Arc::new(Injector { fault, nth, changes_only, stash, state: Mutex::default() });

@@ -106,7 +106,9 @@ impl Server {
 
 /// The validity bitmap, the offsets and the text of a string column. Without nulls the bitmap is left out.
 fn strings<'a>(values: impl ExactSizeIterator<Item = Option<&'a str>> + Clone) -> [Vec<u8>; 3] {
-    let (mut validity, mut offsets, mut text) = (vec![0; values.len().div_ceil(8)], vec![0; 4], Vec::new());
+    let mut validity = vec![0; values.len().div_ceil(8)];
+    let mut offsets = vec![0; 4];
+    let mut text = Vec::new();
     for (row, value) in values.clone().enumerate() {
         validity[row / 8] |= u8::from(value.is_some()) << (row % 8);
         text.extend(value.unwrap_or_default().as_bytes());
@@ -122,7 +124,8 @@ const SCHEMA: u64 = 1;
 const BATCH: u64 = 3;
 
 fn message(kind: u64, rows: usize, buffers: &[Vec<u8>]) -> Vec<u8> {
-    let (mut body, mut places) = (Vec::new(), Vec::new());
+    let mut body = Vec::new();
+    let mut places = Vec::new();
     for buffer in buffers {
         places.extend([body.len() as u64, buffer.len() as u64].map(u64::to_le_bytes).as_flattened());
         body.extend(buffer);

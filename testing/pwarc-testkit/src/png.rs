@@ -5,7 +5,9 @@ use crate::Rng;
 /// A valid grey PNG of about `len` bytes, as incompressible as a real picture.
 pub fn png(rng: &mut Rng, len: usize) -> Vec<u8> {
     let side = len.isqrt().clamp(1, 60_000);
-    let (mut zlib, mut sum, mut sums) = (vec![0x78, 1], 1_u64, 0);
+    let mut zlib = vec![0x78, 1];
+    let mut sum = 1_u64;
+    let mut sums = 0;
     for row in 1..=side {
         let mut pixels = rng.bytes(side + 1);
         pixels[0] = 0;

@@ -67,9 +67,12 @@ impl Rng {
 
     /// A UUID of version 7 if `millis` is given, else of version 4.
     pub fn uuid(&mut self, millis: Option<i64>) -> String {
-        let (high, low) = (self.next_u64(), self.next_u64() >> 2 | 1 << 63);
+        let high = self.next_u64();
+        let low = self.next_u64() >> 2 | 1 << 63;
         let (time, version) = millis.map_or((high >> 16, 4), |millis| (millis as u64, 7));
-        let (first, second, last) = (time >> 16, time & 0xFFFF, low & 0xFFFF_FFFF_FFFF);
+        let first = time >> 16;
+        let second = time & 0xFFFF;
+        let last = low & 0xFFFF_FFFF_FFFF;
         format!("{first:08x}-{second:04x}-{version}{:03x}-{:04x}-{last:012x}", high & 0xFFF, low >> 48)
     }
 }

@@ -78,7 +78,8 @@ pub fn words(rng: &mut Rng, count: usize) -> String {
 pub fn prose(rng: &mut Rng, len: usize) -> String {
     let mut out = String::with_capacity(len + 200);
     loop {
-        let (start, count) = (out.len(), 4 + rng.below(14));
+        let start = out.len();
+        let count = 4 + rng.below(14);
         push_words(rng, count, &mut out);
         out[start..=start].make_ascii_uppercase();
         match rng.below(40) {
@@ -117,7 +118,8 @@ impl Project {
 
     /// The relative path of the file numbered `file`.
     pub fn path(&self, file: usize) -> String {
-        let (mut folder, mut rng) = (self.0.fork(file as u64 / 8).fork(1), self.0.fork(file as u64).fork(2));
+        let mut folder = self.0.fork(file as u64 / 8).fork(1);
+        let mut rng = self.0.fork(file as u64).fork(2);
         format!("src/{}/{}-{}.ts", noun(&mut folder), noun(&mut rng), noun(&mut rng))
     }
 

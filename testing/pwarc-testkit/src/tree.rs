@@ -11,7 +11,8 @@ pub type Tree = BTreeMap<String, Vec<u8>>;
 pub fn read_tree(root: &Path) -> Tree {
     let mut tree = Tree::new();
     for entry in fs::read_dir(root).into_iter().flatten().map(Result::unwrap) {
-        let (name, kind) = (entry.file_name().to_string_lossy().into_owned(), entry.file_type().unwrap());
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let kind = entry.file_type().unwrap();
         if kind.is_dir() {
             tree.extend(read_tree(&entry.path()).into_iter().map(|(path, bytes)| (format!("{name}/{path}"), bytes)));
         } else if kind.is_file() {

@@ -81,7 +81,8 @@ impl User {
 fn sessions(user: &mut User, count: u64) -> Result<()> {
     let sessions = Sessions::new(85).count(count as usize).each_bytes(0).cwd(user.app().to_string_lossy());
     let sessions = sessions.write_home(&user.home)?;
-    let (one, other) = (&sessions[0], &sessions[1]);
+    let one = &sessions[0];
+    let other = &sessions[1];
     let reads = ["sessions list", "sessions search e", "sessions search --all e", "sessions show ID"];
     user.time_each(&["sessions status, no cache", "sessions status"], "")?;
     user.time_each(&reads, &one.id)?;

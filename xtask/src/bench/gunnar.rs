@@ -24,7 +24,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     }
     if bench.part("pushes") {
         let count = bench.scaled(20_000);
-        let (few, many) = (small_pushes(bench, count)?, small_pushes(bench, count * 10)?);
+        let few = small_pushes(bench, count)?;
+        let many = small_pushes(bench, count * 10)?;
         let growth = few.iter().zip(&many).map(|(few, many)| few.speedup(many)).reduce(f64::max);
         bench.target("Ten times the pushes: time (worst command)", growth, AtMost(13.0), Times);
         bench.target("Many pushes: memory", most_memory(&many), AtMost(100.0), MiB);
@@ -43,7 +44,9 @@ fn original() -> Result<PathBuf> {
 }
 
 fn large_pack(bench: &mut Bench) -> Result<()> {
-    let (pwarc, peer, work) = (bench.pwarc.clone(), original()?, bench.path("pack"));
+    let pwarc = bench.pwarc.clone();
+    let peer = original()?;
+    let work = bench.path("pack");
     let [repo, first, full, increment, out] = ["repo", "first", "full", "increment", "out"].map(|name| work.join(name));
     let mut server = Server::create(&repo);
     server.push(FIRST_PUSH, 0);
@@ -95,7 +98,8 @@ fn large_pack(bench: &mut Bench) -> Result<()> {
 
 /// A store that is mostly logs. Its ref log is compacted between the two archives, so every row has to be decoded.
 fn small_pushes(bench: &mut Bench, count: u64) -> Result<Vec<Measured>> {
-    let (pwarc, work) = (bench.pwarc.clone(), bench.path("pushes"));
+    let pwarc = bench.pwarc.clone();
+    let work = bench.path("pushes");
     let [repo, full, increment, out] = ["repo", "full", "increment", "out"].map(|name| work.join(name));
     let mut server = Server::create(&repo);
     (0..count).for_each(|seed| server.push(500, seed));
@@ -123,9 +127,11 @@ fn most_memory<'a>(results: impl IntoIterator<Item = &'a Measured>) -> Option<f6
 
 fn ensure_same(ours: &Path, expected: &Path) -> Result<()> {
     let open = |path| File::open(path).map(|file| BufReader::with_capacity(1 << 20, file));
-    let (mut one, mut other) = (open(ours)?, open(expected)?);
+    let mut one = open(ours)?;
+    let mut other = open(expected)?;
     loop {
-        let (left, right) = (one.fill_buf()?, other.fill_buf()?);
+        let left = one.fill_buf()?;
+        let right = other.fill_buf()?;
         let len = left.len().min(right.len());
         let same = left[..len] == right[..len] && left.is_empty() == right.is_empty();
         ensure!(same, "{} differs from {}", ours.display(), expected.display());

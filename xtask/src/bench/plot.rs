@@ -30,10 +30,12 @@ pub fn svg(points: &[Point]) -> String {
         points.iter().map(of).fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
     };
     let (slow, fast) = range(|point| point.megabytes_per_second.log10());
-    let (slow, fast) = (slow - 0.15, fast + 0.3);
+    let slow = slow - 0.15;
+    let fast = fast + 0.3;
     let (low, high) = range(|point| point.ratio);
     let step = ((high - low) / 8.0).ceil().max(1.0);
-    let (low, high) = (((low - 0.2) / step).floor() * step, ((high + 0.2) / step).ceil() * step);
+    let low = ((low - 0.2) / step).floor() * step;
+    let high = ((high + 0.2) / step).ceil() * step;
     let x = |speed: f64| LEFT + (speed.log10() - slow) / (fast - slow) * (RIGHT - LEFT);
     let y = |ratio: f64| BOTTOM - (ratio - low) / (high - low) * (BOTTOM - TOP);
     let place = |point: &Point| (x(point.megabytes_per_second), y(point.ratio));
@@ -100,7 +102,8 @@ impl Canvas {
     /// Writes `text` on whichever side of the dot it covers least.
     fn label(&mut self, (x, y): (f64, f64), colour: &str, text: &str) {
         let width = text.chars().count() as f64 * 6.3;
-        let (before, over) = (-width - 7.0, -width / 2.0);
+        let before = -width - 7.0;
+        let over = -width / 2.0;
         let sides =
             [(7.0, -16.0), (9.0, -7.0), (before, 3.0), (before - 2.0, -7.0), (over, -22.0), (over, 8.0), (7.0, 3.0)];
         let cover = |[left, top, right, bottom]: &[f64; 4]| {

@@ -53,7 +53,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 
 fn routes(bench: &mut Bench) -> Result<()> {
     let bytes = bench.scaled(STORE_BYTES);
-    let (small, large) = (time_routes(bench, 1)?, time_routes(bench, 10)?);
+    let small = time_routes(bench, 1)?;
+    let large = time_routes(bench, 10)?;
     let head = ["Request", &size(bytes), &size(10 * bytes), "Growth"];
     let mut table = Table::new("Each route, on a store of archived sessions (median)", &head);
     for (((request, _), small), large) in ROUTES.iter().zip(&small).zip(&large) {
@@ -68,7 +69,8 @@ fn routes(bench: &mut Bench) -> Result<()> {
 /// The median seconds of each of [`ROUTES`].
 fn time_routes(bench: &Bench, factor: u64) -> Result<Vec<f64>> {
     let home = Home(bench.path("home"));
-    let (count, bytes) = (bench.scaled(STORE_SESSIONS) * factor, bench.scaled(STORE_BYTES) * factor);
+    let count = bench.scaled(STORE_SESSIONS) * factor;
+    let bytes = bench.scaled(STORE_BYTES) * factor;
     Sessions::new(1).count(count as usize).total_bytes(bytes).write_home(&home.0)?;
     let probes = Sessions::new(2).count(PROBES).each_bytes(PROBE_BYTES).write_home(&home.0)?;
     home.pwarc(&bench.pwarc).args(["sessions", "archive", "--age-days", "0"]).read()?;
@@ -92,7 +94,8 @@ fn time_routes(bench: &Bench, factor: u64) -> Result<Vec<f64>> {
 }
 
 fn large(bench: &mut Bench) -> Result<()> {
-    let (home, bytes) = (Home(bench.path("home")), bench.scaled(STORE_BYTES));
+    let home = Home(bench.path("home"));
+    let bytes = bench.scaled(STORE_BYTES);
     let id = Sessions::new(3).count(1).each_bytes(bytes).write_home(&home.0)?.remove(0).id;
     let server = home.serve(&bench.pwarc)?;
     let mut table = Table::new(format!("One session of {}, through one server", size(bytes)), &["Step", "Time"]);

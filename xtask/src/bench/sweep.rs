@@ -74,7 +74,8 @@ fn huge(bytes: u64, dir: &Path) -> Result<()> {
 
 /// Files of 1, 2, 4 and so on megabytes.
 fn noise(bytes: u64, dir: &Path) -> Result<()> {
-    let (mut rng, mut megabyte) = (Rng::new(84), vec![0; 1_000_000]);
+    let mut rng = Rng::new(84);
+    let mut megabyte = vec![0; 1_000_000];
     for number in 1..=bytes.div_ceil(1_000_000) {
         rng.fill(&mut megabyte);
         let path = dir.join(format!("noise-{}.bin", number.ilog2()));
@@ -84,7 +85,8 @@ fn noise(bytes: u64, dir: &Path) -> Result<()> {
 }
 
 fn commands(bench: &mut Bench, title: &str, make: Make, amount: u64, cold: bool) -> Result<Vec<Measured>> {
-    let (work, pwarc) = (bench.path("work"), bench.pwarc.clone());
+    let work = bench.path("work");
+    let pwarc = bench.pwarc.clone();
     let [dir, package, dense, cut, out] = ["input", "package", "dense", "cut", "out"].map(|name| work.join(name));
     fs::create_dir_all(&dir)?;
     make(amount, &dir)?;
@@ -97,7 +99,9 @@ fn commands(bench: &mut Bench, title: &str, make: Make, amount: u64, cold: bool)
     entries.sort_by_key(|entry| entry["size"].as_u64());
     let id = entries[entries.len() / 2]["sessionId"].as_str().context("an entry has no id")?;
 
-    let (work, pwarc, out) = (&work, &pwarc, &out);
+    let work = &work;
+    let pwarc = &pwarc;
+    let out = &out;
     let ready = move || if cold { forget(work, pwarc) } else { Ok(()) };
     let reads = |name: &str, command| Contender::new(name, command).before(ready);
     let writes = |name, command| reads(name, command).output(out);

@@ -12,9 +12,12 @@ use serde_json::Value;
 use crate::project::{Run, build_pwarc, cmd, node_peer};
 
 pub fn run() -> Result<()> {
-    let (pwarc, scratch) = (build_pwarc("dev")?, tempfile::tempdir()?);
+    let pwarc = build_pwarc("dev")?;
+    let scratch = tempfile::tempdir()?;
     let path = |name: &str| scratch.path().join(name);
-    let (input, ours, theirs) = (path("input"), path("ours.pwarc"), path("theirs.pwarc"));
+    let input = path("input");
+    let ours = path("ours.pwarc");
+    let theirs = path("theirs.pwarc");
     Sessions::new(1).count(12).total_bytes(2_000_000).agents(&Agent::ALL).write(&input)?;
     // Large enough to be compressed in pieces, which must still make one stream.
     Sessions::new(2).count(1).each_bytes(70_000_000).write(&input)?;
@@ -39,7 +42,8 @@ pub fn run() -> Result<()> {
     ensure!(read_tree(&path("by-pwarc")) == originals, "pwarc unpacked other files");
 
     eprintln!("Each keeps the other's entries when it removes one");
-    let (mut expected, from_node) = (entries(&theirs)?, entries(&ours)?);
+    let mut expected = entries(&theirs)?;
+    let from_node = entries(&ours)?;
     cmd!(pwarc, "remove", theirs, "empty").read()?;
     node_peer(&[&"verify", &theirs]).read()?;
     expected.remove("empty");
@@ -49,7 +53,8 @@ pub fn run() -> Result<()> {
     ensure!(entries(&ours)?.len() == from_node.len() - 1, "Node did not remove exactly one entry");
 
     eprintln!("Node's rewrite keeps other codecs readable, and leaves dense packages alone");
-    let (zstd, dense) = (path("zstd.pwarc"), path("dense.pwarc"));
+    let zstd = path("zstd.pwarc");
+    let dense = path("dense.pwarc");
     cmd!(pwarc, "pack", input, "--codec", "zstd", "-o", zstd).read()?;
     node_peer(&[&"remove", &zstd, &"empty"]).read()?;
     cmd!(pwarc, "verify", zstd).read()?;

@@ -23,7 +23,8 @@ pub fn run() -> Result<()> {
     npm_script("lint").run()?;
     let python = ending(".py");
     if !python.is_empty() {
-        let (tools, cache) = (python_tools()?, target_dir()?.join("mypy"));
+        let tools = python_tools()?;
+        let cache = target_dir()?.join("mypy");
         tool(tools.join("ruff"), "check --no-cache --line-length 120 --select E,F,W,B,I,UP").args(&python).run()?;
         tool(tools.join("mypy"), "--strict --scripts-are-modules --cache-dir").arg(cache).args(&python).run()?;
     }

@@ -125,7 +125,8 @@ fn an_open_session_stays_even_if_it_is_named_or_opened_at_the_last_moment() {
     assert!(home.packages().is_empty());
 
     let home = Home::new();
-    let (path, other) = (home.add("open", "a", 100, "hello"), Home::at(&home.path));
+    let path = home.add("open", "a", 100, "hello");
+    let other = Home::at(&home.path);
     let control = watching(move |call| {
         if matches!(call, Call::Rename(_, to) if to.extension().is_some_and(|ending| ending == "pwarc")) {
             other.mark_open(&other.path_of("open", "a"));
@@ -151,8 +152,8 @@ fn a_running_pi_protects_its_project_up_to_the_age_threshold() {
     let mut pi =
         command.args(["-c", "echo; read line"]).current_dir(&project).stdin(piped()).stdout(piped()).spawn().unwrap();
     std::io::Read::read_exact(pi.stdout.as_mut().unwrap(), &mut [0]).unwrap();
-    let (by_size, named) =
-        (home.archive(ArchiveOptions::new().max_size_mb(0.0)), home.archive(ArchiveOptions::new().ids(["recent"])));
+    let by_size = home.archive(ArchiveOptions::new().max_size_mb(0.0));
+    let named = home.archive(ArchiveOptions::new().ids(["recent"]));
     let running = [("recent", Reason::AgentRunning(pi.id()))];
     pi.wait().unwrap();
     assert_eq!(ids(&by_size.archived), ["ancient"]);
@@ -167,7 +168,8 @@ fn an_entry_appended_at_any_step_is_never_lost() {
         let path = home.add("s", "a", 100, "first");
         let late = entry("e2", Some("e1"), "late");
         let whole = fs::read_to_string(&path).unwrap() + &late;
-        let (calls, file) = (std::sync::Arc::new(std::sync::atomic::AtomicUsize::new(0)), path.clone());
+        let calls = std::sync::Arc::new(std::sync::atomic::AtomicUsize::new(0));
+        let file = path.clone();
         let seen = calls.clone();
         let control = watching(move |_| {
             if seen.fetch_add(1, std::sync::atomic::Ordering::Relaxed) == nth {
@@ -190,7 +192,8 @@ fn an_entry_appended_at_any_step_is_never_lost() {
 #[test]
 fn a_package_that_does_not_read_back_removes_nothing() {
     let home = Home::new();
-    let (path, once) = (home.add("s", "a", 100, "hello"), Once::new());
+    let path = home.add("s", "a", 100, "hello");
+    let once = Once::new();
     let control = watching(move |call| {
         if let Call::Sync(file) = call
             && file.is_file()
@@ -209,10 +212,12 @@ fn a_package_that_does_not_read_back_removes_nothing() {
 #[test]
 fn keep_stores_only_what_changed_and_a_damaged_copy_does_not_count() {
     let home = Home::new();
-    let (same, grows) = (home.add("same", "a", 100, "same"), home.add("grows", "a", 100, "first"));
+    let same = home.add("same", "a", 100, "same");
+    let grows = home.add("grows", "a", 100, "first");
     let keep = || home.archive(ArchiveOptions::new().keep(true).ids(["same", "grows"]));
     assert_eq!((keep().archived.len(), home.recorded(&same)), (2, None));
-    let (packages, again) = (home.packages(), keep());
+    let packages = home.packages();
+    let again = keep();
     assert!(again.archived.is_empty() && again.unchanged.len() == 2 && home.packages() == packages);
     assert!(home.list(None).iter().map(|session| session.has_archived_copy).eq([true, true]));
 
@@ -226,8 +231,8 @@ fn keep_stores_only_what_changed_and_a_damaged_copy_does_not_count() {
     let report = keep();
     assert_eq!(ids(&home.list(true)), ["grows", "same", "same"]);
 
-    let (package, bytes) =
-        (home.store.root().join("state/archive").join(&report.packages[0].0), fs::read(&same).unwrap());
+    let package = home.store.root().join("state/archive").join(&report.packages[0].0);
+    let bytes = fs::read(&same).unwrap();
     home.remove_parity();
     let mut damaged = fs::read(&package).unwrap();
     damaged[20] ^= 1;

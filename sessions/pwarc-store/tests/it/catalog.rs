@@ -54,7 +54,8 @@ fn a_store_of_pi_web_opens_and_its_other_files_stay() {
 fn it_follows_changes_that_other_programs_make() {
     let home = Home::new();
     let session = |id| pi_session(id, "/a", UNIX_EPOCH, id);
-    let (path, name) = (home.path_of("one", "a"), "a-2026-01-00000000.pwarc");
+    let path = home.path_of("one", "a");
+    let name = "a-2026-01-00000000.pwarc";
     home.foreign_package(
         name,
         &[("one", path.to_str().unwrap(), &session("one")), ("two", "/2.jsonl", &session("two"))],
@@ -194,7 +195,8 @@ fn several_users_of_one_store_lose_nothing() {
     let everything = || ArchiveOptions::new().age_days(0.0);
     std::thread::scope(|scope| {
         for mine in names.chunks(4) {
-            let (home, control) = (Home::at(&home.path), Control::new());
+            let home = Home::at(&home.path);
+            let control = Control::new();
             scope.spawn(move || {
                 for _ in 0..5 {
                     assert!(home.archive(everything()).failed.is_empty());

@@ -35,9 +35,11 @@ fn named() -> ArchiveOptions {
 #[test]
 fn those_of_claude_code_move_with_their_session() {
     for compression in [Compression::default(), Compression::dense()] {
-        let (home, control) = (Home::new(), Control::new());
+        let home = Home::new();
+        let control = Control::new();
         set_up(&home.path);
-        let (project, result) = (project(&home.path), format!("{ID}/tool-results/b.txt"));
+        let project = project(&home.path);
+        let result = format!("{ID}/tool-results/b.txt");
         assert_eq!(home.store.plan_archive(&named(), &control).unwrap().companions, 2);
         assert_eq!(home.archive(named().keep(true)).packages.len(), 2);
         assert_eq!(home.archive(named().keep(true)).packages.len(), 0);
@@ -66,7 +68,8 @@ fn those_of_claude_code_move_with_their_session() {
 /// `fixtures/companions` has the two packages of a session with the files of [`set_up`].
 #[test]
 fn a_stored_session_comes_back_with_them() {
-    let (home, expected) = (Home::new(), Home::new());
+    let home = Home::new();
+    let expected = Home::new();
     let packages = read_tree(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/companions"));
     write_tree(&home.store.root().join("state/archive"), &packages);
     set_up(&expected.path);
@@ -114,8 +117,10 @@ fn a_session_stays_whole_if_its_folder_changes_meanwhile() {
 fn a_session_that_changes_after_their_removal_gets_them_back() {
     let home = Home::new();
     set_up(&home.path);
-    let (project, transcript) = (project(&home.path), format!("{ID}.jsonl"));
-    let (mut expected, path) = (read_tree(&project), project.join(&transcript));
+    let project = project(&home.path);
+    let transcript = format!("{ID}.jsonl");
+    let mut expected = read_tree(&project);
+    let path = project.join(&transcript);
     let control = watching(move |call| match call {
         Call::Open(folder) if folder.ends_with(ID) && !folder.join("subagents").exists() => fs::write(&path, "late"),
         _ => Ok(()),
@@ -138,7 +143,8 @@ fn a_session_whose_subagent_has_just_written_stays() {
 
 #[test]
 fn the_version_archived_last_comes_back_whatever_its_time_and_content() {
-    let (home, control) = (Home::new(), Control::new());
+    let home = Home::new();
+    let control = Control::new();
     set_up(&home.path);
     let path = project(&home.path).join(ID).join("tool-results/b.txt");
     for (text, days) in [("one", 5), ("two", 6), ("one", 7), ("six", 2)] {
@@ -179,7 +185,8 @@ fn they_follow_a_session_that_another_program_restored() {
 
 #[test]
 fn those_whose_session_another_program_removed_are_listed() {
-    let (home, control) = (Home::new(), Control::new());
+    let home = Home::new();
+    let control = Control::new();
     set_up(&home.path);
     let package = home.archive(named()).archived.remove(0).archived.unwrap().package;
     fs::remove_file(home.store.root().join("state/archive").join(&*package)).unwrap();
@@ -197,7 +204,8 @@ fn a_manifest_cannot_send_one_outside_its_sessions_folder() {
         let owner = format!("/p/{stem}.jsonl");
         let package = home.foreign_package("a.pwarc", &[("s", &owner, TRANSCRIPT)]).with_file_name("b.pwarc");
         let entry = NewEntry::bytes("c", format!("/p/{stem}{rest}"), "x").field("companionOf", &*owner);
-        let (compression, options) = (Compression::default(), Options::default());
+        let compression = Compression::default();
+        let options = Options::default();
         pwarc_format::create(package, Existing::Refuse, &compression, &options, |writer| writer.add([entry])).unwrap();
         let report = home.store.restore(&["s"], Some("to/here".as_ref()), &Control::new()).unwrap();
         assert_eq!((report.failed[0].error.kind(), read_tree(&home.path.join("to")).len()), (ErrorKind::Invalid, 1));

@@ -88,7 +88,8 @@ impl Home {
 
     /// Writes a session of `/project` that was last active `days` ago.
     pub fn add(&self, id: &str, project: &str, days: u32, text: &str) -> PathBuf {
-        let (path, time) = (self.path_of(id, project), SystemTime::now() - DAY * days);
+        let path = self.path_of(id, project);
+        let time = SystemTime::now() - DAY * days;
         write_old(&path, pi_session(id, &format!("/{project}"), time, text), time);
         path
     }
@@ -117,7 +118,8 @@ impl Home {
     pub fn foreign_package(&self, name: &str, entries: &[(&str, &str, &str)]) -> PathBuf {
         let path = self.store.root().join("state/archive").join(name);
         let entries = entries.iter().map(|(id, path, bytes)| NewEntry::bytes(*id, path, *bytes));
-        let (existing, options) = (pwarc_core::fs::Existing::Replace, Options::default());
+        let existing = pwarc_core::fs::Existing::Replace;
+        let options = Options::default();
         pwarc_format::create(&path, existing, &Compression::default(), &options, |writer| writer.add(entries)).unwrap();
         path
     }
@@ -184,7 +186,8 @@ impl Home {
         use pwarc_codec::Codec;
         let has = |bytes: &[u8]| memchr::memmem::find(bytes, word.as_bytes()).is_some();
         let in_frame = |frame: &[u8]| {
-            let (mut decoder, mut out) = (pwarc_codec::Zstd.decoder().unwrap(), vec![0; 1 << 16]);
+            let mut decoder = pwarc_codec::Zstd.decoder().unwrap();
+            let mut out = vec![0; 1 << 16];
             decoder.reset(1 << 16).unwrap();
             decoder.step(frame, &mut out).is_ok() && has(&out)
         };

@@ -18,12 +18,14 @@ fn zstd(text: &str) -> Vec<u8> {
 
 #[test]
 fn a_rollout_that_codex_has_compressed_is_read_and_stays() {
-    let (home, control) = (Home::new(), Control::new());
+    let home = Home::new();
+    let control = Control::new();
     let head = "{\"type\":\"session_meta\",\"payload\":{\"id\":\"c\",\"cwd\":\"/w\"}}\n";
     let words = "pump ".repeat(100_000) + "swordfish";
     let line =
         format!(r#"{{"type":"response_item","payload":{{"type":"message","role":"user","content":"{words}"}}}}"#);
-    let (path, stored) = (home.path.join(".codex/sessions/2026/01/02/rollout-c.jsonl.zst"), [zstd(head), zstd(&line)]);
+    let path = home.path.join(".codex/sessions/2026/01/02/rollout-c.jsonl.zst");
+    let stored = [zstd(head), zstd(&line)];
     write_old(&path, stored.concat(), UNIX_EPOCH);
 
     let session = home.find("c");
@@ -47,7 +49,8 @@ fn a_rollout_that_codex_has_compressed_is_read_and_stays() {
 #[test]
 fn a_link_is_read_and_stays() {
     let home = Home::new();
-    let (link, target) = (home.add("s", "a", 100, "swordfish"), home.path.join("elsewhere"));
+    let link = home.add("s", "a", 100, "swordfish");
+    let target = home.path.join("elsewhere");
     fs::rename(&link, &target).and_then(|()| std::os::unix::fs::symlink(&target, &link)).unwrap();
     assert_eq!(home.matching(Query::new("swordfish")), ["s"]);
     assert_eq!(home.archive_due().skipped[0].reason, Reason::Link);
@@ -75,7 +78,8 @@ fn a_file_comes_back_under_its_own_name_or_stays() {
 
     let names: [&[u8]; 6] = [br"a\b", b"con", b"C:x", b" \n.", b"\xFF", b"../--\xFF--/s"];
     for (name, to) in names.into_iter().flat_map(|name| [(name, None), (name, Some("to".as_ref()))]) {
-        let (home, control) = (Home::new(), Control::new());
+        let home = Home::new();
+        let control = Control::new();
         let usual = home.add("s", "a", 100, "hi");
         let path = usual.with_file_name(OsStr::from_bytes(&[name, b".jsonl"].concat()));
         fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::rename(&usual, &path)).unwrap();
@@ -84,7 +88,8 @@ fn a_file_comes_back_under_its_own_name_or_stays() {
             assert!(report.skipped[0].reason == Reason::Name && path.exists() && home.packages().is_empty());
             continue;
         }
-        let (name, digest) = (path.file_name().unwrap(), report.archived[0].archived.as_ref().unwrap().sha256);
+        let name = path.file_name().unwrap();
+        let digest = report.archived[0].archived.as_ref().unwrap().sha256;
         assert!(pwarc_store::ArchivedFiles::new(&control).read(home.store.root(), name, digest).unwrap().is_some());
         let restored = home.store.restore(&["s"], to, &control).unwrap().restored.remove(0).path;
         assert!(restored.exists() && restored == to.map_or(path.clone(), |to| home.path.join(to).join(name)));

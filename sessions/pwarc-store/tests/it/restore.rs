@@ -65,7 +65,8 @@ fn other_content_is_never_replaced() {
 #[test]
 fn a_manifest_cannot_send_a_file_outside_the_sessions() {
     let home = Home::new();
-    let (outside, root) = (home.path.join(".profile"), home.store.sessions_root().to_str().unwrap());
+    let outside = home.path.join(".profile");
+    let root = home.store.sessions_root().to_str().unwrap();
     let session = |id| pi_session(id, "/../../work", UNIX_EPOCH, "hi");
     home.foreign_package(
         "work-2026-01-00000000.pwarc",
@@ -90,13 +91,16 @@ fn a_fragment_is_joined_to_its_archived_start() {
         let start = fs::read_to_string(&path).unwrap() + torn;
         write_old(&path, &start, UNIX_EPOCH + DAY);
         home.archive_due();
-        let (second, third) = (entry("e2", Some("e1"), "second"), entry("e3", Some("e2"), "third"));
+        let second = entry("e2", Some("e1"), "second");
+        let third = entry("e3", Some("e2"), "third");
         append(&path, &second);
         assert!(home.list(false)[0].is_fragment && home.find("s").archived.is_some());
         assert_eq!(home.archive(ArchiveOptions::new().ids(["s"])).skipped[0].reason, Reason::Fragment);
 
         // Pi writes once more, after the last look at the fragment.
-        let (once, file, late) = (Once::new(), path.clone(), third.clone());
+        let once = Once::new();
+        let file = path.clone();
+        let late = third.clone();
         let control = watching(move |call| {
             if matches!(call, Call::Rename(_, to) if to == file) {
                 once.call_once(|| append(&file, &late));
@@ -155,7 +159,8 @@ fn deleting_purges_every_cached_copy_and_spares_live_files() {
 
 #[test]
 fn deleting_loses_nothing_that_is_hidden_in_pi_web() {
-    let (home, control) = (Home::new(), Control::new());
+    let home = Home::new();
+    let control = Control::new();
     home.add("indexed", "a", 100, "hi");
     home.add("unknown", "a", 100, "hi");
     home.archive_due();
@@ -191,7 +196,8 @@ fn only_a_whole_id_costs_pi_web_its_index() {
 
 #[test]
 fn deleting_twice_spares_a_session_whose_id_starts_alike() {
-    let (home, control) = (Home::new(), Control::new());
+    let home = Home::new();
+    let control = Control::new();
     let uuid = "019cadc6-9a80-71e3-9a2d-473ae25e0766";
     for id in ["fix-the-pump", "fix-the-pump-2", "0", uuid] {
         home.add(id, "a", 100, "hello");
@@ -206,11 +212,13 @@ fn deleting_twice_spares_a_session_whose_id_starts_alike() {
 
 #[test]
 fn deleting_names_a_package_that_may_hold_another_copy() {
-    let (home, control) = (Home::new(), Control::new());
+    let home = Home::new();
+    let control = Control::new();
     home.add("s", "a", 100, "swordfish");
     home.archive_due();
     let folder = home.store.root().join("state/archive");
-    let (bytes, cut) = (fs::read(folder.join(&home.packages()[0])).unwrap(), folder.join("cut.pwarc"));
+    let bytes = fs::read(folder.join(&home.packages()[0])).unwrap();
+    let cut = folder.join("cut.pwarc");
     fs::write(&cut, &bytes[..bytes.len() - 3]).unwrap();
     for report in [home.store.plan_delete(&["s"], &control).unwrap(), home.store.delete(&["s"], &control).unwrap()] {
         assert!(report.deleted.len() == 1 && report.problems.iter().map(|problem| &problem.path).eq([&cut]));
@@ -220,7 +228,8 @@ fn deleting_names_a_package_that_may_hold_another_copy() {
 #[cfg(unix)]
 #[test]
 fn deleting_reaches_a_package_behind_a_link() {
-    let (home, control) = (Home::new(), Control::new());
+    let home = Home::new();
+    let control = Control::new();
     home.add("s", "a", 100, "swordfish");
     home.archive_due();
     let link = home.store.root().join("state/archive").join(&home.packages()[0]);
@@ -241,7 +250,8 @@ fn many_files_share_their_syncs_and_each_has_its_own_outcome() {
     let names: Vec<_> = (0..100).map(|number| format!("s{number:02}")).collect();
     let paths: Vec<_> = names.iter().map(|id| home.add(id, "a", 100, "hi")).collect();
     let time = || fs::metadata(&paths[99]).unwrap().modified().unwrap().duration_since(UNIX_EPOCH).unwrap().as_secs();
-    let (before, modified) = (read_tree(home.store.sessions_root()), time());
+    let before = read_tree(home.store.sessions_root());
+    let modified = time();
     home.archive_due();
     fs::write(&paths[0], "other content").unwrap();
     fs::write(&paths[1], "").unwrap();

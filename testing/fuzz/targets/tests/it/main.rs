@@ -9,7 +9,8 @@ use pwarc_testkit::Rng;
 fn every_target_passes_on_its_corpus_and_on_damaged_copies() {
     let mut failed = Vec::new();
     for target in TARGETS {
-        let (corpus, mut rng) = (target.corpus(), Rng::new(1));
+        let corpus = target.corpus();
+        let mut rng = Rng::new(1);
         let damaged = (0..40).map(|number| {
             let mut input = corpus[number % corpus.len()].clone();
             let at = rng.below(input.len());

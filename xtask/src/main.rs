@@ -17,7 +17,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Time the pwarc command beside its peers, and show each target as met or missed
+    /// Compare the ratio and speed of each codec and peer; with --suite, show each target as met or missed
     Bench(bench::Args),
     /// Run the checks that CI runs
     Ci(ci::Args),

@@ -1,12 +1,16 @@
 //! `cargo xtask bench`: whole processes, timed in turn, beside their peers.
 //!
-//! A suite is a function in [`SUITES`]. It makes its input below [`Bench::path`], sized by [`Bench::scaled`], has
-//! [`Contender`]s [`race`](Bench::race), and judges the results with [`Bench::target`].
+//! Without `--suite` this only compares the codecs and their peers, on a sample.
+//!
+//! A suite is a function in [`SUITES`]. It writes its input below [`Bench::path`], with sizes from [`Bench::scaled`].
+//! It then times [`Contender`]s with [`Bench::race`], and judges the results with [`Bench::target`].
 
 mod chatbox;
+mod codecs;
 mod growth;
 mod gunnar;
 pub mod measure;
+mod packers;
 mod plot;
 mod pwarc;
 mod race;
@@ -48,19 +52,19 @@ const SUITES: &[(&str, Suite)] = &[
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A folder of sessions to measure on; it is only read [default: 60 MB of generated sessions]
+    /// A folder of sessions to measure on; it is only read [default: generated sessions]
     dir: Option<PathBuf>,
-    /// What to measure; may be repeated
-    #[arg(long, value_name = "NAME", value_delimiter = ',', default_value = "pwarc")]
+    /// Measure these suites against their targets, for minutes each [default: only compare the codecs, on a sample]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(SUITES.iter().map(|suite| suite.0).chain(["all"])))]
     suite: Vec<String>,
     /// Run only these parts of a suite; its output names them
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', requires = "suite")]
     part: Vec<String>,
-    /// Multiply the size of generated input; 0.1 is a quick look, and the targets are set for 1
+    /// Multiply the size of generated input and of the sample; 0.1 is a quick look, and the targets are set for 1
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0)]
     scale: f64,
-    /// Take the best of N runs; a command that has used ten seconds is not run again
+    /// Take the best of up to N runs; slow commands get fewer
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
     /// The pwarc command to measure [default: a release build of this checkout]
@@ -75,11 +79,11 @@ pub struct Args {
     /// Write every figure to FILE
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
-    /// Write the pwarc suite's plot of ratio against speed to FILE
+    /// Write the plot of ratio against speed to FILE [default: ratio-speed.svg in the target folder]
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
     /// Exit with status 1 if a target is missed
-    #[arg(long)]
+    #[arg(long, requires = "suite")]
     check: bool,
 }
 
@@ -103,7 +107,7 @@ impl Bench<'_> {
         ((full as f64 * self.args.scale) as u64).max(1)
     }
 
-    /// Whether to run the part called `name`, whose heading this prints.
+    /// Tells whether the part called `name` is to run, and prints which it is.
     pub fn part(&mut self, name: &str) -> bool {
         let wanted = self.args.part.is_empty() || self.args.part.iter().any(|part| part == name);
         self.report.parts.push(name.into());
@@ -111,14 +115,15 @@ impl Bench<'_> {
         wanted
     }
 
-    /// The folder that the user named, or else generated sessions of all three agents.
+    /// The folder that the user named, or else generated sessions of Pi, Claude Code and Codex.
     pub fn sessions(&self) -> Result<PathBuf> {
         if let Some(dir) = &self.args.dir {
             return Ok(std::path::absolute(dir)?);
         }
         let dir = self.path("generated-sessions");
         if !dir.exists() {
-            let (count, bytes) = (self.scaled(80).max(3) as usize, self.scaled(60_000_000));
+            let count = self.scaled(80).max(3) as usize;
+            let bytes = self.scaled(60_000_000);
             Sessions::new(1).count(count).total_bytes(bytes).agents(&Agent::ALL).write(&dir)?;
         }
         Ok(dir)
@@ -157,7 +162,9 @@ impl Bench<'_> {
 fn pwarc_at(pwarc: &Path, home: &Path) -> Command {
     let mut command = Command::new(pwarc);
     command.env("HOME", home).env("USERPROFILE", home);
-    for name in ["PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME"] {
+    // Each agent has variables that move its folder, such as CODEX_HOME. They would lead to the user's real sessions.
+    let names_a_folder = |name: &str| name.ends_with("_HOME") || name.ends_with("_DIR");
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(names_a_folder)) {
         command.env_remove(name);
     }
     command
@@ -177,25 +184,40 @@ pub fn run(args: &Args) -> Result<bool> {
         None => build_pwarc("release")?,
     };
     let scratch = args.scratch.as_ref().map_or_else(target_dir, |dir| Ok(std::path::absolute(dir)?))?;
+    let svg = match &args.svg {
+        Some(file) => file.clone(),
+        None => target_dir()?.join("ratio-speed.svg"),
+    };
     let mut report = Report::new(args.scale, args.runs);
-    for (name, suite) in SUITES.iter().filter(|suite| args.suite.iter().any(|name| name == suite.0 || name == "all")) {
+    for (name, suite) in chosen_suites(&args.suite) {
         let scratch = TempDir::with_prefix_in("bench-", &scratch)?;
         report.begin(name);
         suite(&mut Bench { pwarc: pwarc.clone(), args, scratch, report: &mut report })
             .with_context(|| format!("in the suite {name}"))?;
         report.end();
-        // After each suite, so that a later failure does not cost the figures so far.
+        // Write the files after each suite, so that the figures so far are kept if a later suite fails.
         save(args.markdown.as_deref(), || Ok(report.to_string()))?;
         save(args.json.as_deref(), || Ok(serde_json::to_string_pretty(&report)? + "\n"))?;
         if !report.points.is_empty() {
-            save(args.svg.as_deref(), || Ok(plot::svg(&report.points)))?;
+            save(Some(&svg), || Ok(plot::svg(&report.points)))?;
         }
+    }
+    if !report.points.is_empty() {
+        eprintln!("\nWrote the plot of ratio against speed to {}", svg.display());
     }
     if let Some(unknown) = args.part.iter().find(|part| !report.parts.contains(part)) {
         anyhow::bail!("no part is called `{unknown}`; there are: {}", report.parts.join(", "));
     }
     ensure!(args.svg.is_none() || !report.points.is_empty(), "--svg needs the part `codecs` of the suite `pwarc`");
     Ok(!args.check || !report.missed())
+}
+
+/// The suites that `--suite` names, or else the quick comparison of the codecs.
+fn chosen_suites(names: &[String]) -> Vec<(&'static str, Suite)> {
+    if names.is_empty() {
+        return vec![("codecs", codecs::on_a_sample)];
+    }
+    SUITES.iter().copied().filter(|(suite, _)| names.iter().any(|name| name == suite || name == "all")).collect()
 }
 
 fn save(file: Option<&Path>, text: impl FnOnce() -> Result<String>) -> Result<()> {

@@ -9,22 +9,31 @@ use serde::Serialize;
 use super::measure::Cost;
 use crate::project::{Run, cmd, remove, size_of};
 
-/// A command that has used this many seconds sits out the remaining rounds.
-const PATIENCE: f64 = 10.0;
+/// A command that has run for this many seconds in all is not run again, unless it has a budget of its own.
+pub const USUAL_BUDGET_SECONDS: f64 = 10.0;
 
-/// One command in a race. Its folder and added or removed variables are honoured, but not `env_clear`.
+/// One command to time. It runs in its own working folder and with the variables that it adds or removes, but
+/// `env_clear` has no effect.
 pub struct Contender<'a> {
     name: String,
     command: Command,
     output: Option<PathBuf>,
     status: i32,
+    budget_seconds: f64,
     before: Box<dyn FnMut() -> Result<()> + 'a>,
 }
 
 impl<'a> Contender<'a> {
     /// `command` must exit with status 0. Its standard output is dropped.
     pub fn new(name: impl Into<String>, command: Command) -> Self {
-        Self { name: name.into(), command, output: None, status: 0, before: Box::new(|| Ok(())) }
+        Self {
+            name: name.into(),
+            command,
+            output: None,
+            status: 0,
+            budget_seconds: USUAL_BUDGET_SECONDS,
+            before: Box::new(|| Ok(())),
+        }
     }
 
     /// The file or folder that it makes: removed before each run, and measured after it. Contenders may share one.
@@ -37,6 +46,11 @@ impl<'a> Contender<'a> {
         Self { status, ..self }
     }
 
+    /// Stops repeating the command once it has run for this many seconds in all.
+    pub fn budget(self, budget_seconds: f64) -> Self {
+        Self { budget_seconds, ..self }
+    }
+
     /// Untimed work before each run, after the output has been removed.
     pub fn before(self, work: impl FnMut() -> Result<()> + 'a) -> Self {
         Self { before: Box::new(work), ..self }
@@ -45,7 +59,7 @@ impl<'a> Contender<'a> {
     fn run_once(&mut self, scratch: &Path) -> Result<(Cost, Option<u64>)> {
         self.output.as_deref().map_or(Ok(()), remove)?;
         (self.before)()?;
-        // Otherwise a command that syncs would pay for what its rivals left unwritten.
+        // Flush the disk first. Otherwise a command that syncs would also wait for what earlier commands wrote.
         if cfg!(target_os = "linux") {
             cmd!("sync", "--file-system", scratch).read()?;
         }
@@ -66,7 +80,7 @@ impl<'a> Contender<'a> {
     }
 }
 
-/// How a contender did.
+/// The time, memory and output size of one contender.
 #[derive(Debug, Clone, Serialize)]
 pub struct Measured {
     pub name: String,
@@ -97,11 +111,12 @@ impl Measured {
     }
 }
 
+/// Runs each contender once in each round, and gives their results in the same order.
 pub fn run(contenders: &mut [Contender<'_>], rounds: u32, scratch: &Path) -> Result<Vec<Measured>> {
     let mut runs: Vec<(Vec<Cost>, Option<u64>)> = contenders.iter().map(|_| (Vec::new(), None)).collect();
     for _ in 0..rounds {
         for (contender, (costs, output)) in contenders.iter_mut().zip(&mut runs) {
-            if costs.iter().map(|cost| cost.seconds).sum::<f64>() < PATIENCE {
+            if costs.iter().map(|cost| cost.seconds).sum::<f64>() < contender.budget_seconds {
                 let (cost, size) = contender.run_once(scratch)?;
                 costs.push(cost);
                 *output = size;

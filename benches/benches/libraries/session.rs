@@ -68,6 +68,7 @@ impl Input {
         )
     }
 
+    /// A store in a new home folder, with none of the sessions archived.
     fn live(&self) -> (Store, TempDir) {
         let home = scratch();
         self.sessions.write_home(home.path()).unwrap();
@@ -103,8 +104,11 @@ pub fn store(criterion: &mut Criterion) {
         });
         let (store, _home) = input.archived();
         group.bench_function("list", |bencher| bencher.iter(|| store.list(&Filter::new(), &control).unwrap()));
-        for (name, all) in [("search", false), ("search all", true)] {
-            let query = Query::new("cache lock").all(all);
+        for (name, query) in [
+            ("search", Query::new("cache lock")),
+            ("search exact", Query::new("cache lock").exact(true)),
+            ("search all", Query::new("cache lock").exact(true).all(true)),
+        ] {
             group.bench_function(name, |bencher| bencher.iter(|| store.search(&query, &control).unwrap()));
         }
     }

@@ -1,10 +1,11 @@
-//! The commands of the store, the sync and Chatbox, each once and in a user's order, on a few tiny items and on many.
+//! How the time of each command of the store, the sync and Chatbox grows with the number of tiny sessions or chats.
+//! Each command runs once, in the order in which a user would run them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use pwarc_testkit::sessions::{Agent, Sessions};
+use pwarc_testkit::sessions::{Agent, Session, Sessions};
 use serde_json::Value;
 
 use super::Bound::AtMost;
@@ -15,18 +16,18 @@ use crate::chats;
 use crate::project::{Run, remove};
 use crate::table::Table;
 
-const MOST: u64 = 50_000;
+const MOST_ITEMS: u64 = 50_000;
 
-/// Runs commands on that many items.
-type Story = fn(&mut User, u64) -> Result<()>;
+/// Makes the given number of items, and times a series of commands on them.
+type Scenario = fn(&mut User, u64) -> Result<()>;
 
 pub fn run(bench: &mut Bench) -> Result<()> {
-    for (part, items, story) in [("sessions", "sessions", sessions as Story), ("backups", "chats", backups)] {
+    for (part, items, scenario) in [("sessions", "sessions", sessions as Scenario), ("backups", "chats", backups)] {
         if !bench.part(part) {
             continue;
         }
-        let some = bench.scaled(MOST / 10).clamp(3, MOST / 10);
-        let [least, small, large] = [3, some, some * 10].map(|count| User::follow(bench, story, count));
+        let some = bench.scaled(MOST_ITEMS / 10).clamp(3, MOST_ITEMS / 10);
+        let [least, small, large] = [3, some, some * 10].map(|count| User::run_scenario(bench, scenario, count));
         let head = ["Command".into(), format!("3 {items}"), some.to_string(), (some * 10).to_string(), "Growth".into()];
         let mut table = Table::new(format!("Tiny {items}"), &head.each_ref().map(String::as_str));
         let mut worst = (0.0, String::new());
@@ -52,10 +53,11 @@ struct User {
 }
 
 impl User {
-    fn follow(bench: &Bench, story: Story, count: u64) -> Result<Vec<Measured>> {
+    /// Runs `scenario` on `count` items in a new home folder, and gives the time of each command.
+    fn run_scenario(bench: &Bench, scenario: Scenario, count: u64) -> Result<Vec<Measured>> {
         fs::create_dir_all(bench.path("home/app"))?;
         let mut user = Self { pwarc: bench.pwarc.clone(), home: bench.path("home").canonicalize()?, times: Vec::new() };
-        story(&mut user, count)?;
+        scenario(&mut user, count)?;
         remove(&user.home).map(|()| user.times)
     }
 
@@ -63,7 +65,7 @@ impl User {
         self.home.join("app")
     }
 
-    /// Times `pwarc ARGS`. In `args`, `ID` stands for `id`, and a remark may follow a comma.
+    /// Times `pwarc ARGS`, with `id` in place of the word `ID`. Text after a comma is only a remark for the table.
     fn time(&mut self, args: &str, id: &str) -> Result<()> {
         let (args, remark) = args.split_at(args.find(',').unwrap_or(args.len()));
         let mut command = pwarc_at(&self.pwarc, &self.home);
@@ -83,7 +85,14 @@ fn sessions(user: &mut User, count: u64) -> Result<()> {
     let sessions = sessions.write_home(&user.home)?;
     let one = &sessions[0];
     let other = &sessions[1];
-    let reads = ["sessions list", "sessions search e", "sessions search --all e", "sessions show ID"];
+    let ranked_search = format!("sessions search {}", word_of_first_prompt(other)?);
+    let reads = [
+        "sessions list",
+        &ranked_search,
+        "sessions search --exact e",
+        "sessions search --exact --all e",
+        "sessions show ID",
+    ];
     user.time_each(&["sessions status, no cache", "sessions status"], "")?;
     user.time_each(&reads, &one.id)?;
     user.time_each(&["sessions hide ID", "sessions unhide ID", "sync init ~/mirror --no-git"], &one.id)?;
@@ -94,6 +103,16 @@ fn sessions(user: &mut User, count: u64) -> Result<()> {
     reads.iter().try_for_each(|args| user.time(&format!("{args}, archived"), &other.id))?;
     user.time_each(&["sessions export ID", "sessions restore ID"], &other.id)?;
     user.time_each(&["sessions delete --yes ID", "sessions cache --clear"], &sessions[2].id)
+}
+
+/// The longest plain word in the first prompt of a Pi session, for a search that is sure to find something.
+fn word_of_first_prompt(session: &Session) -> Result<String> {
+    let bytes = session.bytes();
+    let entries = serde_json::Deserializer::from_slice(&bytes).into_iter().collect::<Result<Vec<Value>, _>>()?;
+    let prompt = entries.iter().map(|entry| &entry["message"]).find(|message| message["role"] == "user");
+    let text = prompt.and_then(|prompt| prompt["content"][0]["text"].as_str()).context("the session has no prompt")?;
+    let words = text.split(|letter: char| !letter.is_ascii_alphabetic());
+    Ok(words.max_by_key(|word| word.len()).unwrap_or_default().to_ascii_lowercase())
 }
 
 fn backups(user: &mut User, count: u64) -> Result<()> {

@@ -18,13 +18,15 @@ use crate::table::Table;
 
 const STORE_BYTES: u64 = 600_000_000;
 const STORE_SESSIONS: u64 = 800;
-/// Each route is asked once for each of these sessions, which are the same in both stores, so no cache helps it.
+/// How many sessions the requests name. They are the same in both stores. Each route gets one request for each of them,
+/// so that no reply comes from a cache.
 const PROBES: usize = 7;
 const PROBE_BYTES: u64 = 750_000;
 const SHOW: &str = "GET archive/session/ID?html=1&limit=100";
 
-/// Each request, and its body. `ID` stands for a session's id. The order matters: each leaves what the next needs.
-const ROUTES: [(&str, &str); 14] = [
+/// Each request and its body, where `ID` stands for a session's id. The order matters, because the later requests
+/// restore, archive and delete those sessions.
+const ROUTES: [(&str, &str); 15] = [
     (SHOW, ""),
     ("GET archive/export/ID?format=jsonl", ""),
     ("GET archive/export/ID?format=md", ""),
@@ -32,7 +34,8 @@ const ROUTES: [(&str, &str); 14] = [
     ("GET archive/status", ""),
     ("GET sessions", ""),
     ("GET search?q=timeout", ""),
-    ("GET search?q=timeout&all=1", ""),
+    ("GET search?q=timeout&exact=1", ""),
+    ("GET search?q=timeout&exact=1&all=1", ""),
     ("POST archive/ext", r#"{"ids":["ID"],"hidden":false}"#),
     ("POST archive/restore", r#"{"ids":["ID"]}"#),
     ("POST archive/run", r#"{"ids":["ID"]}"#),
@@ -104,7 +107,7 @@ fn large(bench: &mut Bench) -> Result<()> {
         ("archive it", "POST archive/run", json!({ "ids": [id] }).to_string()),
         ("open it archived", SHOW, String::new()),
         ("read another page", &format!("{SHOW}&start=100"), String::new()),
-        ("search all of it", "GET search?q=nowhere+to+be+found&all=1", String::new()),
+        ("search all of it", "GET search?q=nowhere+to+be+found&exact=1&all=1", String::new()),
         ("export it", "GET archive/export/ID", String::new()),
         ("export it as Markdown", "GET archive/export/ID?format=md", String::new()),
     ] {
@@ -136,6 +139,7 @@ impl Home {
     }
 }
 
+/// A process that is killed when this is dropped.
 struct Running(Child);
 
 impl Drop for Running {
@@ -161,7 +165,7 @@ impl Server {
         Ok(start.elapsed().as_secs_f64())
     }
 
-    /// Only Linux tells this of a running process.
+    /// The server's peak memory so far. Only Linux reports this for a process that is still running.
     fn peak_mib(&self) -> Option<f64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.0.id())).ok()?;
         let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;

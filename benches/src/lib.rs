@@ -7,7 +7,7 @@ use pwarc_testkit::sessions::{Agent, Session, Sessions};
 #[doc = include_str!("../../README.md")]
 struct Readme;
 
-/// Sessions of all three agents, about 8 MB in all.
+/// Sessions of Pi, Claude Code and Codex, about 8 MB in all.
 pub fn sessions() -> Sessions {
     Sessions::new(1).count(24).total_bytes(8_000_000).agents(&Agent::ALL)
 }

@@ -14,7 +14,7 @@ use crate::project::files_below;
 
 const START: i64 = 1_750_000_000_000;
 
-/// What the agents' sessions below `folder` say: prompts, answers and the output of tools.
+/// The longer texts in the sessions below `folder`: prompts, answers and the output of tools.
 pub fn texts_of(folder: &Path) -> Result<Vec<String>> {
     fn collect(value: Value, texts: &mut Vec<String>) {
         match value {
@@ -46,6 +46,7 @@ pub fn write_ordinary(folder: &Path, texts: &[String], text_bytes: u64, image_by
             let mut messages = Vec::new();
             while let Some(text) = texts.next().filter(|_| text_done < end) {
                 let mut parts = vec![json!({ "type": "text", "text": text })];
+                // Add a picture whenever the pictures have fallen behind the text, so that they are spread evenly.
                 if u128::from(images_done) * u128::from(text_bytes) < u128::from(image_bytes) * u128::from(text_done) {
                     let len = 50_000 + rng.below(900_000);
                     parts.push(add_picture(store, png(&mut rng, len), &mut rng)?);

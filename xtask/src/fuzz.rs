@@ -36,7 +36,7 @@ pub fn run(args: &Args) -> Result<bool> {
         ensure!(names.lines().any(|name| name == target), "no target is called `{target}`; there are:\n{names}");
     }
     let mut table = Table::new("Fuzzing", &["Target", "Inputs", "Edges reached", "Result"]);
-    let mut clean = true;
+    let mut all_passed = true;
     for name in names.lines().filter(|name| args.targets.is_empty() || args.targets.iter().any(|ours| ours == name)) {
         let program = work.join(format!("fuzz_{name}"));
         let log = work.join(format!("{name}.log"));
@@ -53,17 +53,17 @@ pub fn run(args: &Args) -> Result<bool> {
         let result = if passed { "passed".into() } else { format!("FAILED: {}", input.display()) };
         let cells = [Some(name.into()), last("stat::number_of_executed_units:"), last(" cov:"), Some(result)];
         table.row(cells.map(Option::unwrap_or_default));
-        clean &= passed;
+        all_passed &= passed;
     }
     print!("\n{table}");
-    Ok(clean)
+    Ok(all_passed)
 }
 
 fn build(work: &Path) -> Result<PathBuf> {
     fs::copy(root().join("Cargo.lock"), root().join("testing/fuzz/runner/Cargo.lock"))?;
     let version = String::from_utf8(cargo("-vV").read()?)?;
     let host = version.lines().find_map(|line| line.strip_prefix("host: ")).context("cargo names no host")?;
-    // Naming the target keeps the flags away from build scripts, which would not link with them.
+    // With `--target`, cargo does not pass RUSTFLAGS to build scripts, which cannot be linked with coverage counters.
     let mut build = cargo(&format!("build --release --manifest-path testing/fuzz/runner/Cargo.toml --target {host}"));
     build.arg("--target-dir").arg(work).env("RUSTFLAGS", COVERAGE).run()?;
     Ok(work.join(host).join("release/fuzz-runner"))

@@ -33,7 +33,8 @@ pub fn tool(program: impl AsRef<Path>, args: &str) -> Command {
 /// Cargo with the space-separated `args`, in the top folder.
 pub fn cargo(args: &str) -> Command {
     let mut command = tool(env::var_os("CARGO").unwrap_or("cargo".into()), args);
-    // Cargo sets these for xtask itself. Build scripts that watch them would run again on every call.
+    // Remove the variables in which cargo describes xtask itself. If the inner cargo inherited them, build scripts
+    // that watch them would run again on every call.
     let own = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(own)) {
         command.env_remove(name);
@@ -59,10 +60,10 @@ pub trait Run {
     /// The program and its arguments, for messages.
     fn shown(&self) -> String;
 
-    /// Shows the command, and lets its output through.
+    /// Prints the command, then runs it with its output on the terminal.
     fn run(&mut self) -> Result<()>;
 
-    /// Gives its standard output. Its standard error appears only in a failure.
+    /// Runs the command and gives its standard output. Its standard error is shown only if it fails.
     fn read(&mut self) -> Result<Vec<u8>>;
 }
 
@@ -82,8 +83,8 @@ impl Run for Command {
 
     fn read(&mut self) -> Result<Vec<u8>> {
         let output = self.stdin(Stdio::null()).output().with_context(|| format!("cannot start `{}`", self.shown()))?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "`{}` ended with {}\n{}", self.shown(), output.status, complaint.trim_end());
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "`{}` ended with {}\n{}", self.shown(), output.status, stderr.trim_end());
         Ok(output.stdout)
     }
 }

@@ -1,4 +1,4 @@
-//! chatbox-backup, in memory but for the Markdown.
+//! chatbox-backup. Only the Markdown is written to files; the rest works in memory.
 
 use std::io::sink;
 
@@ -10,7 +10,8 @@ use criterion::{BatchSize, Criterion};
 use pwarc_testkit::faults::scratch;
 use pwarc_testkit::{Rng, text};
 
-/// A store of `chats` with `messages` each, and its size. With more messages, each chat is the same and has grown.
+/// A store of `chats` chats with `messages` messages each, and its size. A call with more messages gives the same chats
+/// with messages added, so that the two can be merged.
 fn store(chats: u64, messages: usize) -> (MemoryStore, usize) {
     let store = MemoryStore::new();
     let mut size = 0;

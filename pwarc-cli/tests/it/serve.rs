@@ -37,7 +37,7 @@ fn it_prints_its_address_announces_a_pass_and_moves_nothing() {
     assert_eq!(page.response.status, 200);
     pwarc(home.path(), &["serve", "--port", &address.port().to_string()]).exits(2).says(&address.to_string());
 
-    // A connection is still open, and must not keep it alive.
+    // A connection is still open, and must not keep the server from stopping.
     if cfg!(unix) {
         let signal = format!("kill -TERM {}", server.0.id());
         assert!(std::process::Command::new("sh").args(["-c", &signal]).status().unwrap().success());
@@ -66,7 +66,7 @@ fn it_works_with_256_open_files_however_many_downloads_are_paused() {
         http::request(address, &line, &["Host: localhost"], "").unwrap()
     };
 
-    // Each download takes a socket and a file, so these would take more than all.
+    // Each download takes a socket and a file, so 130 of them would need more than the 256 descriptors allowed.
     let paused: Vec<_> = (0..130).map(|_| get("archive/export/large")).collect();
     assert!(paused.iter().all(|download| download.response.status == 200));
     let listing: serde_json::Value = serde_json::from_slice(&get("sessions").read().unwrap().body).unwrap();

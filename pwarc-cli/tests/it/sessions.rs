@@ -118,7 +118,7 @@ fn delete_asks_on_a_terminal_and_takes_only_a_yes() {
     let home = folder.path();
     let id = Sessions::new(1).count(1).each_bytes(0).write_home(home).unwrap().remove(0).id;
     sessions(home, &format!("archive {id}")).exits(0);
-    // The last but one is Ctrl-C, and the one before it Ctrl-D.
+    // The byte 4 is Ctrl-D, and the byte 3 is Ctrl-C.
     for (typed, code) in [("\n", 1), ("no\n", 1), ("yes please\n", 1), ("\x04", 1), ("\x03", 130), (" Y\n", 0)] {
         let mut script = Command::new("/usr/bin/script");
         script.args(["-qec", &format!("exec \"$PWARC\" sessions delete {id}"), "/dev/null"]).env_clear();

@@ -1,6 +1,7 @@
 //! Fails the Nth file call of an operation, for every N, on real files.
 //!
-//! A kill does not lose what the system has cached, so the two power cuts take it away by hand.
+//! A real kill loses nothing that the system has cached. To imitate a power cut, this module tracks what was not synced
+//! and undoes it afterwards.
 
 use std::fmt;
 use std::fs;
@@ -15,11 +16,11 @@ use tempfile::TempDir;
 /// What happens at the chosen call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fault {
-    /// That call fails, and later ones work, so clean-up runs.
+    /// That call fails. Later calls work, so the operation can clean up.
     Error,
     /// That call and all later ones fail.
     Kill,
-    /// A kill, after which files lose the bytes that were not synced. Names stay.
+    /// A power cut: a kill, after which files lose the bytes that were not synced. They keep their names.
     LoseData,
     /// Like `LoseData`, and creations and renames in folders that were not synced are undone too. Removals stay.
     LoseNames,
@@ -32,7 +33,7 @@ pub struct Outcome {
     pub fault: Fault,
     /// The number of the failed call, from 0.
     pub nth: usize,
-    /// The failed call. `None` if the operation ended first; a power cut then came right after it.
+    /// The failed call, or `None` if the operation made fewer calls. A power cut then comes right after its end.
     pub call: Option<String>,
     /// Whether the operation reported success. If it did, its whole effect must be there.
     pub succeeded: bool,
@@ -58,8 +59,9 @@ pub fn every_fault<T, E: fmt::Debug>(
     inject(false, set_up, operation, check)
 }
 
-/// Like [`every_fault`], for long operations: a kill or power cut comes only at the calls that change something, since
-/// one at a read leaves the same files as one at the next change. An error still comes at every call.
+/// Like [`every_fault`], but quicker for long operations. A kill or power cut is injected only at calls that change
+/// something, because a kill at a read leaves the same files as a kill at the next change. An error is still injected
+/// at every call.
 pub fn every_distinct_fault<T, E: fmt::Debug>(
     set_up: impl Fn(&Path),
     operation: impl Fn(&Path, &Control) -> Result<T, E>,
@@ -115,6 +117,7 @@ pub fn watching(watch: impl Fn(Call<'_>) -> io::Result<()> + Send + Sync + 'stat
     Control::new().with_hook(Arc::new(Watch(watch)))
 }
 
+/// Prints which fault was injected if the check panics.
 struct NameOnPanic<'a>(&'a Outcome);
 
 impl Drop for NameOnPanic<'_> {
@@ -129,6 +132,7 @@ struct Injector {
     fault: Fault,
     nth: usize,
     changes_only: bool,
+    /// Holds a link to each file that a rename replaced, so that the rename can be undone.
     stash: TempDir,
     state: Mutex<State>,
 }
@@ -139,7 +143,7 @@ struct State {
     failed: Option<String>,
     /// Files with unsynced writes: where each is now, a handle that follows it, and its synced length.
     dirty: Vec<(PathBuf, fs::File, u64)>,
-    /// Names that their folder has not synced, oldest first.
+    /// Files that were created or renamed since their folder was last synced, oldest first.
     names: Vec<NewName>,
 }
 
@@ -211,7 +215,8 @@ impl Injector {
         }
         if self.fault == Fault::LoseNames {
             for name in state.names.into_iter().rev() {
-                // A name may have gone since, or the folder that it came from.
+                // Undo a rename by renaming back, and a creation by removing. Either can fail, because the file or
+                // its old folder may have been removed since.
                 if name.renamed_from.is_none_or(|from| fs::rename(&name.path, from).is_err()) {
                     let _ = fs::remove_file(&name.path).or_else(|_| fs::remove_dir_all(&name.path));
                 }

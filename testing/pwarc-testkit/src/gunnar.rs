@@ -43,7 +43,7 @@ impl Server {
         self.finish(&push);
     }
 
-    /// Begins a push.
+    /// Reserves the next `len` bytes of the pack for a push, and writes nothing yet.
     pub fn reserve(&mut self, len: usize, seed: u64) -> Push {
         let mut bytes = Rng::new(seed).bytes(len - 20);
         bytes.extend(pwarc_core::sha1::of_reader(&bytes[..]).unwrap());
@@ -89,6 +89,7 @@ impl Server {
         self.append("objects.pack.journal", &message(BATCH, 1, &buffers));
     }
 
+    /// An Arrow stream with the rows of the ref log from the one numbered `first` on.
     fn frame(&self, first: usize) -> Vec<u8> {
         let rows = &self.refs[first..];
         let numbers = [vec![], (first as u64..self.refs.len() as u64).flat_map(u64::to_le_bytes).collect()];
@@ -123,6 +124,7 @@ fn strings<'a>(values: impl ExactSizeIterator<Item = Option<&'a str>> + Clone) -
 const SCHEMA: u64 = 1;
 const BATCH: u64 = 3;
 
+/// One Arrow IPC message: a continuation marker, the length of its FlatBuffers metadata, that metadata, and the body.
 fn message(kind: u64, rows: usize, buffers: &[Vec<u8>]) -> Vec<u8> {
     let mut body = Vec::new();
     let mut places = Vec::new();
@@ -131,7 +133,7 @@ fn message(kind: u64, rows: usize, buffers: &[Vec<u8>]) -> Vec<u8> {
         body.extend(buffer);
         body.resize(body.len().next_multiple_of(8), 0);
     }
-    // Each field as its value and its width.
+    // The metadata is laid out by hand. Each field is given as its value and its width in bytes.
     let fields: [&[(u64, usize)]; 5] = [
         // At 0: the root's offset, and the message's vtable.
         &[(16, 4), (12, 2), (20, 2), (0, 2), (16, 2), (4, 2), (8, 2)],

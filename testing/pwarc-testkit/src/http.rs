@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
-/// A reply whose head has arrived.
+/// A reply whose status and headers have arrived, and whose body has not been read yet.
 #[derive(Debug)]
 pub struct Pending {
     /// Its status and headers, with no body yet.

@@ -10,7 +10,7 @@ impl Rng {
         Self(seed)
     }
 
-    /// An unrelated sequence for each `key`, whatever is drawn from the others.
+    /// A new generator for `key`. Its numbers do not depend on what is drawn from the generators for other keys.
     #[must_use]
     pub fn fork(&self, key: u64) -> Self {
         Self(Self(self.0 ^ Self(key).next_u64()).next_u64())
@@ -24,18 +24,19 @@ impl Rng {
         mixed ^ mixed >> 31
     }
 
-    /// A number below `end`, or 0 if `end` is.
+    /// A number below `end`, or 0 if `end` is 0.
     pub fn below(&mut self, end: usize) -> usize {
         ((u128::from(self.next_u64()) * end as u128) >> 64) as usize
     }
 
-    /// A number below `end`, where each doubling is about as likely as the next, as with the ranks of words.
+    /// A number below `end`, with small ones much more likely, as common words are in a text. The ranges 0, 1 to 2,
+    /// 3 to 6 and so on are each about as likely as the others.
     pub fn skewed(&mut self, end: usize) -> usize {
         let octave = 1 << self.below(end.max(1).ilog2() as usize + 1);
         (octave + self.below(octave) - 1) % end.max(1)
     }
 
-    /// True once in `times` calls.
+    /// True once in `times` calls, on average.
     pub fn one_in(&mut self, times: usize) -> bool {
         self.below(times) == 0
     }

@@ -15,11 +15,12 @@ const COMMON: &str = "the to a and is of in that it for this with not on be as n
     fails passes works seems means shows takes gives holds uses needs happens returns expects ignores contains \
     small large slow fast safe simple clear whole single second third default current previous local remote \
     problem reason cause example version branch commit review comment warning output input limit order count size";
-const ONSETS: [&str; 24] = [
+/// An invented syllable is one of these starts, followed by one of the endings below.
+const SYLLABLE_STARTS: [&str; 24] = [
     "b", "c", "d", "f", "g", "h", "l", "m", "n", "p", "r", "s", "t", "v", "w", "br", "ch", "cl", "gr", "pl", "sh",
     "st", "tr", "",
 ];
-const RHYMES: [&str; 20] =
+const SYLLABLE_ENDINGS: [&str; 20] =
     ["a", "e", "i", "o", "u", "an", "ar", "el", "en", "er", "et", "id", "il", "in", "is", "ol", "on", "or", "um", "ay"];
 const FOREIGN: [&str; 8] = ["配置", "测试通过", "缓存", "größer", "déjà", "ошибка", "ファイル", "🙂"];
 const TYPES: [&str; 8] = ["string", "number", "boolean", "string[]", "Buffer", "Promise<void>", "unknown", "Options"];
@@ -47,13 +48,13 @@ const STATEMENTS: [&str; 16] = [
 /// Words by falling frequency: plain English, then invented ones.
 static WORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let mut rng = Rng::new(0);
-    let mut syllable = || [rng.pick(&ONSETS), rng.pick(&RHYMES)].concat();
+    let mut syllable = || [rng.pick(&SYLLABLE_STARTS), rng.pick(&SYLLABLE_ENDINGS)].concat();
     let invented = (0..).map(|rank| (0..2 + usize::from(rank % 3 == 0)).map(|_| syllable()).collect());
     COMMON.split(' ').map(String::from).chain(invented).take(4095).collect()
 });
 
-/// The rank of the first word that can name a thing.
-const NOUNS: usize = 42;
+/// The position in [`WORDS`] from which names are taken. The words before it are mostly such as "the" and "of".
+const FIRST_NOUN: usize = 42;
 
 fn push_words(rng: &mut Rng, count: usize, out: &mut String) {
     let words = &*WORDS;
@@ -96,11 +97,12 @@ pub fn prose(rng: &mut Rng, len: usize) -> String {
 }
 
 fn noun(rng: &mut Rng) -> &'static str {
-    let range = if rng.one_in(4) { WORDS.len() - NOUNS } else { 160 };
-    &WORDS[NOUNS + rng.below(range)]
+    let range = if rng.one_in(4) { WORDS.len() - FIRST_NOUN } else { 160 };
+    &WORDS[FIRST_NOUN + rng.below(range)]
 }
 
-/// An endless source tree. Any part of any file can be made alone, and is the same each time.
+/// An invented source tree with any number of files. Each part of a file is generated on demand, and is the same
+/// each time.
 #[derive(Debug, Clone)]
 pub struct Project(Rng);
 
@@ -113,7 +115,7 @@ impl Project {
     /// A name for its folder.
     pub fn name(&self) -> String {
         let mut rng = self.0.clone();
-        format!("{}-{}", WORDS[300 + rng.below(3000)], WORDS[NOUNS + rng.below(160)])
+        format!("{}-{}", WORDS[300 + rng.below(3000)], WORDS[FIRST_NOUN + rng.below(160)])
     }
 
     /// The relative path of the file numbered `file`.
@@ -146,7 +148,7 @@ impl Project {
     }
 
     fn push_function(&self, file: usize, mut rng: Rng, out: &mut String) {
-        let locals: [&str; 3] = std::array::from_fn(|_| WORDS[NOUNS + 40 + rng.skewed(127)].as_str());
+        let locals: [&str; 3] = std::array::from_fn(|_| WORDS[FIRST_NOUN + 40 + rng.skewed(127)].as_str());
         let mut expand = |template: &str, rng: &mut Rng| {
             for piece in template.split_inclusive(['$', '@', '#', '~', '%']) {
                 let (literal, mark) = piece.split_at(piece.len() - 1);

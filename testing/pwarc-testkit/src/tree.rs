@@ -1,4 +1,4 @@
-//! A folder's files as a value.
+//! Reads and writes all files of a folder at once, so that tests can compare folders.
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -10,12 +10,13 @@ use crate::chats;
 use crate::project::{Run, cmd, installed, remove, size_of};
 
 pub fn run(bench: &mut Bench) -> Result<()> {
-    for (part, label, text, images) in [("chats", "Chats", 60, 0), ("images", "Chats with images", 400, 200)] {
+    for (part, label, text_mb, images_mb) in [("chats", "Chats", 60, 0), ("images", "Chats with images", 400, 200)] {
         if !bench.part(part) {
             continue;
         }
         if installed("zip") && installed("unzip") {
-            ordinary(bench, label, bench.scaled(text * 1_000_000), bench.scaled(images * 1_000_000) - 1)?;
+            let image_bytes = if images_mb == 0 { 0 } else { bench.scaled(images_mb * 1_000_000) };
+            ordinary(bench, label, bench.scaled(text_mb * 1_000_000), image_bytes)?;
         } else {
             bench.note("Left out, because zip or unzip is not installed.");
         }

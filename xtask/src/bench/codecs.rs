@@ -60,7 +60,7 @@ pub fn on_everything(bench: &mut Bench, input: &Input) -> Result<()> {
     compare(bench, input, race::USUAL_BUDGET_SECONDS)
 }
 
-/// Copies at most `limit` bytes of the `.jsonl` files below `source` to `sample`, and gives the size of all those files.
+/// Copies at most `limit` bytes of the `.jsonl` files below `source` to `sample`, and gives their full size.
 ///
 /// The copied files are spread evenly over the folder, so that each agent and project has its share. Of a file that
 /// would fill more than a quarter of a sample, only the start is copied.

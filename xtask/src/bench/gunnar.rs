@@ -15,7 +15,7 @@ use super::{Bench, Contender, Measured};
 use crate::project::{Run, cargo, cmd, installed, remove, size_of, target_dir};
 
 const ORIGINAL: &str = "znippy-plugin-git 0.2.4";
-/// Over 64 KiB, below which the original refuses increments.
+/// The size of the first push. The original refuses an increment on a pack of less than 64 KiB.
 const FIRST_PUSH: usize = 100_000;
 
 pub fn run(bench: &mut Bench) -> Result<()> {
@@ -96,7 +96,8 @@ fn large_pack(bench: &mut Bench) -> Result<()> {
     remove(&work)
 }
 
-/// A store that is mostly logs. Its ref log is compacted between the two archives, so every row has to be decoded.
+/// Times the commands on a repository that is mostly logs. Its ref log is compacted between the full archive and the
+/// increment, so that comparing the two has to decode every row.
 fn small_pushes(bench: &mut Bench, count: u64) -> Result<Vec<Measured>> {
     let pwarc = bench.pwarc.clone();
     let work = bench.path("pushes");

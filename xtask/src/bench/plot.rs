@@ -29,13 +29,13 @@ pub fn svg(points: &[Point]) -> String {
     let range = |of: fn(&Point) -> f64| {
         points.iter().map(of).fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
     };
-    let (slow, fast) = range(|point| point.megabytes_per_second.log10());
-    let slow = slow - 0.15;
-    let fast = fast + 0.3;
-    let (low, high) = range(|point| point.ratio);
-    let step = ((high - low) / 8.0).ceil().max(1.0);
-    let low = ((low - 0.2) / step).floor() * step;
-    let high = ((high + 0.2) / step).ceil() * step;
+    let (slowest, fastest) = range(|point| point.megabytes_per_second.log10());
+    let slow = slowest - 0.15;
+    let fast = fastest + 0.3;
+    let (least_ratio, most_ratio) = range(|point| point.ratio);
+    let step = ((most_ratio - least_ratio) / 8.0).ceil().max(1.0);
+    let low = ((least_ratio - 0.2) / step).floor() * step;
+    let high = ((most_ratio + 0.2) / step).ceil() * step;
     let x = |speed: f64| LEFT + (speed.log10() - slow) / (fast - slow) * (RIGHT - LEFT);
     let y = |ratio: f64| BOTTOM - (ratio - low) / (high - low) * (BOTTOM - TOP);
     let place = |point: &Point| (x(point.megabytes_per_second), y(point.ratio));
@@ -70,14 +70,14 @@ pub fn svg(points: &[Point]) -> String {
         run.iter().for_each(|point| canvas.label(place(point), colour, &point.label));
     }
     let size = format!(r#"viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="13""#);
-    let paper = r##"<rect width="100%" height="100%" fill="#fff"/>"##;
-    format!("<svg xmlns=\"http://www.w3.org/2000/svg\" {size}>\n{paper}\n{}</svg>\n", canvas.body)
+    let background = r##"<rect width="100%" height="100%" fill="#fff"/>"##;
+    format!("<svg xmlns=\"http://www.w3.org/2000/svg\" {size}>\n{background}\n{}</svg>\n", canvas.body)
 }
 
 #[derive(Default)]
 struct Canvas {
     body: String,
-    /// Left, top, right and bottom of what labels should keep clear of.
+    /// The boxes of the dots and labels so far, as left, top, right and bottom. A new label avoids them.
     taken: Vec<[f64; 4]>,
 }
 
@@ -99,14 +99,14 @@ impl Canvas {
         self.taken.push([x - 6.0, y - 6.0, x + 6.0, y + 6.0]);
     }
 
-    /// Writes `text` on whichever side of the dot it covers least.
+    /// Writes `text` beside a dot, on the side where it hides the least of other dots and labels.
     fn label(&mut self, (x, y): (f64, f64), colour: &str, text: &str) {
         let width = text.chars().count() as f64 * 6.3;
         let before = -width - 7.0;
         let over = -width / 2.0;
         let sides =
             [(7.0, -16.0), (9.0, -7.0), (before, 3.0), (before - 2.0, -7.0), (over, -22.0), (over, 8.0), (7.0, 3.0)];
-        let cover = |[left, top, right, bottom]: &[f64; 4]| {
+        let overlap = |[left, top, right, bottom]: &[f64; 4]| {
             let shared = |other: &[f64; 4]| {
                 (right.min(other[2]) - left.max(other[0])).max(0.0)
                     * (bottom.min(other[3]) - top.max(other[1])).max(0.0)
@@ -114,7 +114,7 @@ impl Canvas {
             self.taken.iter().map(shared).sum::<f64>() + ((LEFT - left).max(0.0) + (right - WIDTH).max(0.0)) * 14.0
         };
         let boxes = sides.map(|(dx, dy)| [x + dx, y + dy, x + dx + width, y + dy + 14.0]);
-        let best = boxes.into_iter().min_by(|a, b| cover(a).total_cmp(&cover(b))).expect("there are sides");
+        let best = boxes.into_iter().min_by(|a, b| overlap(a).total_cmp(&overlap(b))).expect("there are sides");
         self.text(((best[0] + best[2]) / 2.0, best[3] - 3.0), "middle", colour, text);
         self.taken.push(best);
     }

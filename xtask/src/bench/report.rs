@@ -145,7 +145,8 @@ impl fmt::Display for Item {
                 let mut table = Table::new(title, &["Command", "Time", "Speed", "CPU time", "Peak memory", "Output"]);
                 for result in results {
                     let speed = (*bytes > 0).then(|| speed(*bytes, result.seconds));
-                    let (cpu, output) = (result.cpu_seconds.map(time), result.output_bytes.map(size));
+                    let cpu = result.cpu_seconds.map(time);
+                    let output = result.output_bytes.map(size);
                     let cells =
                         [Some(result.name.clone()), Some(time(result.seconds)), speed, cpu, memory(result), output];
                     table.row(cells.map(Option::unwrap_or_default));

@@ -16,18 +16,18 @@ use super::{Bench, Contender, Measured};
 use crate::project::{Run, cmd, remove, size_of};
 
 /// Writes an amount of input, in sessions or bytes, to a folder.
-type Make = fn(u64, &Path) -> Result<()>;
+type Generator = fn(u64, &Path) -> Result<()>;
 
-/// The part, its input, the larger of its two amounts, and how to make it.
-const SHAPES: [(&str, &str, u64, Make); 4] = [
+/// Each shape of input: the name of its part, its title, the larger of the two amounts to time, and its generator.
+const SHAPES: [(&str, &str, u64, Generator); 4] = [
     ("ordinary", "Ordinary sessions", 600_000_000, ordinary),
     ("many", "Tiny sessions", 100_000, many),
     ("huge", "One huge session", 5_000_000_000, huge),
     ("noise", "Incompressible files", 1_000_000_000, noise),
 ];
 
-/// Shows how the disk and the file system alone take ten times the input.
-const PROBE: &str = "cp -r, sync";
+/// The name of a plain copy, which shows how much slower the disk itself is with ten times the input.
+const PLAIN_COPY: &str = "cp -r, sync";
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     if bench.part("start") {
@@ -46,9 +46,10 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             let small = commands(bench, title, make, amount, false)?;
             let large = commands(bench, title, make, amount * 10, false)?;
             let mut growth = small.iter().zip(&large).map(|(small, large)| (&large.name, small.speedup(large)));
-            let (_, probe) = growth.next().context("no command ran")?;
+            let (_, copy_growth) = growth.next().context("no command ran")?;
             let (name, worst) = growth.max_by(|a, b| a.1.total_cmp(&b.1)).context("no command ran")?;
-            let work = format!("{title}: time for ten times the input (worst: {name}; {PROBE}: {probe:.1}x)");
+            let work =
+                format!("{title}: time for ten times the input (worst: {name}; {PLAIN_COPY}: {copy_growth:.1}x)");
             bench.target(&work, worst, AtMost(13.0), Times);
             let most = large.iter().max_by_key(|result| result.peak_bytes).context("no command ran")?;
             bench.target(&format!("{title}: memory (most: {})", most.name), most.peak_mib(), AtMost(300.0), MiB);
@@ -84,7 +85,8 @@ fn noise(bytes: u64, dir: &Path) -> Result<()> {
     Ok(())
 }
 
-fn commands(bench: &mut Bench, title: &str, make: Make, amount: u64, cold: bool) -> Result<Vec<Measured>> {
+/// Times every command on `amount` of input. With `cold`, the page cache is emptied before each run.
+fn commands(bench: &mut Bench, title: &str, make: Generator, amount: u64, cold: bool) -> Result<Vec<Measured>> {
     let work = bench.path("work");
     let pwarc = bench.pwarc.clone();
     let [dir, package, dense, cut, out] = ["input", "package", "dense", "cut", "out"].map(|name| work.join(name));
@@ -102,7 +104,7 @@ fn commands(bench: &mut Bench, title: &str, make: Make, amount: u64, cold: bool)
     let work = &work;
     let pwarc = &pwarc;
     let out = &out;
-    let ready = move || if cold { forget(work, pwarc) } else { Ok(()) };
+    let ready = move || if cold { drop_from_page_cache(work, pwarc) } else { Ok(()) };
     let reads = |name: &str, command| Contender::new(name, command).before(ready);
     let writes = |name, command| reads(name, command).output(out);
     let removes = |name, package| {
@@ -112,7 +114,7 @@ fn commands(bench: &mut Bench, title: &str, make: Make, amount: u64, cold: bool)
         })
     };
     let contenders = vec![
-        writes(PROBE, cmd!("sh", "-c", r#"cp -r "$0" "$1" && sync --file-system "$1""#, dir, out)),
+        writes(PLAIN_COPY, cmd!("sh", "-c", r#"cp -r "$0" "$1" && sync --file-system "$1""#, dir, out)),
         writes("pack", cmd!(pwarc, "pack", dir, "-o", out)),
         writes("pack --codec zstd", cmd!(pwarc, "pack", "--codec", "zstd", dir, "-o", out)),
         writes("pack --dense", cmd!(pwarc, "pack", "--dense", dir, "-o", out)),
@@ -136,7 +138,7 @@ fn commands(bench: &mut Bench, title: &str, make: Make, amount: u64, cold: bool)
 
 /// Drops the command and the files below `work` from the page cache.
 #[cfg(target_os = "linux")]
-fn forget(work: &Path, pwarc: &Path) -> Result<()> {
+fn drop_from_page_cache(work: &Path, pwarc: &Path) -> Result<()> {
     use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 
     for path in crate::project::files_below(work, &[])?.into_iter().chain([pwarc.into()]) {
@@ -148,6 +150,6 @@ fn forget(work: &Path, pwarc: &Path) -> Result<()> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn forget(_work: &Path, _pwarc: &Path) -> Result<()> {
+fn drop_from_page_cache(_work: &Path, _pwarc: &Path) -> Result<()> {
     anyhow::bail!("the page cache can be dropped only on Linux")
 }

@@ -49,7 +49,8 @@ impl Home {
         self.path.join(Agent::Pi.root())
     }
 
-    fn forget(&self) -> Result<()> {
+    /// Empties the mirror and removes this machine's record of it, so that the next sync is a first one.
+    fn reset(&self) -> Result<()> {
         remove(&self.path.join("mirror"))?;
         remove(&self.path.join(".pi/agent/pwarc-local"))?;
         Ok(fs::create_dir(self.path.join("mirror"))?)
@@ -93,7 +94,7 @@ fn first_and_unchanged(bench: &mut Bench, home: &Home, args: &[&str], title: &st
     let source = home.sessions();
     let copy = home.path.join("copy");
     let contenders = vec![
-        Contender::new("pwarc sync", home.sync(args)).before(|| home.forget()),
+        Contender::new("pwarc sync", home.sync(args)).before(|| home.reset()),
         Contender::new("cp -r, sync", cmd!("sh", "-c", r#"cp -r "$0" "$1" && sync"#, &source, &copy)).output(&copy),
     ];
     let first = bench.race(&format!("First sync: {title}"), size_of(&source)?, contenders)?;
@@ -111,7 +112,8 @@ fn first_and_unchanged(bench: &mut Bench, home: &Home, args: &[&str], title: &st
     Ok((first[1].speedup(&first[0]), again.get(1).map(|rsync| rsync.speedup(&again[0]))))
 }
 
-/// Adds a turn to a session of the same size in a project and in one a tenth as large. Both must list their files.
+/// Times a sync after one session has grown, in a large project and in one a tenth as large. Every sync has to list
+/// its project, so the target leaves out the time that the large one takes when nothing has changed.
 fn one_grew(bench: &mut Bench, large: &Home, small: &Home) -> Result<()> {
     small.sync(&[]).read()?;
     let grown = |name: &str, home: &Home| -> Result<Contender<'static>> {

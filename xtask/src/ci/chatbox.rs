@@ -45,7 +45,7 @@ pub fn run() -> Result<()> {
         ensure!(report.lines().count() == outputs.len(), "{script} did not report on every file:\n{report}");
         eprintln!("{script} read {} backups", outputs.len());
     }
-    // The check can fail: Chatbox's own importer refuses these, though Chatbox wrote them.
+    // Show that the fflate check can fail. Chatbox wrote these two files, but its own importer refuses them.
     for file in ["false-descriptor.zip", "signature-in-directory.zip"] {
         let read = cmd!("node", peers.join("chatbox-fflate.mjs"), fixtures.join("unimportable").join(file)).read();
         ensure!(read.is_err(), "fflate read unimportable/{file}");

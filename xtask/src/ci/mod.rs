@@ -56,12 +56,14 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<bool> {
     let among = |names: &[String], step: &Step| names.iter().any(|name| name == step.0);
     let chosen = |step: &&Step| (args.steps.is_empty() || among(&args.steps, step)) && !among(&args.skip, step);
-    let (mut table, mut passed) = (Table::new("Checks", &["Step", "Time", "Result"]), true);
+    let mut table = Table::new("Checks", &["Step", "Time", "Result"]);
+    let mut passed = true;
     for (name, about, check) in STEPS.iter().filter(chosen) {
         eprintln!("\n== {name}: {about}");
         let start = Instant::now();
         let ok = check().inspect_err(|error| eprintln!("error: {error:#}")).is_ok();
-        let (time, result) = (format!("{} s", start.elapsed().as_secs()), if ok { "passed" } else { "FAILED" });
+        let time = format!("{} s", start.elapsed().as_secs());
+        let result = if ok { "passed" } else { "FAILED" };
         table.row([name.to_string(), time, result.into()]);
         passed &= ok;
     }

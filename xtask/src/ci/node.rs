@@ -1,4 +1,4 @@
-//! Packages cross between pwarc and the Node implementation in both directions.
+//! Checks that pwarc and the Node implementation read and rewrite each other's packages.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -19,7 +19,7 @@ pub fn run() -> Result<()> {
     let ours = path("ours.pwarc");
     let theirs = path("theirs.pwarc");
     Sessions::new(1).count(12).total_bytes(2_000_000).agents(&Agent::ALL).write(&input)?;
-    // Large enough to be compressed in pieces, which must still make one stream.
+    // This session is large enough to be compressed in pieces, and Node must still read them as one stream.
     Sessions::new(2).count(1).each_bytes(70_000_000).write(&input)?;
     fs::write(input.join("empty.jsonl"), "")?;
     fs::write(input.join("noise 噪音.jsonl"), Rng::new(3).bytes(300_000))?;
@@ -43,14 +43,14 @@ pub fn run() -> Result<()> {
 
     eprintln!("Each keeps the other's entries when it removes one");
     let mut expected = entries(&theirs)?;
-    let from_node = entries(&ours)?;
+    let our_entries = entries(&ours)?;
     cmd!(pwarc, "remove", theirs, "empty").read()?;
     node_peer(&[&"verify", &theirs]).read()?;
     expected.remove("empty");
     ensure!(entries(&theirs)? == expected, "pwarc changed Node's entries");
     node_peer(&[&"remove", &ours, &"empty"]).read()?;
     cmd!(pwarc, "verify", ours).read()?;
-    ensure!(entries(&ours)?.len() == from_node.len() - 1, "Node did not remove exactly one entry");
+    ensure!(entries(&ours)?.len() == our_entries.len() - 1, "Node did not remove exactly one entry");
 
     eprintln!("Node's rewrite keeps other codecs readable, and leaves dense packages alone");
     let zstd = path("zstd.pwarc");

@@ -41,18 +41,20 @@ pub fn json_features() -> Result<()> {
 }
 
 pub fn package() -> Result<()> {
-    forget_packages()?;
+    remove_unpacked_packages()?;
     cargo("package --workspace --locked --allow-dirty").run()
 }
 
-/// To check a package, cargo unpacks and compiles the others as if a registry had them. It takes a version for
-/// unchangeable, so it would check today's code against the copies of its first run.
-fn forget_packages() -> Result<()> {
+/// Removes the copies of our crates that an earlier `cargo package` unpacked.
+///
+/// To check one package, cargo unpacks and compiles the others as if they came from a registry. It assumes that a
+/// version never changes, so it would check today's code against the copies from its first run.
+fn remove_unpacked_packages() -> Result<()> {
     let metadata = metadata()?;
     let home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
     for registry in home.and_then(|home| home.join("registry/src").read_dir().ok()).into_iter().flatten() {
         let registry = registry?;
-        // The folder of a registry is its host and a hash, and one on the disk has no host.
+        // A registry's folder is named `<host>-<hash>`. The temporary registry of `cargo package` has no host.
         if registry.file_name().as_encoded_bytes().starts_with(b"-") {
             for (name, package) in packages(&metadata) {
                 remove(&registry.path().join(format!("{name}-{}", package["version"].as_str().unwrap_or_default())))?;

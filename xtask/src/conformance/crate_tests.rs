@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Outcome;
 use crate::project::cargo;
 
-/// A test that is not there has failed.
+/// Runs the named tests of `package`. A test that does not exist counts as failed.
 pub fn run(package: &str, tests: &[(&'static str, &[&str])]) -> Result<Vec<Outcome>> {
     let named = || tests.iter().flat_map(|&(rule, names)| names.iter().map(move |&name| (rule, name)));
     let mut command = cargo(&format!("test --package {package} --test it -- --exact"));

@@ -38,13 +38,13 @@ const RESTORED: [(&str, &str, &str, &str); 21] = [
     ("L1", "faults/small-g1-g2.inc", "small-g1", "small-g2"),
     ("L1", "faults/small-g2-g3.inc", "small-g2", "small-g3"),
     ("L3", "good/sub-g4-g5.inc", "sub-g4", "sub-g5"),
-    // No right writer makes those below.
+    // The archives below must be restored, but a correct writer never makes them.
     ("G18", "faults/torn-refs.full", "", "trimmed-refs"),
     ("G18", "faults/torn-journal.full", "", "trimmed-journal"),
     ("G27", "faults/raced.full", "", "raced"),
 ];
-/// How many of those a writer must give byte for byte.
-const WRITTEN_TOO: usize = 18;
+/// A writer must also reproduce this many archives from the start of [`RESTORED`], byte for byte.
+const REPRODUCIBLE: usize = 18;
 
 /// The rule, and the files in `malformed/` that break it.
 const MALFORMED: [(&str, &[&str]); 13] = [
@@ -64,7 +64,7 @@ const MALFORMED: [(&str, &[&str]); 13] = [
 ];
 
 /// The rule, the archive, and the store that it must not be applied to.
-const MISFITS: [(&str, &str, &str); 10] = [
+const WRONG_BASES: [(&str, &str, &str); 10] = [
     ("G8", "malformed/offset-mismatch.inc", "sub-g1"),
     ("G25", "good/small-g1.full", "sub-g1"),
     ("G26", "good/sub-g1-g2.inc", ""),
@@ -101,6 +101,8 @@ const TESTS: &[(&str, &[&str])] = &[
 fn vectors() -> Result<Vectors> {
     let mut vectors = Vectors { files: read_tree(&root().join("gunnar-archive/tests/fixtures")), list: Vec::new() };
     vectors.files.remove("README.md");
+    // Stores made from those of the fixtures: the new name, the source, the name of the store's folder, and the
+    // lengths to which the journal and the ref log are cut.
     let derived = [
         ("dots", "small-g1", "my..store", usize::MAX, usize::MAX),
         ("trimmed-refs", "sub-g2", STORE, usize::MAX, 3088),
@@ -119,17 +121,17 @@ fn vectors() -> Result<Vectors> {
         let restore = Step::Restore { onto: folder(onto), files: Some(digests(&store(&vectors, gives))) };
         let pack = store(&vectors, onto).into_iter().find(|file| file.0.ends_with("objects.pack"));
         let from = pack.map_or(0, |pack| pack.1.len() as u64);
-        let cut = folder(gives).filter(|_| index < WRITTEN_TOO).map(|repo| Step::Cut { repo, from });
+        let cut = folder(gives).filter(|_| index < REPRODUCIBLE).map(|repo| Step::Cut { repo, from });
         vectors.add(rule, format!("{file}.gaf"), [restore].into_iter().chain(cut).collect::<Vec<_>>());
     }
-    // The bytes of a push that was never acknowledged stay behind.
+    // A cut leaves out the bytes of a push that was never acknowledged.
     vectors.add("G22", "good/sub-g1.full.gaf", [Step::Cut { repo: "stores/orphan-g1".into(), from: 0 }]);
     for (rule, names) in MALFORMED {
         for name in names {
             vectors.add(rule, format!("malformed/{name}.gaf"), [Step::Restore { onto: None, files: None }]);
         }
     }
-    for (rule, file, onto) in MISFITS {
+    for (rule, file, onto) in WRONG_BASES {
         vectors.add(rule, format!("{file}.gaf"), [Step::Restore { onto: folder(onto), files: None }]);
     }
     Ok(vectors)

@@ -11,7 +11,8 @@ use pwarc_testkit::{read_tree, write_tree};
 
 use super::vector::{Step, Vector, digests};
 
-const PATIENCE: Duration = Duration::from_secs(20);
+/// A command that runs for longer than this has failed.
+const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 /// Why a vector failed, if it did.
 pub type Verdict = Result<(), String>;
@@ -47,7 +48,7 @@ impl Commands {
         [&self.verify, &self.cat, &self.restore, &self.cut].iter().all(|command| command.is_none())
     }
 
-    /// `None` if there is a command for none of the steps. `folder` holds the written vectors.
+    /// Runs the steps of `vector`, whose files are in `folder`. Gives `None` if no step has a command.
     pub fn judge(&self, vector: &Vector, folder: &Path) -> Result<Option<Verdict>> {
         let verdicts = vector.steps.iter().map(|step| self.step(step, &folder.join(&vector.file), folder));
         Ok(verdicts.collect::<Result<Vec<_>>>()?.into_iter().flatten().reduce(Result::and))
@@ -94,13 +95,15 @@ impl Commands {
     }
 }
 
-/// Whether the command succeeded or refused, unless it did neither.
+/// Runs a command with its output in the file `printed`. The inner result is `true` if it succeeded, `false` if it
+/// refused its input, and an error if it crashed or did not end.
 fn execute(mut words: impl Iterator<Item = String>, printed: &Path) -> Result<Result<bool, &'static str>> {
     let program = words.next().context("a command is empty")?;
     let mut command = Command::new(&program);
     command.args(words).stdin(Stdio::null()).stdout(File::create(printed)?).stderr(Stdio::null());
-    let (mut child, start) = (command.spawn().with_context(|| format!("cannot start {program}"))?, Instant::now());
-    while start.elapsed() < PATIENCE {
+    let mut child = command.spawn().with_context(|| format!("cannot start {program}"))?;
+    let start = Instant::now();
+    while start.elapsed() < TIME_LIMIT {
         match child.try_wait()?.map(|status| status.code()) {
             None => std::thread::sleep(Duration::from_millis(2)),
             Some(Some(code @ 0..100)) => return Ok(Ok(code == 0)),

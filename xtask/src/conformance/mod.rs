@@ -80,19 +80,21 @@ pub fn ci() -> Result<()> {
 /// One result that counts for a rule.
 struct Outcome {
     rule: &'static str,
-    /// The table's column: accepting, refusing, or a test.
+    /// The table's column: 0 for a valid vector, 1 for one that must be refused, and 2 for a test of the crate.
     column: usize,
     name: String,
     failure: Option<String>,
 }
 
 fn check(format: &Format, commands: &Commands, ours: bool) -> Result<bool> {
-    let (vectors, scratch) = ((format.vectors)()?, tempfile::tempdir()?);
+    let vectors = (format.vectors)()?;
+    let scratch = tempfile::tempdir()?;
     vectors.write(scratch.path())?;
     let mut outcomes = Vec::new();
     for vector in &vectors.list {
         if let Some(verdict) = commands.judge(vector, scratch.path())? {
-            let (rule, column) = (vector.rule, usize::from(!vector.valid()));
+            let rule = vector.rule;
+            let column = usize::from(!vector.valid());
             outcomes.push(Outcome { rule, column, name: vector.file.clone(), failure: verdict.err() });
         }
     }
@@ -128,7 +130,7 @@ fn check(format: &Format, commands: &Commands, ours: bool) -> Result<bool> {
     Ok(covered && failures.is_empty())
 }
 
-/// `passed/all` for each column.
+/// The cell of each column, such as `3/4` if three of its four outcomes passed.
 fn scores(outcomes: &[&Outcome]) -> [String; 3] {
     std::array::from_fn(|column| {
         let all = outcomes.iter().filter(|outcome| outcome.column == column);

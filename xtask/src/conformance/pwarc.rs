@@ -37,7 +37,7 @@ fn encode(codec: &str, bytes: &[u8]) -> Vec<u8> {
     run().expect("the built-in codecs work")
 }
 
-/// A package before its manifest and footer are spelled out.
+/// A package whose manifest is still a JSON value, so that a vector can change it.
 #[derive(Clone)]
 struct Draft {
     /// The head and the blocks.
@@ -46,7 +46,7 @@ struct Draft {
     json: Value,
 }
 
-/// The entries are called `first`, `second` and `third`.
+/// The ids of the three entries in each package.
 const IDS: [&str; 3] = ["first", "second", "third"];
 
 fn entry(id: &str, offset: usize, content: &[u8]) -> Value {
@@ -61,8 +61,8 @@ impl Draft {
         Self { body: b"PWARC1\n".into(), json: json!({"version": version, "createdAt": "2026-09-12T02:00:00.000Z"}) }
     }
 
-    /// Version 1 with each of `contents` in brotli, except that the first has the block `first`.
-    fn one(contents: &[Vec<u8>], first: &[u8]) -> Self {
+    /// A version 1 package of `contents` in brotli. The first entry's block is `first`, whatever its content is.
+    fn version_1(contents: &[Vec<u8>], first: &[u8]) -> Self {
         let mut draft = Self::new(1);
         let mut files = Vec::new();
         for (id, content) in IDS.iter().zip(contents) {
@@ -75,7 +75,7 @@ impl Draft {
     }
 
     /// Version 2, with blocks of `block_size` bytes.
-    fn two(contents: &[Vec<u8>], codec: &str, block_size: usize) -> Self {
+    fn version_2(contents: &[Vec<u8>], codec: &str, block_size: usize) -> Self {
         let mut draft = Self::new(2);
         let mut blocks = Vec::new();
         for (number, content) in contents.concat().chunks(block_size).enumerate() {
@@ -112,7 +112,7 @@ impl Draft {
         [&self.body, manifest, &(manifest.len() as u32).to_le_bytes(), b"WARC"].concat()
     }
 
-    /// The manifest of version 2, which points to this index.
+    /// Appends this index to the body, and gives a draft whose JSON is the version 2 manifest that points to it.
     fn outer(&self) -> Self {
         let mut outer = self.clone();
         let text = self.json.to_string();
@@ -131,18 +131,19 @@ impl Draft {
     }
 }
 
-struct Maker {
+/// The vectors so far, and the contents of the three entries that every package holds.
+struct VectorBuilder {
     vectors: Vectors,
     contents: Vec<Vec<u8>>,
 }
 
-impl Maker {
+impl VectorBuilder {
     fn add(&mut self, rule: &'static str, file: String, bytes: Vec<u8>, steps: Vec<Step>) {
         self.vectors.add(rule, &file, steps);
         self.vectors.files.insert(file, bytes);
     }
 
-    /// Each entry comes out whole, but for the first `bad`.
+    /// Adds a vector in which the first `bad` entries must be refused, and each other entry must be read whole.
     fn entries(&mut self, rule: &'static str, name: &str, bytes: Vec<u8>, bad: usize) {
         let cat = |(at, content): (usize, &Vec<u8>)| Step::Cat {
             id: IDS[at].into(),
@@ -164,50 +165,53 @@ impl Maker {
 
 fn vectors() -> Result<Vectors> {
     let session = Sessions::new(1).count(1).each_bytes(4000).plan()[0].bytes();
-    let mut maker = Maker { vectors: Vectors::default(), contents: vec![session, Vec::new(), Rng::new(1).bytes(700)] };
-    let plain = Draft::one(&maker.contents, &encode("brotli", &maker.contents[0]));
-    frame(&mut maker, &plain);
-    fields(&mut maker, &plain);
-    blocks(&mut maker, &plain);
-    shared(&mut maker);
-    Ok(maker.vectors)
+    let mut builder =
+        VectorBuilder { vectors: Vectors::default(), contents: vec![session, Vec::new(), Rng::new(1).bytes(700)] };
+    let plain = Draft::version_1(&builder.contents, &encode("brotli", &builder.contents[0]));
+    frame(&mut builder, &plain);
+    fields(&mut builder, &plain);
+    blocks(&mut builder, &plain);
+    shared(&mut builder);
+    Ok(builder.vectors)
 }
 
-fn frame(maker: &mut Maker, plain: &Draft) {
+/// The head, the footer and the syntax of the manifest.
+fn frame(builder: &mut VectorBuilder, plain: &Draft) {
     let bytes = plain.bytes();
     let text = plain.json.to_string();
     let end = bytes.len() - 8;
-    maker.valid("P1", "plain", bytes.clone());
-    maker.valid("P1", "other-head", [b"-------", &bytes[7..]].concat());
-    maker.invalid("P1", "empty-file", Vec::new());
-    maker.invalid("P1", "last-byte-missing", bytes[..end + 7].into());
-    maker.invalid("P1", "byte-after-footer", [&bytes[..], b"\n"].concat());
+    builder.valid("P1", "plain", bytes.clone());
+    builder.valid("P1", "other-head", [b"-------", &bytes[7..]].concat());
+    builder.invalid("P1", "empty-file", Vec::new());
+    builder.invalid("P1", "last-byte-missing", bytes[..end + 7].into());
+    builder.invalid("P1", "byte-after-footer", [&bytes[..], b"\n"].concat());
     for (name, len) in
         [("length-zero", 0), ("length-past-the-file", u32::MAX), ("length-one-short", text.len() as u32 - 1)]
     {
-        maker.invalid("P2", name, [&bytes[..end], &len.to_le_bytes(), b"WARC"].concat());
+        builder.invalid("P2", name, [&bytes[..end], &len.to_le_bytes(), b"WARC"].concat());
     }
     let empty = plain.with("/files", json!([]));
-    maker.invalid("P2", "manifest-over-the-head", Draft { body: Vec::new(), ..empty.clone() }.bytes());
+    builder.invalid("P2", "manifest-over-the-head", Draft { body: Vec::new(), ..empty.clone() }.bytes());
 
     let deep = format!(r#"{{"deep":{}{},{}"#, "[".repeat(100_000), "]".repeat(100_000), &text[1..]);
-    maker.valid("P3", "white-space", plain.with_manifest(format!("{:#}", plain.json)));
-    maker.valid("P3", "lone-surrogate", plain.with_manifest(text.replace("/sessions/", r"/\ud83c/")));
-    maker.invalid("P3", "not-json", plain.with_manifest(&text[..text.len() - 1]));
-    maker.invalid("P3", "not-an-object", plain.with_manifest(format!("[{text}]")));
-    maker.invalid("P3", "not-utf8", plain.with_manifest([b"{\"\xFF\":0,", &text.as_bytes()[1..]].concat()));
-    maker.invalid("P3", "nested-too-deep", plain.with_manifest(deep));
+    builder.valid("P3", "white-space", plain.with_manifest(format!("{:#}", plain.json)));
+    builder.valid("P3", "lone-surrogate", plain.with_manifest(text.replace("/sessions/", r"/\ud83c/")));
+    builder.invalid("P3", "not-json", plain.with_manifest(&text[..text.len() - 1]));
+    builder.invalid("P3", "not-an-object", plain.with_manifest(format!("[{text}]")));
+    builder.invalid("P3", "not-utf8", plain.with_manifest([b"{\"\xFF\":0,", &text.as_bytes()[1..]].concat()));
+    builder.invalid("P3", "nested-too-deep", plain.with_manifest(deep));
     for (name, version) in [("version-3", json!(3)), ("version-text", json!("1")), ("version-missing", Value::Null)] {
-        maker.invalid("P4", name, plain.with("/version", version).bytes());
+        builder.invalid("P4", name, plain.with("/version", version).bytes());
     }
     let nothing = Draft { body: b"PWARC1\n".into(), ..empty }.bytes();
-    maker.add("P5", "valid/no-entries.pwarc".into(), nothing, vec![Step::Verify { valid: true }]);
+    builder.add("P5", "valid/no-entries.pwarc".into(), nothing, vec![Step::Verify { valid: true }]);
 }
 
-fn fields(maker: &mut Maker, plain: &Draft) {
+/// The fields of the manifest's entries.
+fn fields(builder: &mut VectorBuilder, plain: &Draft) {
     let stored = plain.number("/files/0/brotliSize");
     let size = plain.number("/files/0/size");
-    let digest = Digest::of(&maker.contents[0]).to_string();
+    let digest = Digest::of(&builder.contents[0]).to_string();
     let faults = [
         ("P5", "files-missing", "/files", Value::Null),
         ("P5", "files-not-objects", "/files", json!([1])),
@@ -223,64 +227,69 @@ fn fields(maker: &mut Maker, plain: &Draft) {
         ("P6", "block-reaches-the-manifest", "/files/2/brotliSize", json!(plain.number("/files/2/brotliSize") + 1)),
     ];
     for (rule, name, place, value) in faults {
-        maker.invalid(rule, name, plain.with(place, value).bytes());
+        builder.invalid(rule, name, plain.with(place, value).bytes());
     }
     let headless = Draft { body: plain.body[7..][..stored as usize].into(), json: plain.json.clone() };
     let only = json!([plain.with("/files/0/offset", json!(0)).json["files"][0]]);
-    maker.invalid("P6", "block-over-the-head", headless.with("/files", only).bytes());
+    builder.invalid("P6", "block-over-the-head", headless.with("/files", only).bytes());
 
     let twin = plain.with("/files/0/sessionId", json!("twin")).json["files"][0].take();
-    maker.invalid("P7", "one-block-twice", plain.with("/files", json!([plain.json["files"][0], twin])).bytes());
-    let gap = [encode("brotli", &maker.contents[0]), b"unused".into()].concat();
-    maker.valid("P7", "gap", Draft::one(&maker.contents, &gap).with("/files/0/brotliSize", json!(stored)).bytes());
+    builder.invalid("P7", "one-block-twice", plain.with("/files", json!([plain.json["files"][0], twin])).bytes());
+    let gap = [encode("brotli", &builder.contents[0]), b"unused".into()].concat();
+    builder.valid(
+        "P7",
+        "gap",
+        Draft::version_1(&builder.contents, &gap).with("/files/0/brotliSize", json!(stored)).bytes(),
+    );
     let reversed = (0..3).rev().map(|at| plain.json["files"][at].clone()).collect();
-    maker.valid("P7", "entries-in-another-order", plain.with("/files", reversed).bytes());
+    builder.valid("P7", "entries-in-another-order", plain.with("/files", reversed).bytes());
     let unknown = plain.with("/files/0/labels", json!({"a": [1e21]})).with("/writer", json!("other"));
-    maker.valid("P12", "unknown-fields", unknown.with("/files/2/mtimeMs", json!(0)).bytes());
+    builder.valid("P12", "unknown-fields", unknown.with("/files/2/mtimeMs", json!(0)).bytes());
 }
 
 /// Faults in the first entry, which must leave the others readable.
-fn blocks(maker: &mut Maker, plain: &Draft) {
-    let contents = maker.contents.clone();
+fn blocks(builder: &mut VectorBuilder, plain: &Draft) {
+    let contents = builder.contents.clone();
     let with_block =
-        |codec: &str, block: &[u8]| Draft::one(&contents, block).with("/files/0/codec", json!(codec)).bytes();
+        |codec: &str, block: &[u8]| Draft::version_1(&contents, block).with("/files/0/codec", json!(codec)).bytes();
     for codec in ["brotli", "zstd", "deflate", "stored", "jsonl"] {
         let block = encode(codec, &contents[0]);
-        maker.valid("P8", &format!("codec-{codec}"), with_block(codec, &block));
-        maker.entries("P8", &format!("{codec}-cut-short"), with_block(codec, &block[..block.len() - 1]), 1);
-        maker.entries("P8", &format!("{codec}-byte-left-over"), with_block(codec, &[&block[..], &[0]].concat()), 1);
+        builder.valid("P8", &format!("codec-{codec}"), with_block(codec, &block));
+        builder.entries("P8", &format!("{codec}-cut-short"), with_block(codec, &block[..block.len() - 1]), 1);
+        builder.entries("P8", &format!("{codec}-byte-left-over"), with_block(codec, &[&block[..], &[0]].concat()), 1);
     }
     let size = plain.number("/files/0/size");
     for (name, size) in
         [("size-too-small", size - 1), ("size-too-large", size + 1), ("size-of-500-gb", 500_000_000_000)]
     {
-        maker.entries("P9", name, plain.with("/files/0/size", json!(size)).bytes(), 1);
+        builder.entries("P9", name, plain.with("/files/0/size", json!(size)).bytes(), 1);
     }
     let bomb = encode("brotli", &vec![0; 64 << 20]);
-    maker.entries("P9", "decodes-to-64-mib", Draft::one(&contents, &bomb).bytes(), 1);
+    builder.entries("P9", "decodes-to-64-mib", Draft::version_1(&contents, &bomb).bytes(), 1);
     let mut other = contents[0].clone();
     other[100] ^= 1;
-    maker.entries("P10", "other-content", Draft::one(&contents, &encode("brotli", &other)).bytes(), 1);
-    maker.entries("P11", "unknown-codec", with_block("lz77", b"\x01\x02\x03"), 1);
+    builder.entries("P10", "other-content", Draft::version_1(&contents, &encode("brotli", &other)).bytes(), 1);
+    builder.entries("P11", "unknown-codec", with_block("lz77", b"\x01\x02\x03"), 1);
 }
 
-fn shared(maker: &mut Maker) {
-    let contents = maker.contents.clone();
-    let first = maker.contents[0].len();
+/// Version 2, whose entries share blocks.
+fn shared(builder: &mut VectorBuilder) {
+    let contents = builder.contents.clone();
+    let first = builder.contents[0].len();
     // The first entry spans two blocks, and shares the second with the third entry.
-    let two = Draft::two(&contents, "brotli", first - 100);
-    maker.valid("P14", "version-2", Draft::two(&contents, "jsonl", 1 << 20).bytes());
-    maker.valid("P16", "entry-across-blocks", two.bytes());
-    maker.valid("P16", "blocks-of-100-bytes", Draft::two(&contents, "zstd", 100).bytes());
+    let two = Draft::version_2(&contents, "brotli", first - 100);
+    builder.valid("P14", "version-2", Draft::version_2(&contents, "jsonl", 1 << 20).bytes());
+    builder.valid("P16", "entry-across-blocks", two.bytes());
+    builder.valid("P16", "blocks-of-100-bytes", Draft::version_2(&contents, "zstd", 100).bytes());
     let outer = two.outer();
-    let lies = [
+    let wrong_pointers = [
         ("index-past-the-file", "/index/offset", json!(1 << 30)),
         ("index-size-wrong", "/index/size", json!(outer.number("/index/size") + 1)),
         ("index-digest-wrong", "/index/sha256", json!(Digest::of(b"").to_string())),
         ("index-missing", "/index", Value::Null),
     ];
-    for (name, place, value) in lies {
-        maker.invalid("P14", name, outer.with(place, value).bytes());
+    for (name, place, value) in wrong_pointers {
+        builder.invalid("P14", name, outer.with(place, value).bytes());
     }
     let faults = [
         ("P15", "block-past-the-index", "/blocks/1/offset", json!(outer.number("/index/offset"))),
@@ -293,10 +302,10 @@ fn shared(maker: &mut Maker) {
         ("P16", "entry-digest-wrong", "/files/2/sha256", json!(Digest::of(b"").to_string())),
     ];
     for (rule, name, place, value) in faults {
-        maker.invalid(rule, name, two.with(place, value).bytes());
+        builder.invalid(rule, name, two.with(place, value).bytes());
     }
-    maker.entries("P17", "block-of-unknown-codec", two.with("/blocks/0/codec", json!("lz77")).bytes(), 1);
+    builder.entries("P17", "block-of-unknown-codec", two.with("/blocks/0/codec", json!("lz77")).bytes(), 1);
     let mut damaged = two;
     damaged.body[50] ^= 0xFF;
-    maker.entries("P17", "block-damaged", damaged.bytes(), 1);
+    builder.entries("P17", "block-damaged", damaged.bytes(), 1);
 }

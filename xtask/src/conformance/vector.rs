@@ -1,4 +1,4 @@
-//! Files, and what an implementation must make of each.
+//! Test vectors: input files, each with the results that an implementation must give for it.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -16,7 +16,7 @@ pub fn digests(tree: &Tree) -> Digests {
     tree.iter().map(|(path, bytes)| (path.clone(), Digest::of(bytes).to_string())).collect()
 }
 
-/// One job and its right result. Where that is `None`, the job must be refused.
+/// One job for an implementation, with its expected result. A result of `None` means that it must refuse the job.
 #[derive(Serialize)]
 #[serde(tag = "run", rename_all = "lowercase")]
 pub enum Step {
@@ -40,6 +40,7 @@ pub enum Step {
     },
 }
 
+/// One input file, the rule that it tests, and the jobs to run on it.
 #[derive(Serialize)]
 pub struct Vector {
     pub file: String,

@@ -225,7 +225,7 @@ fn keep_stores_only_what_changed_and_a_damaged_copy_does_not_count() {
     assert_eq!(ids(&keep().archived), ["grows"]);
     assert_eq!(ids(&home.list(true)), ["grows", "same"]);
 
-    // An edit that keeps the length and the time. The old copy is no start of the new one, so both stay.
+    // This edit keeps the file's length and time. The new content does not start with the old, so both copies stay.
     let modified = fs::metadata(&same).unwrap().modified().unwrap();
     write_old(&same, fs::read_to_string(&same).unwrap().replace(":\"same\"}", ":\"edit\"}"), modified);
     let report = keep();

@@ -1,4 +1,4 @@
-//! The folders that have a session's name.
+//! Companion files: those in the folder beside a session that has the session's name.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -219,7 +219,7 @@ fn no_fault_loses_or_orphans_one() {
     let archive = |path: &Path, control: &Control| {
         let mut report = Home::at(path).store.archive(&named(), control)?;
         report.failed.pop().map_or(Ok(()), |failure| Err(failure.error))?;
-        // A file of which a look has failed is taken for changed, and stays.
+        // If the check of a file fails, the archive assumes that the file has changed, and leaves it in place.
         if report.removed + report.unchanged.len() > 0 && report.skipped.is_empty() {
             return Ok(());
         }

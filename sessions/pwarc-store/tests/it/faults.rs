@@ -55,7 +55,7 @@ fn archive() {
         // A file that could not be read is named, and is not archived.
         let problem = report.problems.into_iter().next().map_or(Ok(()), |problem| Err(problem.error));
         problem.and(whole_batch(Ok(report.failed)))?;
-        // A file of which a look has failed is taken for changed, and stays.
+        // If the check of a file fails, the archive assumes that the file has changed, and leaves it in place.
         report
             .skipped
             .first()

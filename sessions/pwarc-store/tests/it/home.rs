@@ -103,7 +103,8 @@ impl Home {
         path
     }
 
-    /// Lists the sessions once their folders are too old to change unnoticed, so that `find` takes its short cut.
+    /// Waits until a change to a folder would show in its modification time, then lists the sessions. Only then does
+    /// the catalog write the table of ids that lets `find` skip the listing.
     pub fn list_once_folders_have_settled(&self) {
         std::thread::sleep(Duration::from_millis(50));
         self.list(None);

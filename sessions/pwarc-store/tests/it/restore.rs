@@ -97,7 +97,7 @@ fn a_fragment_is_joined_to_its_archived_start() {
         assert!(home.list(false)[0].is_fragment && home.find("s").archived.is_some());
         assert_eq!(home.archive(ArchiveOptions::new().ids(["s"])).skipped[0].reason, Reason::Fragment);
 
-        // Pi writes once more, after the last look at the fragment.
+        // Pi appends one more line after the restore has checked the live file for the last time.
         let once = Once::new();
         let file = path.clone();
         let late = third.clone();
@@ -139,7 +139,7 @@ fn deleting_purges_every_cached_copy_and_spares_live_files() {
     let live = home.add("live", "a", 1, "hello");
     home.archive_due();
     let copy = home.store.extract(&home.find("Secret"), &Control::new()).unwrap();
-    // Under pi-web's name for it.
+    // Give the extracted copy the name that pi-web would use.
     fs::rename(&copy, copy.with_file_name("Secret.jsonl")).unwrap();
     let session = home.find("Secret");
     home.store.conversation(&session, &Control::new()).unwrap();
@@ -166,7 +166,7 @@ fn deleting_loses_nothing_that_is_hidden_in_pi_web() {
     home.archive_due();
     let [index, log] = ["index.sqlite", "index.sqlite-wal"].map(|name| home.store.root().join("cache").join(name));
     fs::write(&index, "other__ext__").unwrap();
-    // Across the end of one read.
+    // The row starts five bytes before the end of the first 256 KiB read, so it is split between two reads.
     fs::write(&log, [vec![0; (256 << 10) - 5], sqlite_row(&["indexed"])].concat()).unwrap();
     assert!(home.store.delete(&["unknown"], &control).unwrap().pi_web_index.is_empty());
     assert_eq!(home.store.plan_delete(&["indexed"], &control).unwrap_err().kind(), ErrorKind::Conflict);

@@ -8,7 +8,8 @@ use serde::de::IgnoredAny;
 
 use crate::fixtures;
 
-/// Accepts what serde_json accepts, gives strings and numbers the same meaning, and prints what it read.
+/// Checks that our parser accepts what serde_json accepts, gives strings and numbers the same meaning, and prints what
+/// it read.
 pub fn json(input: &[u8]) {
     let text = str::from_utf8(strip_bom(input)).ok();
     let valid = text.is_some_and(|text| serde_json::from_str::<IgnoredAny>(text).is_ok());
@@ -19,8 +20,8 @@ pub fn json(input: &[u8]) {
     assert!(valid);
     let printed = json.to_string();
     assert_eq!(Json::parse(&printed).unwrap(), json);
-    let dense = |text: &str| text.replace([' ', '\t', '\r', '\n'], "");
-    assert_eq!(dense(&printed), dense(text.unwrap()));
+    let without_spaces = |text: &str| text.replace([' ', '\t', '\r', '\n'], "");
+    assert_eq!(without_spaces(&printed), without_spaces(text.unwrap()));
     same_meaning(&json);
 }
 
@@ -49,7 +50,8 @@ pub fn json_seeds() -> Vec<Vec<u8>> {
     lines.split(|&byte| byte == b'\n').take(12).chain([&odd[..]]).map(Vec::from).collect()
 }
 
-/// Names, digests and times: what is accepted is safe, and comes back from its own spelling.
+/// Checks that every file name we make or accept is safe, and that names, digests and times survive being written as
+/// text and parsed again.
 pub fn names(input: &[u8]) {
     let name = names::file_name_for(input);
     assert!(names::check_relative(&name).is_ok() && !name.contains('/') && !names::is_device_name(&name));

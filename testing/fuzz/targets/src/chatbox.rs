@@ -12,7 +12,7 @@ pub fn keyless() -> ExportOptions {
     ExportOptions::new().items(&[Item::Settings, Item::Conversations, Item::Copilots]).at_time(0).without_images(true)
 }
 
-/// A manifest alone, which in a backup lies behind a CRC.
+/// The input is a manifest. Inside a backup, the ZIP file's CRC would keep the fuzzer from this parser.
 pub fn manifest(input: &[u8]) {
     if let Ok(manifest) = Manifest::parse(input) {
         assert_eq!(Manifest::parse(manifest.to_json().as_bytes()).unwrap(), manifest);

@@ -15,7 +15,7 @@ fn contexts(codec: &dyn Codec) -> Contexts {
     (codec.encoder(codec.levels().default.min(1)).unwrap(), codec.decoder().unwrap())
 }
 
-// Kept from one input to the next, as real callers do.
+// These are reused from one input to the next, as real callers reuse them.
 thread_local! {
     static ALL: RefCell<Vec<Contexts>> = Registry::default().iter().map(contexts).collect::<Vec<_>>().into();
     static DEFLATE: RefCell<Contexts> = (Deflate.encoder(5).unwrap(), Deflate.decoder().unwrap()).into();
@@ -27,7 +27,7 @@ fn encode((encoder, decoder): &mut Contexts, bytes: &[u8]) -> Vec<u8> {
     encode_checked(&mut **encoder, &mut **decoder, bytes, &control()).unwrap()
 }
 
-/// Decoding at once, in small steps, and past a skipped start all give one answer.
+/// Checks that a block decodes to the same bytes at once, in small steps, and after its start has been skipped.
 fn decode_three_ways(decoder: &mut dyn Decoder, block: &[u8], size: u64) {
     let whole = decode_to_vec(decoder, block, size).ok();
     assert!(whole.as_ref().is_none_or(|whole| whole.len() as u64 == size));
@@ -74,7 +74,7 @@ pub fn decoders_seeds() -> Vec<Vec<u8>> {
     seeds
 }
 
-/// Any bytes come back from the JSON Lines transform.
+/// Checks that the JSON Lines transform gives any input back unchanged.
 pub fn jsonl_split(input: &[u8]) {
     JSONL.with_borrow_mut(|(encoder, decoder)| {
         let mut block = Vec::new();

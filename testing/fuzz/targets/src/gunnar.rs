@@ -14,7 +14,7 @@ fn sealed(body: &[u8]) -> Vec<u8> {
     [body, Digest::of(body).as_bytes()].concat()
 }
 
-/// The input is an archive without its trailer. Reading it at offsets and as a stream give one verdict.
+/// The input is an archive without its trailer. Checks that reading it at offsets and as a stream agree.
 pub fn archive(input: &[u8]) {
     let bytes = sealed(input);
     let archive = Archive::from_source(bytes.clone());
@@ -89,7 +89,7 @@ pub fn logs_seeds() -> Vec<Vec<u8>> {
         [file(old, PACK), file(old, JOURNAL), file(old, REFS), added, file(new, JOURNAL), file(new, REFS)]
             .join(SEPARATOR)
     };
-    // The second has compacted its refs. Its pack is left out for its size.
+    // The second store has a compacted ref log. Its pack is left out, because it is too large for a seed.
     let compacted = [b"pack".into(), vec![], file("sub-g4", REFS), vec![], vec![], file("sub-g5", REFS)];
     vec![seed(("small-g1", "small-g2")), compacted.join(SEPARATOR)]
 }

@@ -14,11 +14,12 @@ use pwarc_testkit::sessions::{Agent, Sessions};
 
 use crate::{SEPARATOR, control, fixtures, split};
 
-/// No content is an error, and the readers that stream agree with those that do not.
+/// Checks that any bytes can be read as a session without an error, and that the streaming readers agree with those
+/// that take the whole file.
 pub fn session(input: &[u8]) {
     let path = Path::new("name.jsonl");
-    let trickle = || BufReader::with_capacity(13, input);
-    let mut lines = Lines::new(trickle());
+    let in_small_reads = || BufReader::with_capacity(13, input);
+    let mut lines = Lines::new(in_small_reads());
     for expected in split_lines(input) {
         let line = lines.next_line().unwrap().unwrap();
         assert_eq!((line.offset, line.bytes, line.terminated), (expected.offset, expected.bytes, expected.terminated));
@@ -26,8 +27,8 @@ pub fn session(input: &[u8]) {
     assert!(lines.next_line().unwrap().is_none());
 
     let transcript = Transcript::new(input, path).unwrap();
-    assert_eq!(transcript.summary(), &Summary::read(trickle(), path).unwrap());
-    // Only the start is looked at, so that a caller need read no more.
+    assert_eq!(transcript.summary(), &Summary::read(in_small_reads(), path).unwrap());
+    // `identify` must depend only on the start of a file, because callers read no more than that.
     assert_eq!(identify(input, path), identify(&input[..input.len().min(HEAD_LEN)], path));
     for branch in [Branch::Active, Branch::All] {
         let messages: Vec<_> = transcript.messages(branch, 0).map(Result::unwrap).collect();

@@ -14,8 +14,9 @@ use crate::{SEPARATOR, control, fixtures, root, split};
 
 const FIXTURES: &str = "sessions/session-sync/tests/fixtures";
 
-/// The input is two versions and their ancestor. A merge reads back and invents no entry. Without the ancestor it
-/// succeeds in either order or in neither, and has as many entries as either version at least.
+/// The input is two versions of a session and their ancestor. Checks that a merged session can be parsed again and has
+/// no entry that both versions lack. Without the ancestor, a merge must succeed in both orders or in neither, and have
+/// at least as many entries as either version.
 pub fn merge(input: &[u8]) {
     let [Ok(local), Ok(mirror), base] = split(input).map(Session::parse) else { return };
     let known: HashSet<_> = local.entries().chain(mirror.entries()).collect();
@@ -38,7 +39,7 @@ pub fn merge_seeds() -> Vec<Vec<u8>> {
     cases.map(|case| case.map(file).join(SEPARATOR)).into_iter().chain(doubled).collect()
 }
 
-/// A mirror and one machine's state.
+/// The files of a stored mirror and of one machine's state, from the fixtures.
 static FROZEN: LazyLock<Tree> = LazyLock::new(|| read_tree(&root().join(FIXTURES).join("format-1001")));
 
 /// Two versions of a session whose entries the frozen baselines and tombstones know.
@@ -47,8 +48,8 @@ static VERSIONS: LazyLock<[Session<'static>; 2]> = LazyLock::new(|| {
     ["mirror/", "state/"].map(|folder| Session::parse(version(folder).unwrap().1).unwrap())
 });
 
-/// The input is a parser's number, then a state file or the output of `git status`. What is accepted reads back as it
-/// is written.
+/// The input is a parser's number, then a state file or the output of `git status`. Checks that whatever the parser
+/// accepts can be written and read again unchanged.
 pub fn state(input: &[u8]) {
     let [parser, bytes @ ..] = input else { return };
     assert_ne!(fuzzing::state(*parser, bytes, &VERSIONS), Some(false));
@@ -71,8 +72,8 @@ pub fn state_seeds() -> Vec<Vec<u8>> {
     seeds
 }
 
-/// The input is a configuration file and a project's path. The mirror is an absolute path, and a portable name that
-/// this machine can decode stands for the same project.
+/// The input is a configuration file and a project's path. Checks that the mirror is an absolute path, and
+/// that the project's portable name is a safe folder name, which decodes to a path with the same portable name.
 pub fn config(input: &[u8]) {
     let [file, project] = split(input);
     let Some(config) = fuzzing::config(file, &Environment::new("/home/a", "/home/a/app")) else { return };
@@ -92,10 +93,12 @@ pub fn config_seeds() -> Vec<Vec<u8>> {
     seeds.map(|seed| seed.join(SEPARATOR)).into()
 }
 
-/// The input is the number of one of the [`FROZEN`] files, and its content. A sync keeps a session that is new on this
-/// machine. This works on real files, so it is slow; [`state`] is the target that explores the parsers.
+/// The input is the number of one of the [`FROZEN`] files, and new content for it. Checks that a sync never loses a
+/// session that is new on this machine. This works on real files and is slow, so [`state`] explores the parsers.
 pub fn run(input: &[u8]) {
-    let ([number, content @ ..], mut files, home) = (input, FROZEN.clone(), scratch()) else { return };
+    let [number, content @ ..] = input else { return };
+    let mut files = FROZEN.clone();
+    let home = scratch();
     *files.values_mut().nth(usize::from(*number) % FROZEN.len()).unwrap() = content.into();
     let home = home.path().canonicalize().unwrap();
     let control = control();

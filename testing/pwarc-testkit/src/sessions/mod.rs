@@ -39,7 +39,7 @@ pub enum Agent {
 }
 
 impl Agent {
-    /// All three.
+    /// The agents whose sessions this generator can write.
     pub const ALL: [Self; 3] = [Self::Pi, Self::Claude, Self::Codex];
 
     /// Where it keeps sessions below a home folder.
@@ -185,7 +185,7 @@ pub struct Session {
     pub path: String,
     /// When it began, in milliseconds since 1970.
     pub started_ms: i64,
-    /// The size that it reaches, and passes by a little.
+    /// The size asked for. The content is a little longer, because it ends with a whole reply.
     pub size: u64,
     /// How many sessions its project had before it.
     age: usize,

@@ -73,7 +73,7 @@ fn message(lines: &mut Lines, role: &str, rest: fmt::Arguments<'_>) {
 }
 
 fn entry(lines: &mut Lines, kind: &str, rest: fmt::Arguments<'_>) {
-    // Each step of this mixing can be undone, so that ids look random and never repeat within a file.
+    // The id is the line's number, scrambled to look random. Each step is reversible, so no two lines get the same id.
     let mix = |id: u32, _| (id ^ id >> 15).wrapping_mul(0x2C1B_3C6D);
     let id = format!(r#""{:08x}""#, (0..3).fold(lines.count ^ lines.session.rng.clone().next_u64() as u32, mix));
     let time = lines.tick();

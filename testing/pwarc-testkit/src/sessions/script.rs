@@ -83,7 +83,8 @@ impl<'a> Script<'a> {
 
     fn call(&mut self, room: usize) -> (Call, String) {
         let Self { session: Session { project, age, .. }, rng, steps, .. } = self;
-        // Work drifts through the tree, within a session and from one to the next, and returns to a few central files.
+        // One call in four is about a few central files. The others move slowly through the project's files, within
+        // a session and from one session to the next, so that neighbouring sessions share some text.
         let file = if rng.one_in(4) { rng.skewed(31) } else { *age * 2 + *steps / 8 + rng.below(30) };
         let path = project.path(file);
         let len = (600 + rng.skewed(31) * 700).min(room);
@@ -139,7 +140,7 @@ impl<'a> Lines<'a> {
         self.count += 1;
     }
 
-    /// Advances the clock and gives the new time. The steps are shorter in a large session, so that it lasts hours at most.
+    /// Advances the clock and gives the new time. A large session takes shorter steps, so that it lasts hours at most.
     pub fn tick(&mut self) -> String {
         let longest = (10_000_000_000 / self.session.size.max(1)).clamp(2, 20_000);
         self.now_ms += 1 + self.rng.skewed(longest as usize) as i64;

@@ -112,6 +112,11 @@ impl Scanner {
         found
     }
 
+    /// Like [`messages`](Self::messages), but gives only the line's main message: the user's words if it has any.
+    pub fn line(&mut self, line: &Line<'_>) -> Option<Message> {
+        self.messages(line).into_iter().map(|(_, message)| message).min_by_key(|message| message.role != Role::User)
+    }
+
     /// Takes the next line, and passes each record on it to `visit`. Only a damaged line has more than one.
     pub(crate) fn records(&mut self, line: &Line<'_>, visit: &mut Visitor<'_>) {
         if let Some(record) = Record::parse(line, self.detail) {

@@ -14,7 +14,7 @@ fn a_line_over_the_limit_is_cut_and_says_so() {
     let mut lines = Lines::new(BufReader::with_capacity(1 << 20, file));
     let line = lines.next_line().unwrap().unwrap();
     assert!(line.is_cut() && line.bytes.len() < 1 << 20 && line.json(1).unwrap()["id"] == "a");
-    let message = Scanner::new(Detail::Full).messages(&line).remove(0).1;
+    let message = Scanner::new(Detail::Full).line(&line).unwrap();
     assert!(matches!(&message.blocks[..], [Block::Error(text)] if text.contains("64 MiB")));
     let end = line.len + 1;
     assert_eq!(lines.next_line().unwrap().map(|line| (line.offset, line.bytes)), Some((end, &b"next"[..])));

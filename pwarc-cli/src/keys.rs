@@ -70,6 +70,10 @@ impl SecretKeys {
         Self { named, loaded: OnceLock::new() }
     }
 
+    pub fn are_named(&self) -> bool {
+        !self.named.is_empty()
+    }
+
     pub fn identity(&self, control: &Control) -> Result<Identity> {
         if let Some(identity) = self.loaded.get() {
             return Ok(identity.clone());
@@ -86,7 +90,7 @@ impl SecretKeys {
     }
 }
 
-fn holds_secret_key(value: &OsStr) -> bool {
+pub fn holds_secret_key(value: &OsStr) -> bool {
     value.to_string_lossy().to_ascii_uppercase().contains("AGE-SECRET-KEY-")
 }
 

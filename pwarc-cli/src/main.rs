@@ -1,6 +1,7 @@
 //! The `pwarc` command: arguments, output and signals. The work itself is the libraries'.
 
 mod archive;
+mod backup;
 mod chatbox;
 mod context;
 mod environment;
@@ -58,6 +59,7 @@ enum Command {
     Gunnar(gunnar::Command),
     /// Archive, search, read and restore the sessions of Pi, Claude Code and Codex
     Sessions(sessions::Command),
+    Backup(backup::Command),
     Sync(sync::Command),
     /// Browse sessions in a web page, offer the HTTP API, and archive old sessions at intervals
     Serve(sessions::serve::Command),
@@ -80,6 +82,7 @@ fn main() -> ExitCode {
         Command::Keygen(command) => command.run(&context),
         Command::Gunnar(command) => command.run(&context),
         Command::Sessions(command) => command.run(&context),
+        Command::Backup(command) => command.run(&context),
         Command::Sync(command) => command.run(&context),
         Command::Serve(command) => command.run(&context),
         Command::Mcp(command) => command.run(&context),
@@ -93,7 +96,8 @@ fn main() -> ExitCode {
 fn explain(error: &anyhow::Error) -> (Exit, Option<&'static str>) {
     let exists =
         error.downcast_ref().is_some_and(|error: &std::io::Error| error.kind() == std::io::ErrorKind::AlreadyExists);
-    let by_area = [archive::explain, package::explain, gunnar::explain, sessions::explain, chatbox::explain];
+    let by_area =
+        [archive::explain, package::explain, gunnar::explain, sessions::explain, backup::explain, chatbox::explain];
     by_area.iter().find_map(|explain| explain(error)).unwrap_or_else(|| {
         let exit = if error.is::<inspect::Unrecognised>() { Exit::Negative } else { Exit::Failed };
         (exit, exists.then_some(output::FORCE_HINT))

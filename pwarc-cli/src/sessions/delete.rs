@@ -82,12 +82,23 @@ impl Delete {
 }
 
 fn confirm(doomed: &[Session], context: &Context) -> Result<bool> {
-    ensure!(io::stdin().is_terminal(), "deleting {} cannot be undone; give --yes to do it", sessions(doomed.len()));
-    for session in doomed {
-        let title = session.title.as_deref().unwrap_or("");
-        ui::note(format_args!("{}  {}  {title}", session.key(), local_time::minute(session.last_activity)));
-    }
-    ui::note(format_args!("Delete {} for good? [y/N]", amount(doomed)));
+    let line = |session: &Session| {
+        format!(
+            "{}  {}  {}",
+            session.key(),
+            local_time::minute(session.last_activity),
+            session.title.as_deref().unwrap_or("")
+        )
+    };
+    let deed = format!("deleting {}", sessions(doomed.len()));
+    ask(&deed, doomed.iter().map(line), &format!("Delete {} for good?", amount(doomed)), context)
+}
+
+/// Shows `lines` and asks `question` before a `deed` that cannot be undone. Without a terminal, that is an error.
+pub fn ask(deed: &str, lines: impl Iterator<Item = String>, question: &str, context: &Context) -> Result<bool> {
+    ensure!(io::stdin().is_terminal(), "{deed} cannot be undone; give --yes to do it");
+    lines.for_each(ui::note);
+    ui::note(format_args!("{question} [y/N]"));
     // Ctrl-C does not end a read, so another thread waits for the line.
     let reader = std::thread::spawn(|| io::stdin().lines().next().transpose());
     while !reader.is_finished() {

@@ -1,9 +1,9 @@
 //! `pwarc sessions`: the store of archived sessions, and the live ones beside it.
 
 mod archive;
-mod delete;
+pub mod delete;
 pub mod list;
-mod local_time;
+pub mod local_time;
 mod pager;
 pub mod restore;
 mod search;
@@ -174,7 +174,7 @@ fn minute(millis: i64) -> String {
     format_iso(millis.max(0))[.."2026-01-01T00:00".len()].replace('T', " ")
 }
 
-fn sessions(count: usize) -> String {
+pub fn sessions(count: usize) -> String {
     ui::count(count, "session", "sessions")
 }
 

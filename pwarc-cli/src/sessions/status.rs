@@ -15,10 +15,13 @@ const DAY_SECONDS: u64 = 24 * 60 * 60;
 
 pub fn status(store: &Store, context: &Context) -> Result<Exit> {
     let status = store.status(&context.control)?;
+    let (backup_age, backup_time) = crate::backup::last_backup(store, context)?;
     if context.json {
-        ui::json(&status_json(store, &status))?;
+        let mut json = status_json(store, &status);
+        json["lastBackup"] = backup_time;
+        ui::json(&json)?;
     } else {
-        ui::lines(status_lines(store, &status))?;
+        ui::lines(status_lines(store, &status).into_iter().chain([format!("Backup    {backup_age}")]))?;
     }
     status.expiring.iter().for_each(warn_of_cleanup);
     warn_of_settings(store, context)?;

@@ -1,5 +1,6 @@
 //! Tests of the real `pwarc` binary.
 
+mod backup;
 mod chatbox;
 mod gunnar;
 mod package;

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use pwarc_io::Control;
 use pwarc_io::place::{Place, Settings};
-use pwarc_testkit::Rng;
-use pwarc_testkit::object_server::ObjectServer;
+use pwarc_testkit::object_server::{ObjectServer, test_environment};
 use pwarc_testkit::proxy::{Proxy, Treatment};
+use pwarc_testkit::{Rng, read_tree};
 use tempfile::TempDir;
 
+use crate::backup::Machine;
 use crate::run::{Run, finish};
 use crate::storage::User;
 
@@ -118,4 +119,52 @@ fn minio_keeps_archives_also_over_a_bad_link() {
     user.write("large", &Rng::new(1).bytes(1_000_003).repeat(68));
     user.run("pack large -o s3://test/large --codec stored").exits(0);
     user.run("verify s3://test/large").exits(0);
+}
+
+#[test]
+#[ignore = "needs minio and curl"]
+fn minio_keeps_a_backup_and_restores_a_much_appended_session_in_few_requests() {
+    let minio = Minio::start();
+    let proxy = Proxy::start(minio.address, None, |_| Treatment::Pass);
+    let root = tempfile::tempdir().unwrap();
+    let [laptop, desktop] = ["laptop", "desktop"].map(|name| {
+        let machine = Machine { vars: test_environment(proxy.address()), ..Machine::new(root.path(), name) };
+        machine.run("backup init s3://test/backup --key ../key").exits(0);
+        machine
+    });
+    let mut rng = Rng::new(1);
+    laptop.say(&rng.token(3_000_000));
+    for _ in 0..12 {
+        laptop.say(&rng.token(1000));
+        let before = proxy.replies();
+        laptop.run("backup").exits(0);
+        assert!(proxy.replies() - before <= 20, "{} requests", proxy.replies() - before);
+    }
+    let before = proxy.replies();
+    desktop.run("backup restore first").exits(0);
+    assert!(proxy.replies() - before <= 20, "{} requests", proxy.replies() - before);
+    assert!(desktop.session() == laptop.session());
+    desktop.run("backup check").exits(0);
+    desktop.run("backup forget first --yes").exits(0);
+    desktop.run("backup check").exits(0);
+    laptop.run("backup list").exits(0).says("no sessions");
+}
+
+#[test]
+#[ignore = "needs age 1.3 or later"]
+fn age_and_unpack_get_a_session_out_of_a_backup() {
+    let user = User::of(ObjectServer::start().address());
+    let laptop = Machine::new(user.path(), "laptop");
+    laptop.run("backup init ../place --key ../key").exits(0);
+    for text in ["the start", "the tail"] {
+        laptop.say(text);
+        laptop.run("backup").exits(0);
+    }
+    for name in read_tree(&user.path().join("place/data")).keys() {
+        tool(&user, &format!("age -d -i key -o {name}.pwarc place/data/{name}"));
+        user.run(&format!("unpack {name}.pwarc -o out")).exits(0);
+    }
+    let pieces: Vec<_> = read_tree(&user.path().join("out")).into_values().collect();
+    assert_eq!(pieces.len(), 2);
+    assert_eq!(pieces.concat(), laptop.session());
 }

@@ -26,6 +26,8 @@ pub struct Profile {
     pub usual_folder: &'static str,
     /// The files in its own folder that hold keys or login tokens.
     pub credential_files: &'static [&'static str],
+    /// The name of the folder in which it keeps notes on a project, inside that project's folder of sessions.
+    pub memory_folder: Option<&'static str>,
     /// Whether its session files may be removed. That is so only if the tests run the real program; the files of other
     /// agents are read and copied.
     pub allows_removal: bool,
@@ -143,6 +145,13 @@ pub trait AgentFiles: Sync {
     /// # Errors
     /// If the file with the names exists and cannot be read.
     fn session_names(&self, environment: &Environment, control: &Control) -> io::Result<HashMap<String, String>>;
+
+    /// Gives the session `id` a name, if the agent keeps names in a file that all sessions share. Otherwise the name is
+    /// in the session's own files, and this does nothing.
+    ///
+    /// # Errors
+    /// If the file with the names cannot be written.
+    fn set_session_name(&self, id: &str, name: &str, environment: &Environment, control: &Control) -> io::Result<()>;
 
     /// What its running processes reveal about their sessions. Nothing is changed.
     ///

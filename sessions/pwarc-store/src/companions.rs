@@ -137,7 +137,8 @@ impl ArchivedCompanions {
         equal_range(&self.0, |other| paths_of(other).cmp(&paths_of(file)))
     }
 
-    fn next_version(&self, owner: &str, path: &Path) -> u32 {
+    /// The number for a new version of the companion file `path` of the session file `owner`.
+    pub fn next_version(&self, owner: &str, path: &Path) -> u32 {
         let paths = (owner.as_bytes(), path.as_os_str().as_encoded_bytes());
         let versions = equal_range(&self.0, |other| paths_of(other).cmp(&paths));
         versions.first().map_or(0, |latest| version_of(latest).saturating_add(1))

@@ -20,16 +20,31 @@ const CHECK: &str = "placeCheck";
 
 /// The entry that stores the live `file`.
 pub fn new_entry<'a>(file: &'a FileRow, origin: &'a Origin) -> NewEntry<'a> {
-    let mut entry = NewEntry::sized_file(&file.id, file.path.clone(), file.size);
-    if let Some(companion) = &file.companion {
+    let entry = NewEntry::sized_file(&file.id, file.path.clone(), file.size);
+    let entry = with_companion(entry, file.companion.as_ref(), file.agent);
+    with_origin(entry, &file.id, &file.path.to_string_lossy(), origin)
+}
+
+/// Marks `entry` as a companion file of one of `agent`'s sessions, if it is one.
+pub fn with_companion<'a>(
+    mut entry: NewEntry<'a>,
+    companion: Option<&'a Companion>,
+    agent: Option<Agent>,
+) -> NewEntry<'a> {
+    if let Some(companion) = companion {
         entry = entry.field(COMPANION_OF, &*companion.owner);
         if companion.version > 0 {
             entry = entry.field(COMPANION_VERSION, companion.version);
         }
-        if let Some(agent) = file.agent {
+        if let Some(agent) = agent {
             entry = entry.field(COMPANION_AGENT, agent.name());
         }
     }
+    entry
+}
+
+/// Adds `origin` to `entry`, which has this `id` and `path`.
+pub fn with_origin<'a>(mut entry: NewEntry<'a>, id: &str, path: &str, origin: &'a Origin) -> NewEntry<'a> {
     if origin.kept {
         entry = entry.field(KEPT, true);
     }
@@ -38,7 +53,7 @@ pub fn new_entry<'a>(file: &'a FileRow, origin: &'a Origin) -> NewEntry<'a> {
             entry = entry.field(name, &**value);
         }
     }
-    entry.field(CHECK, checksum(&file.id, &file.path.to_string_lossy(), origin))
+    entry.field(CHECK, checksum(id, path, origin))
 }
 
 /// What the manifest says of `entry`. Its content has not been read yet.

@@ -31,6 +31,7 @@ mod stats;
 mod status;
 mod store;
 mod sync_record;
+pub mod transfer;
 mod verify;
 
 pub use agent_session::places::Environment;

@@ -18,9 +18,10 @@ const MAY_USE: &[(&str, &[&str])] = &[
     ("agent-session", &["pwarc-core", "pwarc-markdown"]),
     ("archive-record", &["agent-session"]),
     ("pwarc-store", &["pwarc-format", "pwarc-io", "archive-record"]),
+    ("session-backup", &["pwarc-store"]),
     ("session-sync", &["archive-record"]),
     ("pwarc-server", &["pwarc-store"]),
-    ("pwarc-cli", &["pwarc-server", "session-sync", "gunnar-archive", "chatbox-backup"]),
+    ("pwarc-cli", &["pwarc-server", "session-backup", "session-sync", "gunnar-archive", "chatbox-backup"]),
 ];
 
 /// Outside crates, and the only published crates that may use each.

@@ -17,7 +17,7 @@ use pwarc_core::Control;
 use pwarc_core::time::to_millis;
 
 pub use self::options::RestoreOptions;
-pub(crate) use self::place::file_name;
+pub(crate) use self::place::{Placer, file_name};
 pub use self::plan::RestorePlan;
 use self::plan::{Job, keep_what_is_needed, lacks};
 pub use self::report::{Kept, Outcome, RestoreReport, Restored, ResumeCommand};

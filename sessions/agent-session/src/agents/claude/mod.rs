@@ -32,6 +32,7 @@ impl AgentFiles for Claude {
             title: "Claude Code",
             usual_folder: ".claude",
             credential_files: &[".credentials.json"],
+            memory_folder: Some("memory"),
             allows_removal: true,
             finds_by_id: true,
         }
@@ -87,6 +88,10 @@ impl AgentFiles for Claude {
     /// The name in a session's `custom-title.json` is also a line of its transcript.
     fn session_names(&self, _: &Environment, _: &Control) -> io::Result<HashMap<String, String>> {
         Ok(HashMap::new())
+    }
+
+    fn set_session_name(&self, _: &str, _: &str, _: &Environment, _: &Control) -> io::Result<()> {
+        Ok(())
     }
 
     fn signs_of_use(&self, environment: &Environment, control: &Control) -> io::Result<Signs> {

@@ -10,12 +10,14 @@ mod rollout_name;
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use pwarc_core::Control;
 use pwarc_core::fs::{Dir, File, optional};
+use pwarc_core::json::{Json, Object};
+use pwarc_core::time::{format_iso, to_millis};
+use pwarc_core::{Control, ReadAt, Span};
 
 use self::rollout_name::RolloutName;
 use crate::content::string;
@@ -35,6 +37,7 @@ impl AgentFiles for Codex {
             title: "Codex",
             usual_folder: ".codex",
             credential_files: &["auth.json", ".credentials.json"],
+            memory_folder: None,
             allows_removal: true,
             finds_by_id: true,
         }
@@ -99,6 +102,18 @@ impl AgentFiles for Codex {
             names.extend(string(&row["id"]).zip(string(&row["thread_name"])));
         }
         Ok(names)
+    }
+
+    fn set_session_name(&self, id: &str, name: &str, environment: &Environment, control: &Control) -> io::Result<()> {
+        let home = Dir::create(self.home(environment), control)?;
+        let _lock = home.lock(format!("{NAMES}.lock"))?;
+        let mut file = optional(home.open_file_mut(NAMES))?.map_or_else(|| home.create_file(NAMES), Ok)?;
+        let len = file.seek(SeekFrom::End(0))?;
+        let is_torn = len > 0 && file.read_span(Span::new(len - 1, 1)?)? != b"\n";
+        let now = format_iso(to_millis(SystemTime::now()));
+        let row = Json::Object(Object::new().with("id", id).with("thread_name", name).with("updated_at", now));
+        file.write_all(format!("{}{row}\n", if is_torn { "\n" } else { "" }).as_bytes())?;
+        file.sync()
     }
 
     fn signs_of_use(&self, _: &Environment, _: &Control) -> io::Result<Signs> {

@@ -39,6 +39,7 @@ impl AgentFiles for Copilot {
             title: "Copilot CLI",
             usual_folder: ".copilot",
             credential_files: &["config.json", "mcp-config.json"],
+            memory_folder: None,
             allows_removal: false,
             finds_by_id: true,
         }
@@ -102,6 +103,10 @@ impl AgentFiles for Copilot {
             names.extend(name.map(|name| (id_of(&folder), name)));
         }
         Ok(names)
+    }
+
+    fn set_session_name(&self, _: &str, _: &str, _: &Environment, _: &Control) -> io::Result<()> {
+        Ok(())
     }
 
     /// A process leaves `inuse.<pid>.lock` in the folder of its session. The file stays after a crash.

@@ -34,6 +34,7 @@ impl AgentFiles for Gemini {
             title: "Gemini CLI",
             usual_folder: ".gemini",
             credential_files: &["oauth_creds.json", "mcp-oauth-tokens.json", ".env"],
+            memory_folder: None,
             allows_removal: false,
             finds_by_id: false,
         }
@@ -83,6 +84,10 @@ impl AgentFiles for Gemini {
 
     fn session_names(&self, _: &Environment, _: &Control) -> io::Result<HashMap<String, String>> {
         Ok(HashMap::new())
+    }
+
+    fn set_session_name(&self, _: &str, _: &str, _: &Environment, _: &Control) -> io::Result<()> {
+        Ok(())
     }
 
     fn signs_of_use(&self, _: &Environment, _: &Control) -> io::Result<Signs> {

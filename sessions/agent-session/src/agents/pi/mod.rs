@@ -29,6 +29,7 @@ impl AgentFiles for Pi {
             title: "Pi",
             usual_folder: root::USUAL_FOLDER,
             credential_files: &["auth.json", "oauth.json", "models.json"],
+            memory_folder: None,
             allows_removal: true,
             finds_by_id: false,
         }
@@ -73,6 +74,10 @@ impl AgentFiles for Pi {
 
     fn session_names(&self, _: &Environment, _: &Control) -> io::Result<HashMap<String, String>> {
         Ok(HashMap::new())
+    }
+
+    fn set_session_name(&self, _: &str, _: &str, _: &Environment, _: &Control) -> io::Result<()> {
+        Ok(())
     }
 
     fn signs_of_use(&self, environment: &Environment, control: &Control) -> io::Result<Signs> {

@@ -165,12 +165,20 @@ impl Store {
         let Some(agent) = session.agent else { return Ok(()) };
         for placement in placements.filter(|one| matches!(one.outcome, Outcome::Joined | Outcome::Completed)) {
             // An agent that left a fragment writes by path, so joining is safe while it runs, unless it holds a lock.
-            let is_open = agent.files().is_locked(&placement.file.id, &self.environment, control)?
-                || (placement.outcome == Outcome::Completed
-                    && OpenSessions::of(agent, &self.environment, control)?.is_open(&placement.target));
+            let mut is_open = agent.files().is_locked(&placement.file.id, &self.environment, control)?;
+            if placement.outcome == Outcome::Completed {
+                let open = OpenSessions::of(agent, &self.environment, control)?;
+                is_open |= open.is_open(&placement.target);
+                // A process in the project that has not said which session is its own may have this one.
+                is_open |=
+                    job.project.path.as_ref().is_some_and(|project| open.unmarked_in(project.as_ref()).is_some());
+            }
             if is_open {
-                let message =
-                    format!("{} is open in {}; close it and try again", placement.target.display(), agent.title());
+                let message = format!(
+                    "{} is or may be open in {}; close it and try again",
+                    placement.target.display(),
+                    agent.title()
+                );
                 return Err(Error::new(ErrorKind::Conflict, message));
             }
         }

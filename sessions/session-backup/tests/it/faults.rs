@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, io};
 
+use pwarc_io::place::Request;
 use pwarc_store::Filter;
 use pwarc_testkit::faults::scratch;
 use pwarc_testkit::{read_tree, write_tree};
@@ -13,14 +14,14 @@ use session_backup::{Control, Result, Selection, Vault};
 use crate::forget::{assert_forgotten, two_sessions};
 use crate::machine::{Machine, append, line};
 
-/// For each request of `operation`: makes that fail, runs `operation` again without a fault, and calls `check`.
+/// For each request of `operation` that `is_counted`: makes that fail, runs `operation` again without a fault, and calls `check`.
 fn every_request<T>(
-    kills: &[bool],
+    is_counted: fn(Request<'_>) -> bool,
     set_up: impl Fn(&Path) -> Machine,
     operation: impl Fn(&Machine, &Vault<'_>) -> Result<T>,
     check: impl Fn(&Machine),
 ) {
-    for &is_kill in kills {
+    for is_kill in [false, true] {
         for nth in 0.. {
             let root = scratch();
             let machine = set_up(root.path());
@@ -30,7 +31,10 @@ fn every_request<T>(
             let at_kill = Arc::new(std::sync::OnceLock::new());
             let saved = at_kill.clone();
             let watched = local.clone();
-            let vault = machine.watched(move |_| {
+            let vault = machine.watched(move |request| {
+                if !is_counted(request) {
+                    return Ok(());
+                }
                 let number = counted.fetch_add(1, Ordering::SeqCst);
                 if number == nth && is_kill {
                     saved.get_or_init(|| read_tree(&watched));
@@ -69,7 +73,7 @@ fn a_backup_survives_a_fault_at_every_request() {
         fresh.restore_all();
         assert!(["kept", "doomed", "new"].iter().all(|id| fresh.read(id) == laptop.read(id)));
     };
-    every_request(&[false, true], set_up, |_, vault| vault.back_up(&Control::new()), check);
+    every_request(|_| true, set_up, |_, vault| vault.back_up(&Control::new()), check);
 }
 
 #[test]
@@ -78,19 +82,23 @@ fn a_restore_survives_a_fault_at_every_request() {
     let restore = |desktop: &Machine, vault: &Vault<'_>| {
         vault.restore(&desktop.key(), &Selection::all(Filter::new()), &Control::new())
     };
-    every_request(&[false, true], set_up, restore, |desktop| {
-        assert_eq!(desktop.read("kept"), Machine::at(&desktop.root, "laptop").read("kept"))
-    });
+    every_request(
+        |_| true,
+        set_up,
+        restore,
+        |desktop| assert_eq!(desktop.read("kept"), Machine::at(&desktop.root, "laptop").read("kept")),
+    );
 }
 
 #[test]
-fn a_forget_survives_a_fault_at_every_request() {
+fn a_forget_survives_a_fault_at_every_change() {
     let forget = |laptop: &Machine, vault: &Vault<'_>| {
         let plan = vault.plan_forget(&laptop.key(), &["doomed"], &Control::new())?;
         vault.forget(&laptop.key(), &plan, &Control::new())
     };
-    // Forgetting stops at its first error and tidies nothing, so one failed request leaves what a kill does.
-    every_request(&[true], two_sessions, forget, assert_forgotten);
+    // Forgetting stops at its first error, so a failed read leaves the same objects as a fault at the next change.
+    let is_change = |request: Request<'_>| matches!(request, Request::Put(_) | Request::Delete(_));
+    every_request(is_change, two_sessions, forget, assert_forgotten);
 }
 
 #[test]

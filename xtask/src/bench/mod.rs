@@ -5,6 +5,7 @@
 //! A suite is a function in [`SUITES`]. It writes its input below [`Bench::path`], with sizes from [`Bench::scaled`].
 //! It then times [`Contender`]s with [`Bench::race`], and judges the results with [`Bench::target`].
 
+mod backup;
 mod chatbox;
 mod codecs;
 mod growth;
@@ -44,6 +45,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("sync", sync::run),
     ("serve", serve::run),
     ("store", store::run),
+    ("backup", backup::run),
     ("sweep", sweep::run),
     ("growth", growth::run),
     ("gunnar", gunnar::run),

@@ -8,6 +8,7 @@ mod chatbox;
 mod codec;
 mod gunnar;
 mod http;
+mod off_site;
 mod package;
 mod session;
 mod store;
@@ -60,6 +61,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "chatbox_content", check: backups::content, seeds: backups::content_seeds },
     Target { name: "chatbox_legacy", check: backups::backup, seeds: backups::legacy_seeds },
     Target { name: "chatbox_store", check: backups::store_index, seeds: backups::store_index_seeds },
+    Target { name: "backup_index", check: off_site::names_and_indexes, seeds: off_site::seeds },
     Target { name: "sync_merge", check: sync::merge, seeds: sync::merge_seeds },
     Target { name: "sync_state", check: sync::state, seeds: sync::state_seeds },
     Target { name: "sync_config", check: sync::config, seeds: sync::config_seeds },

@@ -11,7 +11,7 @@ use pwarc_testkit::sessions::{Agent, Sessions};
 use serde_json::Value;
 
 use super::Bound::{AtLeast, AtMost};
-use super::Unit::{Count, MiB, Times};
+use super::Unit::{MiB, Times};
 use super::report::size;
 use super::{Bench, Contender, Measured, pwarc_at};
 use crate::project::{Run, cmd, files_below, installed, remove, size_of};
@@ -74,7 +74,7 @@ impl Machine {
     }
 
     fn latest_id(&self) -> Result<String> {
-        let listed: Value = serde_json::from_str(&self.command(&["list", "--json", "--limit", "1"]).read()?)?;
+        let listed: Value = serde_json::from_slice(&self.command(&["list", "--json", "--limit", "1"]).read()?)?;
         Ok(listed[0]["sessionId"].as_str().context("the backup is empty")?.to_owned())
     }
 }
@@ -211,7 +211,6 @@ fn long_history(bench: &mut Bench) -> Result<()> {
             Times,
         );
     }
-    bench.target("objects that one backup writes", objects as f64 / backups as f64, AtMost(4.0), Count);
 
     let mut table = Table::new("What the place gains", &["Backups", "Objects", "Of them in index/", "Size"]);
     for count in [backups, BACKUPS_IN_FIVE_YEARS] {

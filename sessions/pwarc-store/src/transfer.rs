@@ -2,6 +2,7 @@
 //!
 //! Files come in as archived copies, so that the store's own restore decides where they go and what they may replace.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -488,8 +489,8 @@ impl Store {
         for session in report.restored.iter().map(|restored| &restored.session) {
             let name = session.files.latest.stored().and_then(|stored| stored.origin.name.as_ref());
             let Some((agent, name)) = session.agent.zip(name) else { continue };
-            if !known.contains_key(&agent) {
-                known.insert(agent, agent.files().session_names(&self.environment, control)?);
+            if let Entry::Vacant(unread) = known.entry(agent) {
+                unread.insert(agent.files().session_names(&self.environment, control)?);
             }
             if !known[&agent].contains_key(&session.id) {
                 agent.files().set_session_name(&session.id, name, &self.environment, control)?;

@@ -192,6 +192,7 @@ fn long_history(bench: &mut Bench) -> Result<()> {
     let early = time_both(bench, "After the first backups", &mut rng)?;
     let place = fresh.place();
     let objects_before = files_below(&place, &[])?.len();
+    let indexes_before = files_below(&place.join("index"), &[])?.len();
     let bytes_before = size_of(&place)?;
     for number in 0..backups as usize {
         let own = &files[number % 3];
@@ -201,7 +202,7 @@ fn long_history(bench: &mut Bench) -> Result<()> {
     }
     let objects = (files_below(&place, &[])?.len() - objects_before) as u64;
     let bytes = size_of(&place)? - bytes_before;
-    let full_indexes = files_below(&place.join("index"), &[])?.len() as u64;
+    let full_indexes = (files_below(&place.join("index"), &[])?.len() - indexes_before) as u64;
     let late = time_both(bench, &format!("After {backups} backups"), &mut rng)?;
     for (early, late) in early.iter().zip(&late) {
         bench.target(

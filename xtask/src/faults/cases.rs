@@ -35,6 +35,12 @@ companion() {
     done
 }
 everything() { exports 019d7c40 019e46fd 019cadc6 019cd3dc 019e8224 7c9e6679; companion; }
+rollouts=$CHECKOUT/sessions/pwarc-store/tests/fixtures/release-0.1/originals/codex
+threads() { cp -r "$rollouts" .codex; find .codex -exec touch -d 2026-07-01 {} +; }
+each_rollout() {
+    { sums .codex; for p in .pi/agent/pwarc/state/archive/*.pwarc; do [ ! -e "$p" ] || entries "$p"; done; } >found
+    sums "$rollouts" | while read -r sum name; do grep -q "$sum" found; echo "$name"; done
+}
 mirrored() { sessions; pwarc sync init mirror --no-git; }
 own=$pi/-$(echo "$HOME" | tr / -)--
 turn() { echo '{"type":"message","id":"'$1'","parentId":null,"timestamp":"2026-01-01T00:00:01Z","text":"'$2'"}'; }
@@ -64,6 +70,13 @@ pub const CASES: &[Case] = &[
     case("salvage p -o out", "package; truncate -s -8 p", "head -c 999 p", "entries out"),
     case("sessions archive --agent pi,claude --age-days 0", "sessions", "everything", "sums $pi .claude"),
     case("sessions restore 019cadc6 019e8224 7c9e6679", "archived", "everything", "sums $pi .claude"),
+    case("sessions archive --agent codex", "threads", "each_rollout", "sums .codex/sessions"),
+    case(
+        "sessions restore 019c0000-b",
+        "threads; pwarc sessions archive --agent codex",
+        "each_rollout",
+        "sums .codex/sessions",
+    ),
     case(
         "sessions delete --yes 019cadc6 7c9e6679",
         "archived",

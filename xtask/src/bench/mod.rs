@@ -18,6 +18,7 @@ mod race;
 mod ranking;
 mod report;
 mod serve;
+mod storage;
 mod store;
 mod sweep;
 mod sync;
@@ -50,6 +51,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("growth", growth::run),
     ("gunnar", gunnar::run),
     ("chatbox", chatbox::run),
+    ("storage", storage::run),
 ];
 
 #[derive(clap::Args)]

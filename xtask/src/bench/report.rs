@@ -23,6 +23,9 @@ pub enum Unit {
     /// A multiple of another figure.
     Times,
     MiB,
+    Milliseconds,
+    /// A number of things.
+    Count,
 }
 
 impl Unit {
@@ -30,6 +33,8 @@ impl Unit {
         match self {
             Self::Times => "x",
             Self::MiB => " MiB",
+            Self::Milliseconds => " ms",
+            Self::Count => "",
         }
     }
 }

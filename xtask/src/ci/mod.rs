@@ -9,6 +9,7 @@ mod edges;
 mod node;
 mod rust;
 pub mod scripts;
+mod storage;
 
 use std::time::Instant;
 
@@ -35,6 +36,7 @@ const STEPS: &[Step] = &[
     ("extension", "the Pi extension works in real Pi, offline", clients::extension),
     ("agents", "real Codex, Claude Code and Pi resume what was archived, offline", clients::agents),
     ("chatbox", "Python's zipfile and fflate read our Chatbox backups", chatbox::run),
+    ("storage", "the Go age program and a real MinIO work with our archives", storage::run),
     ("json-features", "the tests pass with the serde_json features that an app may turn on", rust::json_features),
     ("package", "the crates can be packaged, and build from their packages", rust::package),
 ];

@@ -20,7 +20,7 @@ pub type Verdict = Result<(), String>;
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Another implementation (words are split at spaces; no shell is used)")]
 pub struct Commands {
-    /// Checks {file}: pwarc and chatbox
+    /// Checks {file}: pwarc, chatbox and parity
     #[arg(long, value_name = "COMMAND")]
     verify: Option<String>,
     /// Prints the entry {id} of {file}: pwarc

@@ -4,6 +4,7 @@ mod chatbox;
 mod crate_tests;
 mod gunnaraf;
 mod judge;
+mod parity;
 mod pwarc;
 mod vector;
 
@@ -29,7 +30,7 @@ struct Format {
     commands: &'static [(&'static str, &'static str)],
 }
 
-const FORMATS: [Format; 3] = [pwarc::FORMAT, gunnaraf::FORMAT, chatbox::FORMAT];
+const FORMATS: [Format; 4] = [pwarc::FORMAT, gunnaraf::FORMAT, chatbox::FORMAT, parity::FORMAT];
 
 #[derive(clap::Args, Default)]
 pub struct Args {

@@ -10,6 +10,7 @@ mod gunnar;
 mod http;
 mod off_site;
 mod package;
+mod parity;
 mod session;
 mod store;
 mod sync;
@@ -47,6 +48,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "jsonl_join", check: codec::jsonl_join, seeds: codec::jsonl_join_seeds },
     Target { name: "manifest", check: package::manifest, seeds: package::manifest_seeds },
     Target { name: "salvage", check: package::salvage, seeds: package::salvage_seeds },
+    Target { name: "parity", check: parity::repair, seeds: parity::seeds },
     Target { name: "session", check: session::session, seeds: session::session_seeds },
     Target { name: "local_state", check: session::local_state, seeds: session::local_state_seeds },
     Target { name: "catalog", check: store::catalog, seeds: store::catalog_seeds },

@@ -127,9 +127,13 @@ impl ArchivedCompanions {
         equal_range(&self.0, |file| paths_of(file).0.cmp(owner.path_bytes()))
     }
 
-    /// The version of each companion of `owner` that was archived last.
+    /// The version of each companion of `owner` that was archived last. A file of lines only grows, so of such a file it
+    /// is the longest version: a shorter one has been emptied or cut short.
     pub fn latest_of(&self, owner: &FileRow) -> impl Iterator<Item = &Arc<FileRow>> + use<'_> {
-        self.of(owner).chunk_by(|a, b| a.path == b.path).map(|versions| &versions[0])
+        self.of(owner).chunk_by(|a, b| a.path == b.path).map(|versions| {
+            let longest = versions.iter().min_by_key(|file| std::cmp::Reverse(file.size));
+            longest.filter(|file| file.holds_plain_lines()).unwrap_or(&versions[0])
+        })
     }
 
     /// Every version of the companion file `file`.

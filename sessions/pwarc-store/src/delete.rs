@@ -1,6 +1,6 @@
 //! Deleting archived sessions for good.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use agent_session::files::Trace;
@@ -12,7 +12,7 @@ use pwarc_core::ids::Purpose;
 use crate::catalog::Catalog;
 use crate::companions;
 use crate::error::{Error, ErrorKind, Failure, Problem, Result};
-use crate::file_row::FileRow;
+use crate::file_row::{FileKey, FileRow};
 use crate::mentions::find_any;
 use crate::session::Session;
 use crate::store::Store;
@@ -175,38 +175,21 @@ impl Store {
         self.remove_pi_web_index(&report.pi_web_index, control)?;
 
         // The latest files go last, so that a rerun still finds each session while anything is left of it.
-        let latest: Vec<_> = sessions.iter().map(|session| &*session.files.latest).collect();
-        let mut seen = HashSet::new();
-        let is_wholly_deleted = |session: &&Session| !has_staying_version(catalog, session, &sessions);
-        let parts = sessions.iter().filter(is_wholly_deleted).flat_map(|session| {
-            session.files.earlier.iter().chain(&session.files.subagents).chain(&session.files.other_versions)
-        });
-        let parts = parts.map(|file| &**file).filter(|file| seen.insert(file.key()));
-        let mut problems = self.drop_entries(parts.chain(companions.iter().copied()), control)?;
-        let is_held_up = |session: &Session, problems: &[Problem]| {
-            let own = session.files.own().chain(&session.files.other_versions);
-            let mut files = own.chain(catalog.companions.of(&session.files.latest));
-            files
-                .find_map(|file| problems.iter().find(|problem| problem.concerns(file)))
-                .map(|problem| problem.error.duplicate())
-        };
-        let latest: Vec<_> = latest
-            .into_iter()
-            .zip(&sessions)
-            .filter(|(_, session)| is_held_up(session, &problems).is_none())
-            .map(|(file, _)| file)
-            .collect();
-        LocalLock::acquire(&self.environment, control)?
-            .record(self.root(), sync_record::deletions(catalog, &latest, control)?)?;
+        let parts = parts_leaving(catalog, &sessions);
+        let mut problems = self.drop_entries(parts.into_iter().chain(companions.iter().copied()), control)?;
+        let unhindered = sessions.iter().filter(|session| obstacle(catalog, session, &problems).is_none());
+        let latest: Vec<_> = unhindered.map(|session| &*session.files.latest).collect();
+        let changes = sync_record::deletions(catalog, &latest, control)?;
+        LocalLock::acquire(&self.environment, control)?.record(self.root(), changes)?;
         problems.extend(self.drop_entries(latest, control)?);
 
         // Clear the cache again afterwards, because another process may have refilled it.
         self.purge_extracted(cached_ids(), control)?;
         self.remove_pi_web_index(&self.pi_web_index_of(&ids, control)?, control)?;
         for session in &sessions {
-            match is_held_up(session, &problems) {
+            match obstacle(catalog, session, &problems) {
                 None => report.deleted.push(session.clone()),
-                Some(error) => report.failed.push(Failure::new(session.key(), error)?),
+                Some(error) => report.failed.push(Failure::new(session.key(), error.duplicate())?),
             }
         }
         Ok(())
@@ -229,6 +212,13 @@ fn choose(catalog: &Catalog, ids: &[impl AsRef<str>]) -> Result<DeletePlan> {
             Err(error) => plan.failed.push(Failure::new(id, error)?),
         }
     }
+    // The first release archived a thread without its subagents, so their files may still be live.
+    let deleted: HashSet<_> = plan.deleted.iter().map(|session| &session.id).collect();
+    let has_deleted_parent = |session: &&Session| {
+        session.archived.is_none()
+            && session.files.latest.content.subagent_of.as_ref().is_some_and(|id| deleted.contains(id))
+    };
+    plan.still_live.extend(catalog.sessions.iter().filter(has_deleted_parent).cloned());
     Ok(plan)
 }
 
@@ -251,35 +241,58 @@ fn of_one_archived_session(copies: Vec<&Session>) -> Result<Vec<&Session>> {
 fn spare_what_is_needed(catalog: &Catalog, plan: &mut DeletePlan) -> Result<()> {
     // A session that is spared may itself depend on another, so this goes on until nothing changes.
     loop {
-        let leaving: HashSet<_> = plan.deleted.iter().map(|session| session.files.latest.key()).collect();
-        let forks = catalog.sessions.iter().filter(|session| !session.files.ancestors.is_empty());
-        let forks: Vec<_> = forks.filter(|fork| !leaving.contains(&fork.files.latest.key())).collect();
-        let dependant = |session: &Session| {
-            let owns = |file: &FileRow| {
-                session.files.own().chain(&session.files.other_versions).any(|own| own.key() == file.key())
+        let leaving = latest_keys(&plan.deleted);
+        let mut fork_of = HashMap::new();
+        for fork in catalog.sessions.iter().filter(|session| !session.files.ancestors.is_empty()) {
+            if !leaving.contains(&fork.files.latest.key()) {
+                fork_of.extend(fork.files.ancestors.iter().map(|ancestor| (ancestor.file.key(), fork)));
+            }
+        }
+        let failed_before = plan.failed.len();
+        for session in std::mem::take(&mut plan.deleted) {
+            let fork =
+                session.files.own().chain(&session.files.other_versions).find_map(|file| fork_of.get(&file.key()));
+            let Some(fork) = fork else {
+                plan.deleted.push(session);
+                continue;
             };
-            forks.iter().find(|fork| fork.files.ancestors.iter().any(|ancestor| owns(&ancestor.file)))
-        };
-        let Some((position, fork)) =
-            plan.deleted.iter().enumerate().find_map(|(position, session)| Some((position, dependant(session)?)))
-        else {
+            let message = format!(
+                "session {} continues {}, and could not be resumed without it; delete both or neither",
+                fork.key(),
+                session.id
+            );
+            plan.failed.push(Failure::new(session.key(), Error::new(ErrorKind::Conflict, message))?);
+        }
+        if plan.failed.len() == failed_before {
             return Ok(());
-        };
-        let session = plan.deleted.remove(position);
-        let message = format!(
-            "session {} continues {}, and could not be resumed without it; delete both or neither",
-            fork.key(),
-            session.id
-        );
-        plan.failed.push(Failure::new(session.key(), Error::new(ErrorKind::Conflict, message))?);
+        }
     }
 }
 
-/// Whether another archived version of `session`, which shares its earlier pages and subagents, is not being deleted.
-fn has_staying_version(catalog: &Catalog, session: &Session, deleted: &[Session]) -> bool {
-    let has_parts = !(session.files.earlier.is_empty() && session.files.subagents.is_empty());
-    let is_deleted = |copy: &Session| deleted.iter().any(|other| other.files.latest.key() == copy.files.latest.key());
-    has_parts && catalog.copies(&session.id).iter().any(|copy| copy.archived.is_some() && !is_deleted(copy))
+fn latest_keys(sessions: &[Session]) -> HashSet<FileKey> {
+    sessions.iter().map(|session| session.files.latest.key()).collect()
+}
+
+/// The earlier pages and subagents' files of `sessions`, unless an archived version that stays shares them.
+fn parts_leaving<'a>(catalog: &Catalog, sessions: &'a [Session]) -> Vec<&'a FileRow> {
+    let leaving = latest_keys(sessions);
+    let stays = |copy: &Session| copy.archived.is_some() && !leaving.contains(&copy.files.latest.key());
+    let mut seen = HashSet::new();
+    let mut parts = Vec::new();
+    for Session { id, files, .. } in sessions {
+        if !catalog.copies(id).iter().any(stays) {
+            let own = files.earlier.iter().chain(&files.subagents).chain(&files.other_versions);
+            parts.extend(own.map(|file| &**file).filter(|file| seen.insert(file.key())));
+        }
+    }
+    parts
+}
+
+/// Why a file of `session` could not be taken out of its package, if one of `problems` is about such a package.
+fn obstacle<'a>(catalog: &Catalog, session: &Session, problems: &'a [Problem]) -> Option<&'a Error> {
+    let own = session.files.own().chain(&session.files.other_versions);
+    let files = own.chain(catalog.companions.of(&session.files.latest));
+    problems.iter().find(|problem| files.clone().any(|file| problem.concerns(file))).map(|problem| &problem.error)
 }
 
 /// The archived companion files that belong to no archived session once `sessions` are gone.

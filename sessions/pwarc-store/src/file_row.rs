@@ -101,6 +101,7 @@ pub struct Content {
     pub created: Option<i64>,
     /// The time of its latest message.
     pub activity: Option<i64>,
+    /// Whether it begins at the beginning of a conversation, with a header or a message that follows no other.
     pub has_start: bool,
     /// Its id among the files of a conversation, for an agent that uses several.
     pub page: Option<String>,
@@ -194,6 +195,11 @@ impl FileRow {
         self.path.to_str().map(last_name)
     }
 
+    /// Whether it is a file of lines that an agent appends to, and is not compressed.
+    pub fn holds_plain_lines(&self) -> bool {
+        self.path_bytes().ends_with(b".jsonl")
+    }
+
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
     }
@@ -226,7 +232,8 @@ impl Content {
     /// Whether this can be what an agent wrote to a file's path after the file, with the `earlier` content, had gone.
     pub fn continues(&self, earlier: &Self) -> bool {
         let starts_later = self.created.zip(earlier.activity).map(|(start, end)| start >= end);
-        // A file may lack a start of its own, if the agent began it as the sequel to another. Then only time can tell.
+        // Some whole files begin in the middle of a conversation too. If the earlier one does, the two can be told apart
+        // only by this one beginning after the earlier one ends.
         let is_sequel = starts_later == Some(true) && self.created != earlier.created;
         !self.has_start && (is_sequel || (earlier.has_start && starts_later != Some(false)))
     }

@@ -257,7 +257,11 @@ impl Store {
 /// `problems`, if all are about packages that no rerun could rewrite either. Any other is worth another try, and so is
 /// turned into an error.
 pub fn only_damage(mut problems: Vec<Problem>) -> Result<Vec<Problem>> {
-    let is_lasting = |problem: &Problem| matches!(problem.error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported);
+    use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
+    let is_lasting = |Problem { error, .. }: &Problem| {
+        matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Unsupported)
+            || matches!(error.io_kind(), Some(PermissionDenied | ReadOnlyFilesystem))
+    };
     match problems.iter().position(|problem| !is_lasting(problem)) {
         Some(position) => Err(problems.swap_remove(position).error),
         None => Ok(problems),

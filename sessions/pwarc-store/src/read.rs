@@ -89,6 +89,8 @@ impl Store {
     /// If the session is damaged or gone, or a file cannot be written or exists already.
     pub fn export_files(&self, session: &Session, folder: &Path, control: &Control) -> Result<Vec<PathBuf>> {
         let folder = self.environment.resolve(folder);
+        let still_there = |session: &Session| self.open_file(&session.files.latest, control).map(|_| session.clone());
+        let session = &self.following_moves(session, control, still_there)?;
         let catalog = self.catalog(control)?;
         let latest = &session.files.latest;
         let companions = match session.archived {
@@ -120,7 +122,7 @@ impl Store {
             if let Some((_, conversation)) = self.recent().iter().find(|(other, _)| *other == version) {
                 return Ok(conversation.clone());
             }
-            let conversation = Arc::new(Transcript::new(self.lines_to_page(session, control)?, &session.path)?);
+            let conversation = Arc::new(Transcript::new(self.seekable_lines(session, control)?, &session.path)?);
             let mut recent = self.recent();
             recent.truncate(MAX_RECENT - 1);
             recent.push_front((version, conversation.clone()));
@@ -141,7 +143,7 @@ impl Store {
     }
 
     /// The lines of the conversation, in a form that can be read at any offset.
-    fn lines_to_page(&self, session: &Session, control: &Control) -> Result<Box<dyn ReadAt>> {
+    fn seekable_lines(&self, session: &Session, control: &Control) -> Result<Box<dyn ReadAt>> {
         let copy = match session.single_plain_file() {
             Some(file) if !file.is_archived() => return Ok(Box::new(File::open(&file.path, control)?)),
             Some(file) => self.extracted_copy(session, file, control),

@@ -157,6 +157,12 @@ impl Session {
         ids
     }
 
+    /// The id of an earlier file that it continues, if that is neither live nor archived. Its conversation then lacks its
+    /// beginning, and its agent cannot resume it.
+    pub fn missing(&self) -> Option<&str> {
+        self.files.missing.as_deref()
+    }
+
     pub(crate) fn tag(&self) -> String {
         let place = self.archived.as_ref().map(|place| format!("{}\0{}", place.package, place.sha256));
         format!("{:08x}", short_hash(&[place.unwrap_or_default().as_bytes(), self.files.latest.path_bytes()]) as u32)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use agent_session::Agent;
 use pwarc_core::Control;
 
-use crate::archive::{ArchiveOptions, Skipped};
+use crate::archive::{ArchiveOptions, Reason, Skipped};
 use crate::cache::CacheUsage;
 use crate::catalog::Catalog;
 use crate::error::{Problem, Result};
@@ -64,7 +64,8 @@ pub struct Status {
     pub candidates: Vec<Session>,
     /// What is due as well, but would be left.
     pub skipped: Vec<Skipped>,
-    /// For each agent that has any, the sessions that a pass for that agent would archive now.
+    /// For each agent that has any, the sessions that a pass for that agent would archive now, or copy if its
+    /// files are never removed.
     pub old: Vec<(Agent, Total)>,
     /// The sessions that are at risk from their own agent.
     pub expiring: Vec<Expiring>,
@@ -86,7 +87,10 @@ impl Store {
         let automatic = settings.archive_agents();
         let is_automatic = |session: &Session| session.agent.is_some_and(|agent| automatic.contains(&agent));
         let old_of = |&agent: &Agent| {
-            let sessions = choice.taken.iter().filter(|session| session.agent == Some(agent));
+            let uncopied =
+                choice.skipped.iter().filter(|left| left.reason == Reason::CopyOnly && !left.session.has_archived_copy);
+            let sessions = choice.taken.iter().copied().chain(uncopied.map(|left| &left.session));
+            let sessions = sessions.filter(|session| session.agent == Some(agent));
             Some((agent, sessions.map(|session| session.size).collect::<Total>())).filter(|(_, total)| total.count > 0)
         };
         let total = |archived| {

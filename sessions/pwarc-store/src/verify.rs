@@ -42,8 +42,9 @@ impl Store {
     /// # Errors
     /// As for [`list`](Self::list). What concerns one package is a [`Problem`].
     pub fn verify(&self, control: &Control) -> Result<Verification> {
+        let lock = if self.package_names(control)?.is_empty() { None } else { self.lock_if_writable(control)? };
+        // Another process may have changed the packages while this one waited for the lock.
         let names = self.package_names(control)?;
-        let lock = if names.is_empty() { None } else { self.lock_if_writable(control)? };
         let mut verification =
             Verification { packages: names.iter().map(|(_, size)| *size).collect(), ..Default::default() };
         control.begin("verifying", verification.packages.bytes);

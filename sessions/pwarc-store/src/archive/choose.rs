@@ -165,7 +165,8 @@ impl<'a> Guard<'a> {
             Some(Reason::Fragment)
         } else if files.clone().any(FileRow::is_link) {
             Some(Reason::Link)
-        } else if is_compressed(&session.path) {
+        } else if is_compressed(&session.path) || !session.files.other_versions.is_empty() {
+            // A second copy of a page is left while the agent compresses it, and must not stay behind alone.
             Some(Reason::Compressed)
         } else if let Some(pid) = running_in_project(session, open, rules) {
             Some(Reason::AgentRunning(pid))
@@ -192,7 +193,7 @@ fn running_in_project(session: &Session, open: &OpenSessions, rules: Rules) -> O
         return None;
     }
     let project = Path::new(session.cwd.as_deref()?);
-    // A process that has said which session is its own does not protect the others from a user who names them.
+    // For a session that the user has named, only a process that has not marked its own session counts.
     if rules.named { open.unmarked_in(project) } else { open.running_in(project) }
 }
 

@@ -35,11 +35,11 @@ struct Wanted<'a> {
     session: &'a Session,
     origin: Origin,
     /// Whether the original is to be removed. Only then must it not change meanwhile.
-    is_leaving: bool,
+    will_be_removed: bool,
 }
 
 /// The archived copy of a live file. It is synced, and this pass has read it back.
-pub struct Copy {
+pub struct ArchivedCopy {
     pub row: Arc<FileRow>,
     /// Whether this pass made it.
     pub is_new: bool,
@@ -48,14 +48,14 @@ pub struct Copy {
 /// What a pass has in packages so far.
 #[derive(Default)]
 pub struct Copies {
-    by_path: HashMap<OsString, Copy>,
+    by_path: HashMap<OsString, ArchivedCopy>,
     /// The name and size of each new package.
     pub packages: Vec<(String, u64)>,
     pub problems: Vec<Problem>,
 }
 
 impl Copies {
-    pub fn get(&self, live: &FileRow) -> Option<&Copy> {
+    pub fn get(&self, live: &FileRow) -> Option<&ArchivedCopy> {
         self.by_path.get(live.path.as_os_str())
     }
 
@@ -84,7 +84,7 @@ impl Copies {
 #[derive(Default)]
 struct Packed<'a> {
     package: Option<(String, u64)>,
-    copies: Vec<(&'a FileRow, Copy)>,
+    copies: Vec<(&'a FileRow, ArchivedCopy)>,
     problem: Option<Problem>,
 }
 
@@ -104,7 +104,7 @@ impl<'a> Copier<'a> {
             Dir::create(self.store.layout.packages(), self.control)?;
             self.control.begin("archiving", uncopied.iter().map(|wanted| wanted.file.size).sum());
         }
-        let mut finish = |round: Vec<(&FileRow, Copy)>, copies: &mut Copies| {
+        let mut finish = |round: Vec<(&FileRow, ArchivedCopy)>, copies: &mut Copies| {
             copies.problems.extend(self.drop_superseded(&round)?);
             copies.by_path.extend(round.into_iter().map(|(live, copy)| (live.path.clone().into_os_string(), copy)));
             end_round(copies)
@@ -145,21 +145,27 @@ impl<'a> Copier<'a> {
         wanted
     }
 
-    fn want(&self, file: &'a FileRow, session: &'a Session, is_leaving: bool) -> Wanted<'a> {
+    fn want(&self, file: &'a FileRow, session: &'a Session, will_be_removed: bool) -> Wanted<'a> {
         let mut origin = Origin::default();
         // A copy that takes the place of a backup is a backup too.
         origin.kept = self.work.rules.keep || self.catalog.archived_at(file).iter().any(|copy| copy.is_kept());
         if file.companion.is_none() {
             origin.home = self.store.home.to_str().map(str::to_owned);
-            origin.project = session.cwd.clone().filter(|project| file.content.cwd.as_ref() != Some(project));
+            // Some agents that are only copied name the project in a file beside the session, which is not stored.
+            let is_copy_only = session.agent.is_some_and(|agent| !agent.files().profile().allows_removal);
+            origin.project =
+                session.cwd.clone().filter(|project| is_copy_only || file.content.cwd.as_ref() != Some(project));
             origin.name = self.catalog.name_of(file).map(str::to_owned);
         }
-        Wanted { file, session, origin, is_leaving }
+        Wanted { file, session, origin, will_be_removed }
     }
 
     /// Splits `wanted` into the files that have a sound copy, each with that copy, and the others.
     #[expect(clippy::type_complexity, reason = "the two lists have no meaning as one value")]
-    fn find_sound_copies(&self, wanted: Vec<Wanted<'a>>) -> Result<(Vec<(&'a FileRow, Copy)>, Vec<Wanted<'a>>)> {
+    fn find_sound_copies(
+        &self,
+        wanted: Vec<Wanted<'a>>,
+    ) -> Result<(Vec<(&'a FileRow, ArchivedCopy)>, Vec<Wanted<'a>>)> {
         let (may_have_copy, mut uncopied): (Vec<_>, Vec<_>) =
             wanted.into_iter().partition(|wanted| self.usable_copies(wanted).next().is_some());
         let mut unchecked = Vec::new();
@@ -183,7 +189,7 @@ impl<'a> Copier<'a> {
         let mut sound = Vec::new();
         for ((wanted, row), outcome) in unchecked.into_iter().zip(outcomes) {
             match outcome {
-                Ok(_) => sound.push((wanted.file, Copy { row, is_new: false })),
+                Ok(_) => sound.push((wanted.file, ArchivedCopy { row, is_new: false })),
                 Err(_) => uncopied.push(wanted),
             }
         }
@@ -227,7 +233,7 @@ impl<'a> Copier<'a> {
                 for (index, wanted) in group.iter().enumerate() {
                     // A file that stays may grow, and is stored as far as it had got. But if the writer has failed, the
                     // cause may be a file that has shrunk or gone, so then all are looked at.
-                    if (wanted.is_leaving || added.is_err()) && open_unchanged(wanted.file, control)?.is_none() {
+                    if (wanted.will_be_removed || added.is_err()) && open_unchanged(wanted.file, control)?.is_none() {
                         spoilt.push(index);
                     }
                 }
@@ -262,15 +268,17 @@ impl<'a> Copier<'a> {
                 Some(Problem { path: self.store.layout.packages().join(&name), error: error.unless_cancelled()? })
             }
         };
-        let copies =
-            group.iter().zip(rows).map(|(wanted, row)| (wanted.file, Copy { row: Arc::new(row), is_new: true }));
+        let copies = group
+            .iter()
+            .zip(rows)
+            .map(|(wanted, row)| (wanted.file, ArchivedCopy { row: Arc::new(row), is_new: true }));
         Ok(Packed { package: Some((name, size)), copies: copies.collect(), problem })
     }
 
     /// Drops the earlier copies whose bytes are the start of those in `round`, or all of them.
-    fn drop_superseded(&self, round: &[(&FileRow, Copy)]) -> Result<Vec<Problem>> {
+    fn drop_superseded(&self, round: &[(&FileRow, ArchivedCopy)]) -> Result<Vec<Problem>> {
         let mut superseded = Vec::new();
-        for (live, Copy { row: new, .. }) in round {
+        for (live, ArchivedCopy { row: new, .. }) in round {
             let earlier =
                 self.catalog.archived_at(live).iter().filter(|old| old.key() != new.key() && old.id == new.id);
             for old in earlier.filter(|old| old.size <= new.size) {

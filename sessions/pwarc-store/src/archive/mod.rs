@@ -145,7 +145,7 @@ impl ArchiveReport {
         if is_new { &mut self.archived } else { &mut self.unchanged }.push(copies.archived_form(&job.session));
         self.companions += job.companions.files.len();
         match verdict {
-            Verdict::Kept => {}
+            Verdict::OnlyCopied => {}
             Verdict::Removed => self.removed += 1,
             Verdict::Stays(reason) => self.skipped.push(Skipped::new(&job.session, reason)),
             Verdict::Failed(error) => self.failed.push(Failure { id: job.session.key(), error }),

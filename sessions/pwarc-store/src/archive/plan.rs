@@ -21,7 +21,7 @@ use crate::store::Store;
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct ArchivePlan {
-    /// What will be archived, oldest first. A backup leaves out of this list what it has already.
+    /// What will be archived, oldest first. If the originals stay, those with an equal archived copy are not listed.
     pub sessions: Vec<Session>,
     /// The live sessions that stay, and are copied because one of the others continues them.
     pub needed: Vec<Session>,
@@ -113,10 +113,10 @@ impl Store {
                 }
             }
         }
-        let is_news = |session: &&Session| !(rules.keep && session.has_archived_copy);
+        let is_to_be_stored = |session: &&Session| !(rules.keep && session.has_archived_copy);
         let by_settings = || if settings.archive_dense { Compression::dense() } else { Compression::default() };
         Ok(ArchivePlan {
-            sessions: choice.taken.iter().copied().filter(is_news).cloned().collect(),
+            sessions: choice.taken.iter().copied().filter(is_to_be_stored).cloned().collect(),
             needed: needed.clone(),
             skipped: choice.skipped,
             companions: jobs.iter().map(|job| job.companions.files.len()).sum(),

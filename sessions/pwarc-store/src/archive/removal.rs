@@ -26,7 +26,7 @@ use crate::sync_record;
 /// What became of the originals of one session.
 pub enum Verdict {
     /// They were never meant to go.
-    Kept,
+    OnlyCopied,
     Removed,
     Stays(Reason),
     Failed(Error),
@@ -56,7 +56,7 @@ impl<'a> Remover<'a> {
     /// Removes the originals of those of `jobs` that are still closed, unchanged and not needed by a live session.
     pub fn finish<'j>(&mut self, jobs: Vec<&'j Job>, copies: &Copies) -> Result<Vec<(&'j Job, Verdict)>> {
         if self.rules.keep || jobs.is_empty() {
-            return Ok(jobs.into_iter().map(|job| (job, Verdict::Kept)).collect());
+            return Ok(jobs.into_iter().map(|job| (job, Verdict::OnlyCopied)).collect());
         }
         let relations = self.relations(&jobs)?;
         let mut lock = LocalLock::acquire(&self.store.environment, self.control)?;
@@ -152,7 +152,7 @@ impl<'a> Remover<'a> {
         };
         let mut parts = ids.iter().filter_map(|id| relations.parts.get(*id)).flatten();
         let known = || job.session.files.own().chain(&job.session.files.other_versions);
-        let is_known = |path: &PathBuf| known().any(|file| file.path == *path) || self.is_twin(job, path);
+        let is_known = |path: &PathBuf| known().any(|file| file.path == *path) || self.is_second_copy(job, path);
         if !parts.all(is_known) || !self.is_unchanged(job)? {
             return Ok(Verdict::Stays(Reason::Changed));
         }
@@ -165,12 +165,13 @@ impl<'a> Remover<'a> {
         outcome.and(returned).map(|()| Verdict::Stays(Reason::Changed))
     }
 
-    /// Whether `path` was there when the pass began, as another copy of the session's latest file.
-    fn is_twin(&self, job: &Job, path: &Path) -> bool {
+    /// Whether `path` was there when the pass began, as a second copy of the session's latest page, such as a
+    /// compressed one. That copy is a session of its own.
+    fn is_second_copy(&self, job: &Job, path: &Path) -> bool {
         let latest = &job.session.files.latest;
-        let is_twin =
+        let is_second_copy =
             |file: &Arc<FileRow>| !file.is_archived() && file.path == path && file.content.page == latest.content.page;
-        self.catalog.files_with_id(&latest.id).iter().any(is_twin)
+        self.catalog.files_with_id(&latest.id).iter().any(is_second_copy)
     }
 
     /// Whether a session of several files is still as it was planned. A single file is looked at when it is removed.

@@ -204,8 +204,13 @@ fn best_base<'a>(copies: Option<&Vec<&'a Arc<FileRow>>>, len: Option<u64>, archi
     copies?.iter().copied().min_by(|a, b| flaws(a).cmp(&flaws(b)).then_with(|| a.preference(b)))
 }
 
-/// Works out which of the `copies` of one id are equal, and so which of them lists show.
+/// Works out which of the `copies` of one id are equal, and so which of them lists show. Those that lag go last.
 fn compare_copies(copies: &mut [Session]) {
+    if copies.len() == 1 {
+        return;
+    }
+    let lagging: Vec<_> = copies.iter().filter(|copy| lags(copy, copies)).map(|copy| copy.files.latest.key()).collect();
+    copies.sort_by_key(|copy| lagging.contains(&copy.files.latest.key()));
     for live in 0..copies.len() {
         for archived in 0..copies.len() {
             if copies[live].archived.is_none() && is_archived_copy(&copies[archived], &copies[live]) {
@@ -218,6 +223,23 @@ fn compare_copies(copies: &mut [Session]) {
     if copies.iter().filter(|copy| is_listed(copy)).count() > 1 {
         copies.iter_mut().filter(|copy| is_listed(copy)).for_each(|copy| copy.standing = Standing::OneOfSeveral);
     }
+}
+
+/// Whether `session` lacks the end of the conversation that one of the archived `copies` has, wherever that came from.
+fn lags(session: &Session, copies: &[Session]) -> bool {
+    let latest = &session.files.latest;
+    let has_later_page = |other: &Files| {
+        let earlier = other.earlier.iter().chain(other.ancestors.iter().map(|ancestor| &ancestor.file));
+        let passes_it =
+            earlier.filter(|file| file.content.page.is_some()).any(|file| file.content.page == latest.content.page);
+        // A page that the agent went on with after the other was archived is a conversation of its own.
+        passes_it && latest.content.activity <= other.latest.content.activity
+    };
+    let has_longer_file =
+        |other: &Files| other.latest.name() == latest.name() && latest.content.is_less_than(&other.latest.content);
+    let mut archived =
+        copies.iter().filter(|copy| copy.archived.is_some() && !copy.is_damaged() && copy.agent == session.agent);
+    latest.extent != Extent::Whole || archived.any(|copy| has_later_page(&copy.files) || has_longer_file(&copy.files))
 }
 
 fn is_archived_copy(copy: &Session, live: &Session) -> bool {

@@ -9,8 +9,10 @@ mod report;
 mod write;
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::time::SystemTime;
 
+use agent_session::Agent;
 use agent_session::open::OpenSessions;
 use archive_record::{LocalLock, State};
 use pwarc_core::Control;
@@ -78,7 +80,7 @@ impl Store {
             if lock.is_none() {
                 jobs.iter_mut().for_each(|job| job.restored.keep_because(Kept::NotWritable));
             }
-            keep_what_is_needed(&catalog, jobs.iter_mut().map(|job| &mut job.restored).collect());
+            keep_what_is_needed(&catalog, &mut jobs, is_elsewhere);
             self.record_restores(&jobs, is_elsewhere, &catalog, &mut local, control)?;
             drop(local);
             self.drop_restored(&mut jobs, &mut report, control)?;
@@ -104,8 +106,9 @@ impl Store {
         };
         control.begin("restoring", jobs.iter().map(all).sum());
         let mut failures = Failures::new();
+        let mut open = HashMap::new();
         for job in jobs.iter() {
-            if let Err(error) = self.check_closed(job, control) {
+            if let Err(error) = self.check_closed(job, &mut open, control) {
                 failures.insert(job.key(), error.unless_cancelled()?);
             }
         }
@@ -158,16 +161,21 @@ impl Store {
         Ok(outcomes)
     }
 
-    /// Fails if the job would replace a file that its agent may go on writing to.
-    fn check_closed(&self, job: &Job, control: &Control) -> Result<()> {
+    /// Fails if the job would replace a file that its agent may go on writing to. `open` has what is known of
+    /// each agent's processes so far.
+    fn check_closed(&self, job: &Job, open: &mut HashMap<Agent, OpenSessions>, control: &Control) -> Result<()> {
         let session = &job.restored.session;
         let placements = job.latest.iter().chain(&job.parts).chain(&job.companions);
         let Some(agent) = session.agent else { return Ok(()) };
         for placement in placements.filter(|one| matches!(one.outcome, Outcome::Joined | Outcome::Completed)) {
+            let is_replaced = placement.outcome == Outcome::Completed;
+            if is_replaced && let Entry::Vacant(slot) = open.entry(agent) {
+                slot.insert(OpenSessions::of(agent, &self.environment, control)?);
+            }
             // An agent that left a fragment writes by path, so joining is safe while it runs, unless it holds a lock.
             let mut is_open = agent.files().is_locked(&placement.file.id, &self.environment, control)?;
-            if placement.outcome == Outcome::Completed {
-                let open = OpenSessions::of(agent, &self.environment, control)?;
+            if is_replaced {
+                let open = &open[&agent];
                 is_open |= open.is_open(&placement.target);
                 // A process in the project that has not said which session is its own may have this one.
                 is_open |=

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use agent_session::Agent;
+use agent_session::files::is_compressed;
 use pwarc_core::Control;
 use pwarc_core::fs::Stamp;
 use pwarc_core::ids::Purpose;
 use pwarc_core::time::to_millis;
 
 use super::options::RestoreOptions;
-use super::place::{Placer, Project};
+use super::place::{Placer, Project, file_name};
 use super::report::{Kept, Outcome, Restored, ResumeCommand};
 use super::write::{Placement, open_existing};
 use crate::catalog::Catalog;
@@ -119,7 +120,7 @@ impl Store {
         };
         let wanted = planner.wanted(ids)?;
         let mut jobs = planner.jobs(&wanted)?;
-        keep_what_is_needed(catalog, jobs.iter_mut().map(|job| &mut job.restored).collect());
+        keep_what_is_needed(catalog, &mut jobs, options.to.is_some());
         Ok(RestorePlan {
             restored: jobs.iter().map(|job| job.restored.clone()).collect(),
             companions: jobs.iter().map(|job| job.companions.len()).sum(),
@@ -131,10 +132,12 @@ impl Store {
     }
 }
 
-/// Keeps the archived copy of each of `restored` that a session which stays archived depends on.
-pub(super) fn keep_what_is_needed(catalog: &Catalog, mut restored: Vec<&mut Restored>) {
-    let forks =
-        catalog.sessions.iter().filter(|session| session.archived.is_some() && !session.files.ancestors.is_empty());
+/// Keeps the archived copy of each session of `jobs` that a fork goes on depending on. A live fork counts only if the
+/// session goes elsewhere than to its agent.
+pub(super) fn keep_what_is_needed(catalog: &Catalog, jobs: &mut [Job], is_elsewhere: bool) {
+    let mut restored: Vec<_> = jobs.iter_mut().map(|job| &mut job.restored).collect();
+    let forks = catalog.sessions.iter().filter(|session| !session.files.ancestors.is_empty());
+    let forks = forks.filter(|fork| is_elsewhere || fork.archived.is_some());
     // A session that is kept may itself depend on another, so this goes on until nothing changes.
     loop {
         let leaving: HashSet<_> =
@@ -234,7 +237,10 @@ impl<'a> Planner<'a> {
     }
 
     fn job(&mut self, session: &Session) -> Result<Job> {
-        let project = self.placer.project(session);
+        if self.options.to.is_none() {
+            session.check_nothing_is_missing()?;
+        }
+        let mut project = self.placer.project(session);
         let files = &session.files;
         let mut latest = None;
         let mut parts = Vec::new();
@@ -248,19 +254,29 @@ impl<'a> Planner<'a> {
         }
         let path = latest.as_ref().map_or(&session.path, |latest| &latest.target).clone();
         let fragment = latest.as_mut().and_then(|latest| self.archived_fragment(latest));
+        let outcome = latest.as_ref().map_or(Outcome::AlreadyThere, |latest| latest.outcome);
+        let live = self.catalog.copies(&session.id).iter().find(|copy| copy.archived.is_none() && copy.path == path);
+        if let Some(live) = live.filter(|_| outcome == Outcome::AlreadyThere) {
+            self.check_map_can_apply(session, &path, &project)?;
+            if !project.has_moved {
+                // An earlier restore may have moved it to another project, where it stays.
+                project.path = live.cwd.clone();
+            }
+        }
+        let has_gone_on = outcome == Outcome::AlreadyThere && live.is_some_and(|live| !live.has_archived_copy);
         let mut restored = Restored {
             session: session.clone(),
-            outcome: latest.as_ref().map_or(Outcome::AlreadyThere, |latest| latest.outcome),
+            outcome,
             still_archived: false,
             kept: None,
             needed_by: None,
             resume: self.resume_command(session, &path, &project),
             path,
         };
-        if let Some(reason) = self.reason_to_keep(session, &restored.path) {
+        if let Some(reason) = self.reason_to_keep(&restored) {
             restored.keep_because(reason);
         }
-        let companions = self.place_companions(session, &restored.path)?;
+        let companions = self.place_companions(session, &restored.path, has_gone_on)?;
         Ok(Job { restored, fragment, latest, parts, companions, needs: Vec::new(), project })
     }
 
@@ -279,6 +295,12 @@ impl<'a> Planner<'a> {
                         "{} is a newer copy with other content; restore to another folder",
                         live.path.display()
                     );
+                    return Err(Error::new(ErrorKind::Conflict, message));
+                }
+                _ if is_compressed(&placement.target) && !is_compressed(&live.path) => {
+                    let path = live.path.display();
+                    let message =
+                        format!("{path} is an older copy, which would hide the restored one; remove it first");
                     return Err(Error::new(ErrorKind::Conflict, message));
                 }
                 _ => {}
@@ -331,27 +353,62 @@ impl<'a> Planner<'a> {
     }
 
     /// A companion file that cannot be restored is a failure of its own, and does not hold its session back.
-    fn place_companions(&mut self, session: &Session, session_path: &Path) -> Result<Vec<Placement>> {
+    ///
+    /// If the live session `has_gone_on` since it was archived, so may its companion files, and they are left as they are.
+    fn place_companions(
+        &mut self,
+        session: &Session,
+        session_path: &Path,
+        has_gone_on: bool,
+    ) -> Result<Vec<Placement>> {
+        // To resume a live session, nothing is taken from its backup: what the session lacks, it may have removed.
+        let takes_backups = session.archived.is_some() || !self.options.prefer_live;
         let mut placements = Vec::new();
-        for file in self.catalog.companions.latest_of(&session.files.latest) {
+        for file in
+            self.catalog.companions.latest_of(&session.files.latest).filter(|file| takes_backups || !file.is_kept())
+        {
             match companions::target(file, session_path).and_then(|target| self.place_at(file, target)) {
+                Ok(placement) if has_gone_on && placement.outcome == Outcome::Completed => {}
                 Ok(placement) => placements.push(placement),
-                // A live session that is taken as it is may well have gone on to change its companion files.
-                Err(error)
-                    if error.kind() == ErrorKind::Conflict
-                        && self.options.prefer_live
-                        && session.archived.is_none() => {}
+                Err(error) if has_gone_on && error.kind() == ErrorKind::Conflict => {}
                 Err(error) => self.failed.push(Failure::new(&file.id, error)?),
             }
         }
-        Ok(placements)
+        let is_safe = |placement: &&Placement| !would_spoil_a_database(placement, &placements);
+        Ok(placements.iter().filter(is_safe).cloned().collect())
     }
 
-    fn reason_to_keep(&self, session: &Session, target: &Path) -> Option<Kept> {
+    /// Fails if the caller has mapped the project of a session whose file is live in the folder of the old one.
+    fn check_map_can_apply(&self, session: &Session, live_path: &Path, project: &Project) -> Result<()> {
+        let Some(agent) = session.agent else { return Ok(()) };
+        if self.options.maps.is_empty() || self.options.prefer_live || !project.has_moved {
+            return Ok(());
+        }
+        let file = &session.files.latest;
+        let folder = agent.files().folder_for(
+            &file_name(file),
+            project.path.as_deref(),
+            &self.store.environment,
+            self.control,
+        )?;
+        // Pages are filed by day, so their place does not depend on the project.
+        if file.content.page.is_some() || folder.is_none_or(|folder| live_path.starts_with(folder)) {
+            return Ok(());
+        }
+        let path = live_path.display();
+        let message =
+            format!("session {} is live at {path}; archive it, and then restore it into the other project", session.id);
+        Err(Error::new(ErrorKind::Conflict, message))
+    }
+
+    fn reason_to_keep(&self, restored: &Restored) -> Option<Kept> {
+        let session = &restored.session;
         let latest = &session.files.latest;
-        // An entry from before backups were marked may be one. If it comes from another machine, that is likely.
+        // The first release did not mark the copies that it made as backups. An unmarked copy is taken for one if its
+        // original is still there, or if it comes from another machine.
         let is_unmarked = latest.stored()?.check == Check::Absent;
-        let may_be_backup = is_unmarked && self.options.to.is_none() && !target.starts_with(latest.folder());
+        let is_from_elsewhere = self.options.to.is_none() && !restored.path.starts_with(latest.folder());
+        let may_be_backup = is_unmarked && (is_from_elsewhere || restored.outcome == Outcome::AlreadyThere);
         if self.options.keep {
             Some(Kept::Asked)
         } else if session.agent.is_some_and(|agent| self.cleaning_agents.contains(&agent)) {
@@ -369,6 +426,18 @@ impl<'a> Planner<'a> {
             directory,
         })
     }
+}
+
+/// Whether `placement` is a journal of an SQLite database that does not belong to the database beside it. SQLite would
+/// replay it over newer rows.
+fn would_spoil_a_database(placement: &Placement, all: &[Placement]) -> bool {
+    let Some((database, ending)) = placement.file.id.rsplit_once('-') else { return false };
+    let is_database = database.ends_with(".db") || database.ends_with(".sqlite");
+    let is_its_database = |other: &Placement| {
+        let is_as_archived = other.seen.is_none_or(|seen| seen.file_len() == other.file.size);
+        other.file.id == database && is_as_archived && other.file.mtime_ms <= placement.file.mtime_ms
+    };
+    is_database && (ending == "shm" || (matches!(ending, "wal" | "journal") && !all.iter().any(is_its_database)))
 }
 
 /// The error for a `fork` that stays archived because the session `other`, which it needs, cannot be restored.

@@ -1,7 +1,7 @@
 //! Puts archived files at their paths without losing what is there.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, Read};
+use std::io::BufRead;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -65,14 +65,15 @@ impl Store {
             return Ok(Outcome::AlreadyThere);
         }
         let size = existing.size()?;
-        let are_plain = !is_compressed(existing.path()) && !is_compressed(&file.path);
-        if are_plain && size > 0 && size < file.size {
+        // Only a file of lines grows at its end. Any other that is shorter than its copy has been edited.
+        let are_lines = file.holds_plain_lines() && !is_compressed(existing.path());
+        if are_lines && size > 0 && size < file.size {
             let start = digest_of_start(self.open_file(file, control)?.bytes()?, size, control)?;
             if start == digest_of_start(whole_file(existing)?, size, control)? {
                 return Ok(Outcome::Completed);
             }
         }
-        if are_plain && file.companion.is_none() && (size == 0 || is_sequel(existing, file)?) {
+        if are_lines && (size == 0 || is_sequel(existing, file)?) {
             return Ok(Outcome::Joined);
         }
         let path = existing.path().display();
@@ -156,7 +157,12 @@ impl Store {
         let stat = existing.stat()?;
         let outcome = self.outcome_now(placement, &existing, &stat, control)?;
         match outcome {
-            Outcome::Joined => dir.prepend(name, existing, Read::by_ref(&mut &mut *bytes))?,
+            Outcome::Joined => {
+                dir.prepend(name, existing, bytes)?;
+                // The joined file has the time of the fragment, which may be old enough for the agent's cleanup.
+                let joined = dir.open_file(name)?;
+                make_durable(&dir, placement, &joined, &joined.stat()?)?;
+            }
             Outcome::Completed => {
                 drop(existing);
                 let mut out = dir.atomic(name, Existing::Replace)?;
@@ -187,7 +193,9 @@ impl Store {
 fn is_sequel(existing: &File, file: &FileRow) -> Result<bool> {
     let summary = Summary::read(whole_file(existing)?, existing.path())?;
     let content = Content { has_start: summary.has_start, created: summary.created, ..Content::default() };
-    Ok(summary.agent.is_some() && summary.agent == file.agent && content.continues(&file.content))
+    // The catalog does not read companion files, so for them a missing start has to be enough.
+    let continues = if file.companion.is_some() { !content.has_start } else { content.continues(&file.content) };
+    Ok(summary.agent.is_some() && summary.agent == file.agent && continues)
 }
 
 /// Syncs a file that was there already: whoever wrote it may not have, and it may be about to become the only copy.

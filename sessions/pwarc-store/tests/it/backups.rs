@@ -6,6 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use pwarc_core::fs::Call;
 use pwarc_store::{Agent, ArchiveOptions, Control, ErrorKind, Kept, Outcome, RestoreOptions};
 use pwarc_testkit::faults::watching;
+use pwarc_testkit::read_tree;
 
 use crate::home::{DAY, Home, TRANSCRIPT_ID, append, entry, ids, transcript_line, write_old};
 
@@ -184,4 +185,52 @@ fn settings_choose_the_agents_and_density_and_a_mistyped_key_is_named() {
     assert_eq!(pwarc_format::Package::open(home.package_path(&home.packages()[0])).unwrap().version(), 2);
     let warnings = home.store.settings_warnings(&Control::new()).unwrap();
     assert!(warnings.len() == 1 && warnings[0].contains(r#""archiveAgeDay"; did you mean "archiveAgeDays""#));
+}
+
+#[test]
+fn an_old_backup_changes_no_companion_file_of_a_session_that_has_gone_on() {
+    let home = Home::new();
+    let transcript = home.add_transcript("/w", &["one"]);
+    let folder = transcript.with_extension("");
+    for (name, text) in [("plan.md", "one two"), ("key.txt", "secret"), ("s.db", "old"), ("s.db-wal", "old rows")] {
+        write_old(&folder.join(name), text, UNIX_EPOCH + DAY);
+    }
+    home.archive(nightly());
+    append(&transcript, &transcript_line("/w", 1, "two"));
+    fs::write(folder.join("plan.md"), "one").unwrap();
+    fs::write(folder.join("s.db"), "new").unwrap();
+    fs::remove_file(folder.join("s.db-wal")).unwrap();
+    fs::remove_file(folder.join("key.txt")).unwrap();
+    let mut expected = read_tree(&folder);
+
+    home.store.restore(&[TRANSCRIPT_ID], RestoreOptions::new().prefer_live(true), &Control::new()).unwrap();
+    assert_eq!(read_tree(&folder), expected);
+    // Asked for by name, a restore adds what is missing, but never a journal beside a newer database.
+    assert!(home.restore(TRANSCRIPT_ID).failed.is_empty());
+    expected.insert("key.txt".into(), "secret".into());
+    assert_eq!(read_tree(&folder), expected);
+}
+
+#[test]
+fn the_transcript_of_a_subagent_is_joined_and_not_displaced_by_an_empty_one() {
+    let home = Home::new();
+    let path = home.add_transcript("/w", &["one"]).with_extension("").join("subagents/a.jsonl");
+    let start = transcript_line("/w", 0, "errand");
+    let later = transcript_line("/w", 1, "done");
+    for content in [&*start, ""] {
+        write_old(&path, content, UNIX_EPOCH + DAY);
+        home.archive(nightly());
+    }
+    write_old(&path, &later, UNIX_EPOCH + DAY);
+    assert!(home.restore(TRANSCRIPT_ID).failed.is_empty());
+    assert_eq!(fs::read_to_string(&path).unwrap(), start + &later);
+    assert!(fs::metadata(&path).unwrap().modified().unwrap() > SystemTime::now() - DAY);
+}
+
+#[test]
+fn an_unmarked_copy_beside_its_original_is_taken_for_a_backup() {
+    let home = Home::new();
+    let path = home.add("s", "a", 100, "hi");
+    home.foreign_package("a.pwarc", &[("s", path.to_str().unwrap(), &fs::read_to_string(&path).unwrap())]);
+    assert_eq!(home.restore("s").restored[0].kept, Some(Kept::Backup));
 }

@@ -136,3 +136,20 @@ fn a_plan_does_no_more_than_it_says() {
     assert_eq!(home.store.apply_restore(plan, &control).unwrap().failed.len(), 1);
     assert_eq!(fs::read(&path).unwrap(), b"notes");
 }
+
+#[test]
+fn a_session_that_is_live_stays_in_its_project_and_a_map_says_so() {
+    let home = Home::new();
+    home.add_transcript("/old", &["one"]);
+    home.archive(ArchiveOptions::new().ids([TRANSCRIPT_ID]));
+    let restore_into = |project: &str| {
+        home.store.restore(&[TRANSCRIPT_ID], RestoreOptions::new().map("/old", project), &Control::new()).unwrap()
+    };
+    let path = restore_into("/new").restored.remove(0).path;
+    assert!(restore_into("/third").failed[0].error.to_string().contains("archive it"));
+
+    let again = home.restore(TRANSCRIPT_ID).restored.remove(0);
+    assert_eq!(again.path, path);
+    assert_eq!(again.resume.unwrap().directory.unwrap(), Path::new("/new"));
+    assert_eq!(home.find(TRANSCRIPT_ID).cwd.unwrap(), "/new");
+}

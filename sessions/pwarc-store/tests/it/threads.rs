@@ -269,3 +269,26 @@ fn no_fault_while_restoring_loses_a_file() {
         },
     );
 }
+
+#[test]
+fn a_live_thread_that_has_lost_its_latest_page_does_not_displace_the_whole_one() {
+    let home = Home::new();
+    let first = rollout(&home.path, "t", "", "apples");
+    let second = rollout(&home.path, "t_edit", &continuing("t", &first), "bees");
+    home.archive(named(&["t"]).keep(true));
+    fs::remove_file(&second).unwrap();
+
+    assert_eq!(prompts(&home, "t"), ["apples", "bees"]);
+    home.store.restore(&["t"], RestoreOptions::new().prefer_live(true), &Control::new()).unwrap();
+    assert!(second.exists());
+}
+
+#[test]
+fn a_fork_whose_parent_is_nowhere_is_only_restored_to_another_folder() {
+    let home = Home::new();
+    rollout(&home.path, "fork", r#","history_base":{"thread_id":"lost"}"#, "clouds");
+    home.archive(named(&["fork"]));
+    assert_eq!(home.find("fork").missing(), Some("lost"));
+    assert!(home.restore("fork").failed[0].error.to_string().contains("lost"));
+    assert_eq!(home.store.restore(&["fork"], Some("out".as_ref()), &Control::new()).unwrap().restored.len(), 1);
+}

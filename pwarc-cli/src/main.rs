@@ -1,5 +1,7 @@
 //! The `pwarc` command: arguments, output and signals. The work itself is the libraries'.
 
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
+
 mod archive;
 mod backup;
 mod chatbox;

@@ -31,6 +31,16 @@ struct Which {
 }
 
 impl Which {
+    fn find(&self, store: &Store, context: &Context) -> Result<Session> {
+        let session = store.find(&self.id, &context.control)?;
+        if let Some(missing) = session.missing() {
+            ui::note(format_args!(
+                "warning: its first turns are in the file of {missing}, which is neither live nor archived"
+            ));
+        }
+        Ok(session)
+    }
+
     fn branch(&self) -> Branch {
         if self.branches { Branch::All } else { Branch::Active }
     }
@@ -56,7 +66,7 @@ pub struct Show {
 
 impl Show {
     pub fn run(self, store: &Store, context: &Context) -> Result<Exit> {
-        let session = store.find(&self.which.id, &context.control)?;
+        let session = self.which.find(store, context)?;
         let conversation = store.conversation(&session, &context.control)?;
         let (branch, start) = self.first_message(&conversation)?;
         let mut messages = conversation.messages(branch, start).map(|message| {
@@ -212,7 +222,7 @@ pub struct Export {
 impl Export {
     pub fn run(self, store: &Store, context: &Context) -> Result<Exit> {
         ensure!(!self.conversation_only || self.format == Format::Md, "--conversation-only needs --format md");
-        let session = store.find(&self.which.id, &context.control)?;
+        let session = self.which.find(store, context)?;
         if let Some(folder) = &self.to {
             let paths = store.export_files(&session, folder, &context.control)?;
             if context.json {

@@ -77,7 +77,8 @@ fn status_lines(store: &Store, status: &Status) -> Vec<String> {
         lines.push(format!("Waiting   {} that are due but in use or just changed", status.skipped.len()));
     }
     for (agent, total) in status.old.iter().filter(|(agent, _)| !automatic.contains(agent)) {
-        let command = format!("pwarc sessions archive --agent {agent}");
+        let keep = if agent.files().profile().allows_removal { "" } else { " --keep" };
+        let command = format!("pwarc sessions archive --agent {agent}{keep}");
         lines.push(format!("Old       {} of {}, which `{command}` takes", session_total(*total), agent.title()));
     }
     lines

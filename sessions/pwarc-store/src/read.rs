@@ -122,7 +122,13 @@ impl Store {
             if let Some((_, conversation)) = self.recent().iter().find(|(other, _)| *other == version) {
                 return Ok(conversation.clone());
             }
-            let conversation = Arc::new(Transcript::new(self.seekable_lines(session, control)?, &session.path)?);
+            let mut conversation = Transcript::new(self.seekable_lines(session, control)?, &session.path)?;
+            // The agent may keep the session's name outside its files.
+            if let Some(title) = session.title.as_deref().filter(|&title| conversation.summary().title() != Some(title))
+            {
+                conversation = conversation.titled(title);
+            }
+            let conversation = Arc::new(conversation);
             let mut recent = self.recent();
             recent.truncate(MAX_RECENT - 1);
             recent.push_front((version, conversation.clone()));
@@ -133,6 +139,7 @@ impl Store {
     /// A number that changes whenever the conversation does.
     fn version_of(&self, session: &Session, control: &Control) -> Result<u64> {
         let mut parts = session.files.latest.path_bytes().to_vec();
+        parts.extend(session.title.iter().flat_map(|title| title.bytes()));
         for piece in session.files.pieces() {
             match piece.file.sha256() {
                 Some(digest) => parts.extend(digest.as_bytes()),

@@ -2,8 +2,7 @@
 //!
 //! Files come in as archived copies, so that the store's own restore decides where they go and what they may replace.
 
-use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -478,25 +477,8 @@ impl Store {
             return Ok(RestoreReport::default());
         }
         let mut report = self.restore(&keys, options.clone().prefer_live(true), control)?;
-        self.give_names_back(&report, control)?;
         self.drop_kept_imports(&mut report, control)?;
         Ok(report)
-    }
-
-    /// Tells each agent the names of its restored sessions, unless it has a name for them already.
-    fn give_names_back(&self, report: &RestoreReport, control: &Control) -> Result<()> {
-        let mut known = HashMap::new();
-        for session in report.restored.iter().map(|restored| &restored.session) {
-            let name = session.files.latest.stored().and_then(|stored| stored.origin.name.as_ref());
-            let Some((agent, name)) = session.agent.zip(name) else { continue };
-            if let Entry::Vacant(unread) = known.entry(agent) {
-                unread.insert(agent.files().session_names(&self.environment, control)?);
-            }
-            if !known[&agent].contains_key(&session.id) {
-                agent.files().set_session_name(&session.id, name, &self.environment, control)?;
-            }
-        }
-        Ok(())
     }
 
     /// A restore keeps the archived copy if the agent deletes old sessions. An imported copy need not stay, because the

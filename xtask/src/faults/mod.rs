@@ -27,8 +27,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<bool> {
-    let (pwarc, home) = (build_pwarc("release")?, target_dir()?.join("faults"));
-    let (mut table, mut passed) = (Table::new("Faults", &["Command", "Kills", "Full disks", "Result"]), true);
+    let pwarc = build_pwarc("release")?;
+    let home = target_dir()?.join("faults");
+    let mut table = Table::new("Faults", &["Command", "Kills", "Full disks", "Result"]);
+    let mut passed = true;
     fs::create_dir_all(&home)?;
     for case in CASES.iter().filter(|case| case.command.contains(args.filter.as_deref().unwrap_or_default())) {
         let counts = Trial::new(case, &pwarc, &home).and_then(|trial| {

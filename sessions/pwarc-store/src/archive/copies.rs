@@ -146,9 +146,9 @@ impl<'a> Copier<'a> {
     }
 
     fn want(&self, file: &'a FileRow, session: &'a Session, will_be_removed: bool) -> Wanted<'a> {
-        let mut origin = Origin::default();
         // A copy that takes the place of a backup is a backup too.
-        origin.kept = self.work.rules.keep || self.catalog.archived_at(file).iter().any(|copy| copy.is_kept());
+        let kept = self.work.rules.keep || self.catalog.archived_at(file).iter().any(|copy| copy.is_kept());
+        let mut origin = Origin { kept, ..Origin::default() };
         if file.companion.is_none() {
             origin.home = self.store.home.to_str().map(str::to_owned);
             // Some agents that are only copied name the project in a file beside the session, which is not stored.

@@ -106,7 +106,7 @@ impl Store {
 
         let mut needed = Vec::new();
         for (job, session) in jobs.iter_mut().zip(&choice.taken) {
-            for other in catalog.needed_by(session).into_iter().filter(|other| other.archived.is_none()) {
+            for other in catalog.needs_of(session).into_iter().filter(|other| other.archived.is_none()) {
                 job.needs.extend(other.files.own().cloned());
                 if planned.insert(&other.path) {
                     needed.push(other.clone());

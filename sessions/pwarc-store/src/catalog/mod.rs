@@ -92,7 +92,7 @@ impl Catalog {
     }
 
     /// The other sessions whose files `session` needs, and those that these need in turn.
-    pub fn needed_by<'a>(&'a self, session: &'a Session) -> Vec<&'a Session> {
+    pub fn needs_of<'a>(&'a self, session: &'a Session) -> Vec<&'a Session> {
         let mut needed: Vec<&Session> = Vec::new();
         let mut unvisited = vec![session];
         while let Some(next) = unvisited.pop() {

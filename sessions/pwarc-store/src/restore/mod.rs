@@ -83,6 +83,9 @@ impl Store {
             keep_what_is_needed(&catalog, &mut jobs, is_elsewhere);
             self.record_restores(&jobs, is_elsewhere, &catalog, &mut local, control)?;
             drop(local);
+            if !is_elsewhere {
+                self.give_names_back(&jobs, control)?;
+            }
             self.drop_restored(&mut jobs, &mut report, control)?;
         }
         report.restored = jobs.into_iter().map(|job| job.restored).collect();
@@ -221,6 +224,22 @@ impl Store {
             Some((session.agent?, &*session.id, Restore { time, moved }))
         });
         RestoreLog::add(rows.collect(), lock, &self.environment, control)
+    }
+
+    /// Tells each agent the names of its restored sessions, unless it has a name for them already.
+    fn give_names_back(&self, jobs: &[Job], control: &Control) -> Result<()> {
+        let mut known = HashMap::new();
+        for session in jobs.iter().map(|job| &job.restored.session) {
+            let name = session.files.latest.stored().and_then(|stored| stored.origin.name.as_ref());
+            let Some((agent, name)) = session.agent.zip(name) else { continue };
+            if let Entry::Vacant(slot) = known.entry(agent) {
+                slot.insert(agent.files().session_names(&self.environment, control)?);
+            }
+            if !known[&agent].contains_key(&session.id) {
+                agent.files().set_session_name(&session.id, name, &self.environment, control)?;
+            }
+        }
+        Ok(())
     }
 
     /// Takes the archived copies that are not to stay out of the store.

@@ -201,7 +201,7 @@ impl<'a> Planner<'a> {
         let mut possible = Vec::new();
         for (session, mut job) in jobs {
             let mut obstacle = None;
-            for other in self.catalog.needed_by(session).into_iter().filter(|other| other.archived.is_some()) {
+            for other in self.catalog.needs_of(session).into_iter().filter(|other| other.archived.is_some()) {
                 let key = other.files.latest.key();
                 if !tried.contains_key(&key) {
                     let outcome = self.needed_job(other, session).map(|job| needed_jobs.push(job));

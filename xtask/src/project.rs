@@ -101,7 +101,11 @@ pub fn target_dir() -> Result<PathBuf> {
 
 /// Builds the `pwarc` command in the profile `dev` or `release`, and gives its path.
 pub fn build_pwarc(profile: &str) -> Result<PathBuf> {
-    cargo("build --package pwarc-cli --profile").arg(profile).run()?;
+    // The tests have built a development command already. Building it alone would choose other features for its
+    // dependencies, and so compile them all again.
+    let build =
+        if profile == "dev" { "test --workspace --no-run --quiet" } else { "build --package pwarc-cli --release" };
+    cargo(build).run()?;
     let folder = if profile == "dev" { "debug" } else { profile };
     Ok(target_dir()?.join(folder).join("pwarc").with_extension(env::consts::EXE_EXTENSION))
 }

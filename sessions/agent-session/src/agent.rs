@@ -89,13 +89,18 @@ impl fmt::Display for Agent {
     }
 }
 
-/// Whether `path` is one of the files in which an agent keeps keys or login tokens, in its usual folder.
+/// Whether `path` is one of the files in which an agent keeps keys or login tokens, in its usual folder, or the one
+/// with the key that signs this machine's backups of sessions.
 ///
 /// ```
 /// assert!(agent_session::is_credential_file("/home/alice/.codex/auth.json".as_ref()));
+/// assert!(agent_session::is_credential_file("/home/alice/.pi/agent/pwarc-local/backup/settings.json".as_ref()));
 /// assert!(!agent_session::is_credential_file("/home/alice/app/auth.json".as_ref()));
 /// ```
 pub fn is_credential_file(path: &Path) -> bool {
+    if path.ends_with("pwarc-local/backup/settings.json") {
+        return true;
+    }
     Agent::ALL.iter().map(|agent| agent.files().profile()).any(|profile| {
         let is_this_file = |name: &&str| path.ends_with(Path::new(profile.usual_folder).join(name));
         profile.credential_files.iter().any(is_this_file)

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::forget::forgotten_entries;
 use crate::index::Piece;
 use crate::keys::Key;
-use crate::layout::{Name, Role};
+use crate::layout::{Name, Position, Role};
 use crate::objects::{open, parity_of};
 use crate::state::StateFolder;
 use crate::vault::Vault;
@@ -61,6 +61,7 @@ impl Vault<'_> {
     /// # Errors
     /// [`Key`](crate::ErrorKind::Key) for another key, and a failed read. Damage is in the report.
     pub fn check(&self, key: &Key, control: &Control) -> Result<CheckReport> {
+        let head = StateFolder::lock(self.store.environment(), control)?.read(&self.settings)?.head;
         // The indexes are read first, so that every pack that they name is there before the packs are listed.
         let mut contents = self.contents(key, control)?;
         let mut report = CheckReport { damage: std::mem::take(&mut contents.problems), ..CheckReport::default() };
@@ -68,19 +69,14 @@ impl Vault<'_> {
         let mut unseen: HashSet<_> = all_pieces(&contents).map(|(_, piece)| (piece.pack, piece.sha256)).collect();
 
         let names = self.objects.list_all()?;
-        let full_indexes: HashSet<_> = names
-            .iter()
-            .filter_map(Name::index)
-            .filter(|id| id.base.is_none())
-            .map(|id| id.position.to_string())
-            .collect();
-        let bases: HashSet<_> =
-            names.iter().filter_map(|name| Some(name.index()?.base.as_ref()?.to_string())).collect();
-        report.damage.extend(
-            bases
-                .difference(&full_indexes)
-                .map(|base| Error::damaged(format_args!("index/full-{base}"), "it is missing")),
-        );
+        report.damage.extend(missing_full_indexes(&names));
+        let lost_index = head.map(|head| head.latest).filter(|written| !has_reached(&contents, written));
+        report.damage.extend(lost_index.iter().map(|position| {
+            Error::damaged(
+                format_args!("index {position}"),
+                "this machine's latest is missing or damaged; back up again",
+            )
+        }));
 
         control.begin("checking", names.len() as u64);
         let bounded = control.clone().with_memory(MEMORY.min(control.memory()));
@@ -104,10 +100,14 @@ impl Vault<'_> {
         report.incomplete.dedup();
         report.damage.sort_by_key(Error::to_string);
         report.damage.dedup_by_key(|error| error.to_string());
-        if !lost_packs.is_empty() {
+        if !lost_packs.is_empty() || lost_index.is_some() {
             let folder = StateFolder::lock(self.store.environment(), control)?;
             let mut state = folder.read(&self.settings)?;
             state.lost_packs.extend(lost_packs.iter().map(Digest::to_string));
+            // The next backup does not find an index of this number, and so writes a full one.
+            if let Some(head) = state.head.as_mut().filter(|head| Some(&head.latest) == lost_index.as_ref()) {
+                head.latest.number += 1;
+            }
             folder.write(&state)?;
         }
         Ok(report)
@@ -194,6 +194,21 @@ impl CheckReport {
         self.damage.extend(other.damage);
         self.holds_forgotten |= other.holds_forgotten;
     }
+}
+
+/// Whether an index could be read that is at `position` or later in the same stream.
+fn has_reached(contents: &Contents, position: &Position) -> bool {
+    let mut read = contents.indexes.iter().filter_map(|(name, _)| name.index());
+    read.any(|id| id.position.is_at_or_after(position))
+}
+
+/// An error for each full index that changes among `names` build on, unless it or a later full one is there.
+pub(crate) fn missing_full_indexes(names: &[Name]) -> Vec<Error> {
+    let indexes = || names.iter().filter_map(Name::index);
+    let full: Vec<_> = indexes().filter(|id| id.base.is_none()).map(|id| &id.position).collect();
+    let bases: BTreeSet<_> = indexes().filter_map(|id| id.base.as_ref()).collect();
+    let missing = bases.into_iter().filter(|base| !full.iter().any(|other| other.is_at_or_after(base)));
+    missing.map(|base| Error::damaged(format_args!("index/full-{base}"), "it is missing")).collect()
 }
 
 /// Every piece that an index names, with the id of its session.

@@ -27,6 +27,11 @@ pub struct Position {
 }
 
 impl Position {
+    /// Whether this is in the stream of `other`, and no earlier than it.
+    pub fn is_at_or_after(&self, other: &Self) -> bool {
+        self.stream == other.stream && self.number >= other.number
+    }
+
     /// The folder of the changes to the full index at this position.
     pub fn changes_folder(&self) -> String {
         format!("{CHANGES}/{self}")

@@ -244,7 +244,9 @@ fn plan<'a>(path: &Path, versions: &[Version<'a>], control: &Control) -> Result<
         let matching = matching_pieces(&version.pieces, SpanReader::new(&local, Span::first(stat.len)))?;
         is_earlier_version |= crate::index::total_len(&version.pieces[..matching]) == stat.len;
     }
-    if starts_with(file)? && (stat.len == file.size() || !is_earlier_version) {
+    // A longer file that is older than the stored one is a version from before the note was shortened.
+    let has_gone_on_here = !is_earlier_version && to_millis(stat.modified) >= file.modified;
+    if starts_with(file)? && (stat.len == file.size() || has_gone_on_here) {
         return Ok(None);
     }
     if is_earlier_version {

@@ -44,9 +44,14 @@ impl Objects {
         Ok([self.list(layout::DATA)?, self.list(layout::REWRITTEN)?].concat())
     }
 
-    /// Every encrypted object. Changes are listed before the full indexes, which are written before them.
+    /// Every index. Changes are listed before the full indexes, which are written before them.
+    pub fn list_indexes(&self) -> Result<Vec<Name>> {
+        Ok([self.list(layout::CHANGES)?, self.list(layout::INDEX)?].concat())
+    }
+
+    /// Every encrypted object.
     pub fn list_all(&self) -> Result<Vec<Name>> {
-        Ok([self.list(layout::CHANGES)?, self.list(layout::INDEX)?, self.list_packs()?].concat())
+        Ok([self.list_indexes()?, self.list_packs()?].concat())
     }
 
     /// Lists the folder of indexes, and checks that the place holds a backup for `authority` that this version can use.

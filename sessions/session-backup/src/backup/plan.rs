@@ -133,17 +133,26 @@ impl KnownSession {
         let present: HashMap<_, _> = item.files.iter().map(|file| (file.fingerprint, &file.record)).collect();
         // An agent may compress a file, which only adds an ending to its name.
         let plain_path = |record: &FileRecord| record.path.strip_suffix(".zst").unwrap_or(&record.path).to_owned();
-        let stored = self.files.iter().filter(|file| present.contains_key(&file.fingerprint));
-        let taken_paths: HashSet<_> = stored.map(|file| plain_path(&file.record)).collect();
-        let mut has_changed = self.about != item.about;
+        // For each path, the time up to which versions are outgrown. A live file outgrows all of them. An archived copy
+        // may be older than a live file that was stored and has been deleted since.
+        let mut outgrown_until = HashMap::<String, i64>::new();
+        for local in self.files.iter().filter_map(|file| present.get(&file.fingerprint)) {
+            let local_time = if local.archived { local.modified } else { i64::MAX };
+            let until = outgrown_until.entry(plain_path(local)).or_insert(local_time);
+            *until = local_time.max(*until);
+        }
+        let is_outgrown = |record: &FileRecord| {
+            outgrown_until.get(&plain_path(record)).is_some_and(|&until| record.modified <= until)
+        };
+        let only_older_copy_is_left = item.about.archived && item.about.activity < self.about.activity;
+        let about = if only_older_copy_is_left { self.about.clone() } else { item.about.clone() };
+        let mut has_changed = self.about != about;
         for file in &mut self.files {
             let record = match present.get(&file.fingerprint) {
                 Some(&local) => {
                     FileRecord { slot: file.record.slot, pieces: file.record.pieces.clone(), ..local.clone() }
                 }
-                None if taken_paths.contains(&plain_path(&file.record)) => {
-                    FileRecord { superseded: true, ..file.record.clone() }
-                }
+                None if is_outgrown(&file.record) => FileRecord { superseded: true, ..file.record.clone() },
                 None => continue,
             };
             if record != file.record {
@@ -153,7 +162,7 @@ impl KnownSession {
             }
         }
         if has_changed && !self.files.is_empty() {
-            self.about = item.about.clone();
+            self.about = about;
             self.revision = number;
             self.saved = now;
         }

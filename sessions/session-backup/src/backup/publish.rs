@@ -5,8 +5,8 @@
 
 use std::collections::HashSet;
 
-use pwarc_core::Control;
 use pwarc_core::fs::random_hex;
+use pwarc_core::{Control, Digest};
 
 use crate::error::Result;
 use crate::index::Index;
@@ -32,7 +32,8 @@ pub enum Standing {
 }
 
 impl Vault<'_> {
-    /// Compares `state` with the place. If they differ, the state also learns which of its packs are missing.
+    /// Compares `state` with the place. The state drops the sessions whose packs the place lacks, as when another
+    /// disk has taken its place. It then needs a new stream, so that the versions which that disk has stay listed.
     pub(super) fn standing(&self, state: &mut State, overview: &Overview) -> Result<Standing> {
         let standing = match &state.head {
             None => Standing::NeedsStream,
@@ -56,12 +57,9 @@ impl Vault<'_> {
         };
         if standing != Standing::Current && !state.sessions.is_empty() {
             let present: HashSet<_> = self.objects.list_packs()?.iter().filter_map(Name::original_pack).collect();
-            let records = state
-                .sessions
-                .values()
-                .flat_map(|session| session.files.iter().map(|file| &file.record).chain(&session.fetched));
-            let missing = records.flat_map(|record| &record.pieces).filter(|piece| !present.contains(&piece.pack));
-            state.lost_packs.extend(missing.map(|piece| piece.pack.to_string()));
+            if state.drop_sessions_outside(&present) {
+                return Ok(Standing::NeedsStream);
+            }
         }
         Ok(standing)
     }
@@ -102,6 +100,27 @@ impl Vault<'_> {
         state.head = Some(head);
         folder.write(state)?;
         index.write(&id, &self.settings.signer, &self.recipients, &self.objects, control).map(Some)
+    }
+}
+
+impl State {
+    /// Drops each session that has a piece outside the packs `present`, and says whether there was any. If so, the
+    /// others count as news for the first index of a new stream.
+    fn drop_sessions_outside(&mut self, present: &HashSet<Digest>) -> bool {
+        let known = self.sessions.len();
+        self.sessions.retain(|_, session| {
+            let records = session.files.iter().map(|file| &file.record).chain(&session.fetched);
+            records.flat_map(|record| &record.pieces).all(|piece| present.contains(&piece.pack))
+        });
+        if self.sessions.len() == known {
+            return false;
+        }
+        self.head = None;
+        for session in self.sessions.values_mut() {
+            session.revision = session.revision.min(1);
+            session.files.iter_mut().for_each(|file| file.revision = 1);
+        }
+        true
     }
 }
 

@@ -11,6 +11,7 @@ use pwarc_store::transfer::{FileReader, Incoming, LocalFile, Projects};
 use pwarc_store::{Failure, Filter, RestoreOptions, Restored};
 
 use self::fetch::Staging;
+use crate::check::missing_full_indexes;
 use crate::contents::{Contents, Copy};
 use crate::error::{Error, Result};
 use crate::index::{About, FileRecord, SessionKey, lineage, matching_pieces};
@@ -158,6 +159,9 @@ impl Vault<'_> {
     pub fn restore(&self, key: &Key, selection: &Selection, control: &Control) -> Result<RestoreReport> {
         let mut contents = self.contents(key, control)?;
         let mut report = RestoreReport { failed: std::mem::take(&mut contents.problems), ..RestoreReport::default() };
+        if selection.all.is_some() {
+            report.failed.extend(missing_full_indexes(&self.objects.list_indexes()?));
+        }
         let projects = self.store.projects(&selection.options, control)?;
         let mut chosen = choose(&contents, selection, &projects, &mut report);
         let memory_folders = memory::choose(&contents, &mut chosen, selection.all.as_ref(), &projects);

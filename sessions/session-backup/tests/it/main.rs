@@ -5,6 +5,7 @@ mod faults;
 mod forget;
 mod frozen;
 mod long_run;
+mod losses;
 mod machine;
 mod restore;
 mod safety;

@@ -59,7 +59,7 @@ enum Command {
     /// Back up and restore a git store as GUNNARAF archives
     #[command(subcommand)]
     Gunnar(gunnar::Command),
-    /// Archive, search, read and restore the sessions of Pi, Claude Code and Codex
+    /// Archive, search, read and restore the sessions of AI coding agents
     Sessions(sessions::Command),
     Backup(backup::Command),
     Sync(sync::Command),

@@ -117,6 +117,7 @@ impl Paragraph {
         self.put(PLAIN, hit.snippet[done..].trim_end());
         match &hit.file {
             Some(file) => self.put_line(DIM, &format!("  [in {}]", file.display())),
+            None if hit.kind == "other" => self.put_line(DIM, "  [only in `export`]"),
             None => self.put_line(DIM, &format!("  [at {}]", hit.offset)),
         }
     }

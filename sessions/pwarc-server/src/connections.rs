@@ -100,7 +100,8 @@ impl Activity {
         !state.is_working && !state.is_closed && state.last_used.elapsed() >= MIN_IDLE
     }
 
-    fn set_working(&self, is_working: bool) {
+    /// Says whether the server is at work for this connection, which keeps it from being closed.
+    pub fn set_working(&self, is_working: bool) {
         let mut state = self.state();
         state.is_working = is_working;
         state.last_used = Instant::now();

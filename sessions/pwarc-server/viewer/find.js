@@ -71,8 +71,12 @@ async function search(key, { find, q, all, exact, regex }, signal) {
   const request = JSON.stringify([key, query]);
   if (request === last.request) return;
   last = { request: "", hits: [], more: false };
+  const route = `search/${encodeURIComponent(key)}`;
   /** @type {Hits} */
-  const { hits, more } = await get(`search/${encodeURIComponent(key)}`, query, signal);
+  let found = await get(route, query, signal);
+  // Words that do not stand side by side are looked for one by one, as the list would.
+  if (found.hits.length === 0 && find !== q) found = await get(route, { q: find, all: 1 }, signal);
+  const { hits, more } = found;
   const openable = hits.filter(isInMessage);
   last = { request, hits: openable.filter((hit, index) => hit.at !== openable[index - 1]?.at), more };
 }

@@ -132,9 +132,18 @@ function result({ session, hits, more }, find) {
     at: hit && isInMessage(hit) ? String(hit.at) : undefined,
   });
   const element = row(session, placeOf(hits[0]));
-  element.append(...hits.map((hit) => link(placeOf(hit), "snippet", ...snippet(hit))));
+  element.append(...hits.map((hit) => link(placeOf(hit), "snippet", source(hit), ...snippet(hit))));
   if (more) element.append(link({ ...placeOf(hits[0]), hits: "1" }, "rest", "and more…"));
   return element;
+}
+
+/**
+ * A label for a hit that the conversation does not show.
+ * @param {Hit} hit
+ */
+function source({ file, kind }) {
+  if (file) return el("small", "muted", `In ${file.split(/[\\/]/).at(-1)}: `);
+  return kind === "other" && el("small", "muted", "Only in the session’s file: ");
 }
 
 /**

@@ -66,9 +66,10 @@ export function go(changes, { replace = false } = {}) {
   const from = currentPlace();
   const to = { ...from, ...changes };
   const { list, conversation } = savedScroll();
+  const isNewSearch = to.find !== undefined && to.find !== from.find;
   const kept = {
     list: differ(from, to, FILTERS) ? undefined : list,
-    conversation: differ(from, to, ["key", "branch", "at"]) ? undefined : conversation,
+    conversation: isNewSearch || differ(from, to, ["key", "branch", "at"]) ? undefined : conversation,
   };
   const address = addressWith(changes);
   if (replace || address === addressWith({})) history.replaceState(kept, "", address);

@@ -6,12 +6,13 @@ use std::str::FromStr;
 
 use agent_session::Branch;
 use axum::body::Bytes;
-use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::connections::Activity;
 use crate::failure::Failure;
 
 /// The longest body. It has room for the ids of a few hundred thousand sessions.
@@ -110,7 +111,11 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Body<T> {
     async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
         let (mut parts, body) = request.into_parts();
         Params::from_request_parts(&mut parts, state).await?.finish()?;
+        // A client that never finishes its body must not keep others from connecting.
+        let activity = parts.extensions.get::<ConnectInfo<Activity>>().cloned();
+        activity.iter().for_each(|activity| activity.set_working(false));
         let bytes = Bytes::from_request(Request::from_parts(parts, body), state).await;
+        activity.iter().for_each(|activity| activity.set_working(true));
         let bytes = bytes.map_err(|refusal| Failure::new(refusal.status(), refusal.body_text()))?;
         let text = match pwarc_core::json::strip_bom(&bytes).trim_ascii() {
             [] => b"{}",

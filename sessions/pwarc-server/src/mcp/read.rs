@@ -50,7 +50,6 @@ pub fn read(store: &Store, arguments: Value, control: &Control) -> Outcome {
         (None, start) => usize::try_from(start)?,
     };
 
-    let mut tools = arguments.tools;
     let mut messages = Vec::new();
     let mut room = PAGE_BYTES;
     let mut next = None;
@@ -58,7 +57,8 @@ pub fn read(store: &Store, arguments: Value, control: &Control) -> Outcome {
         control.check()?;
         let message = message?;
         // A hit may be in a tool's output, and the agent that asks for the hit must get to see it.
-        tools |= arguments.at.is_some() && index == start && text_of(&message, false).is_empty();
+        let is_hit = arguments.at.is_some() && index == start;
+        let tools = arguments.tools || is_hit;
         let text = text_of(&message, tools);
         let skip = if index == start { text.floor_char_boundary(arguments.skip) } else { 0 };
         let rest = &text[skip..];

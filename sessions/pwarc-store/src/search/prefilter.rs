@@ -69,11 +69,13 @@ fn required(pattern: &Hir) -> Option<Vec<&str>> {
 }
 
 /// The best part of `text` that a line must spell as it reads. That leaves out what JSON escapes, and the punctuation
-/// with which a tool call is shown, as in `list[0].key: value`.
+/// with which a tool call is shown, as in `list[0].key: value`, or a command is put together from its parts, as in
+/// `!ls -l`.
 fn best_run(text: &str) -> Option<&str> {
-    let differs = |c: char| c.is_control() || matches!(c, '"' | '\\' | '/' | '\u{FFFD}' | ':' | '[' | ']' | '{' | '.');
-    let runs = text.split(differs).map(|run| run.trim_start_matches(' '));
-    runs.filter(|run| !run.is_empty()).max_by_key(|run| worth(run))
+    let differs = |c: char| {
+        c.is_control() || matches!(c, '"' | '\\' | '/' | '\u{FFFD}' | ':' | '[' | ']' | '{' | '.' | ' ' | '!')
+    };
+    text.split(differs).filter(|run| !run.is_empty()).max_by_key(|run| worth(run))
 }
 
 /// Orders runs by how many lines they rule out. Long ones are best, and numbers are worst.

@@ -42,6 +42,8 @@ struct Part {
     file: Arc<FileRow>,
     /// Where it starts in the conversation. `None` for a subagent's file or a companion file.
     offset: Option<u64>,
+    /// How much of it belongs to the session, if it is a file that the session inherits the start of.
+    inherited_len: Option<u64>,
 }
 
 struct Search<'a> {
@@ -193,14 +195,19 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// The files to search for `session`. What it inherits is found in the session that it comes from.
+    /// The files to search for `session`. A search of all sessions finds what it inherits where that comes from.
     fn parts_of(&mut self, session: &Session) -> Result<Vec<Part>> {
-        let pages = session.files.pieces().into_iter().filter(|piece| !piece.is_inherited);
-        let mut parts: Vec<_> = pages.map(|page| Part { file: page.file.clone(), offset: Some(page.offset) }).collect();
+        let mut parts = Vec::new();
+        for piece in session.files.pieces() {
+            if !piece.is_inherited || self.query.within.is_some() {
+                let inherited_len = piece.len.filter(|_| piece.is_inherited);
+                parts.push(Part { file: piece.file.clone(), offset: Some(piece.offset), inherited_len });
+            }
+        }
         if self.query.all {
             let companions = self.catalog.companions_of(session, &mut self.problems, self.control)?;
             let others = session.files.subagents.iter().cloned().chain(companions);
-            parts.extend(others.map(|file| Part { file, offset: None }));
+            parts.extend(others.map(|file| Part { file, offset: None, inherited_len: None }));
         }
         Ok(parts)
     }
@@ -226,7 +233,8 @@ impl<'a> Candidate<'a> {
     fn add(&mut self, part: &Part, findings: Findings) {
         self.counts.add_all(&findings.counts);
         self.groups |= findings.groups;
-        for mut scored in findings.hits {
+        let is_in_session = |scored: &ScoredHit| part.inherited_len.is_none_or(|len| scored.hit.offset < len);
+        for mut scored in findings.hits.into_iter().filter(is_in_session) {
             match part.offset {
                 Some(start) => scored.hit.offset = scored.hit.offset.saturating_add(start),
                 None => scored.hit.file = Some(part.file.path.clone()),

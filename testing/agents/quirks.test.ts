@@ -10,7 +10,7 @@ import { codex } from "./drivers/codex.ts";
 import { pi } from "./drivers/pi.ts";
 import { ROOT, until } from "./machine.ts";
 import { question } from "./model.ts";
-import { archiveAll, assertReadsAsTyped, assertStaysWhileOpen, contentsOf } from "./store.ts";
+import { archiveAll, assertReadsAsTyped, assertStaysWhileOpen, contentsOf, readAsTyped } from "./store.ts";
 
 /** Makes files look 90 days old, three times the age at which Claude Code deletes them. */
 function makeOld(files: string[]): void {
@@ -105,7 +105,9 @@ describe("codex", () => {
     const parent = await thread.id();
     const fork = await desk.converse(["clouds"], { how: "fork", id: parent });
     await archiveAll(desk, parent, fork);
-    await assertReadsAsTyped(desk, fork, ["apples", "bees", "clouds"]);
+    // A fork is named after its own first prompt, which tells it apart from its parent.
+    const texts = ["apples", "bees", "clouds"].map(question);
+    assert.deepEqual(await readAsTyped(desk, fork), { title: question("clouds"), texts });
     await desk.machine.moveStoreTo(laptop.machine);
 
     await laptop.machine.pwarc("sessions", "restore", fork);
@@ -124,14 +126,15 @@ describe("codex", () => {
     await user.assertResumes({ how: "resume", id: fork }, ["apples", "bees"]);
   });
 
-  test("the record of a shell command is neither the user's text nor the title", async (t) => {
+  test("a shell command reads as it was typed, and is not the title", async (t) => {
     const user = await User.create(t, codex);
     const thread = await codex.open(user.machine, { how: "new" });
     await thread.runShellCommand("echo ferns");
     await user.ask(thread, "apples");
     await thread.close();
 
-    await assertReadsAsTyped(user, await thread.id(), ["apples"]);
+    const title = question("apples");
+    assert.deepEqual(await readAsTyped(user, await thread.id()), { title, texts: ["!echo ferns", title] });
   });
 });
 

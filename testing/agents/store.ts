@@ -41,11 +41,16 @@ export async function assertStaysWhileOpen(user: User, session: OpenSession): Pr
   await user.assertResumes({ how: "resume", id }, ["apples", "bees"]);
 }
 
-/** Checks that `show` gives the user exactly the questions about `topics`, and the first one as the title. */
-export async function assertReadsAsTyped(user: User, id: string, topics: string[]): Promise<void> {
+/** The title of a session, and the texts that `show` gives as the user's. */
+export async function readAsTyped(user: User, id: string): Promise<{ title: unknown; texts: unknown[] }> {
   const shown: Shown = JSON.parse(await user.machine.pwarc("sessions", "show", id, "--json"));
   const prompts = shown.messages.filter(({ role }) => role === "user");
   const texts = prompts.flatMap(({ blocks }) => blocks.map(({ text }) => text));
-  assert.deepEqual(texts, topics.map(question));
-  assert.equal(shown.session.title, texts[0]);
+  return { title: shown.session.title, texts };
+}
+
+/** Checks that `show` gives the user exactly the questions about `topics`, and the first one as the title. */
+export async function assertReadsAsTyped(user: User, id: string, topics: string[]): Promise<void> {
+  const texts = topics.map(question);
+  assert.deepEqual(await readAsTyped(user, id), { title: texts[0], texts });
 }

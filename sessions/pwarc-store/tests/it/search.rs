@@ -433,3 +433,15 @@ fn all_finds_every_part_of_a_tool_call_as_it_is_shown() {
     }
     assert_eq!(home.matching(Query::new(r"\[(47|absent)\]").regex(true).all(true)), ["s"]);
 }
+
+#[test]
+fn all_finds_a_shell_command_of_the_user_as_it_is_shown() {
+    let home = Home::new();
+    let command = r#"{"role":"bashExecution","command":"ls -l","output":"total 0","exitCode":0}"#;
+    append(&home.add("s", "a", 100, "hi"), &format!("{{\"type\":\"message\",\"message\":{command}}}\n"));
+    let conversation = home.store.conversation(&home.find("s"), &Control::new()).unwrap();
+    let shown = conversation.messages(Branch::Active, 1).next().unwrap().unwrap();
+    let text = shown.texts().next().unwrap();
+    assert!(text.contains("ls -l"), "{text}");
+    assert_eq!(home.matching(Query::new(text).all(true).exact(true)), ["s"]);
+}

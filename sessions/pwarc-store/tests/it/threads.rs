@@ -7,7 +7,7 @@ use std::time::UNIX_EPOCH;
 
 use pwarc_codec::{Codec, Zstd};
 use pwarc_core::fs::Call;
-use pwarc_store::{Agent, ArchiveOptions, Branch, Control, ErrorKind, Kept, Outcome, Reason, RestoreOptions};
+use pwarc_store::{Agent, ArchiveOptions, Branch, Control, ErrorKind, Kept, Outcome, Query, Reason, RestoreOptions};
 use pwarc_testkit::faults::{every_distinct_fault, watching};
 use pwarc_testkit::read_tree;
 
@@ -79,6 +79,19 @@ fn pages_and_subagents_are_one_session_that_moves_as_a_whole() {
     assert_eq!(report.restored[1].needed_by.as_deref(), Some("fork"));
     assert_eq!(rollouts(&home), before);
     assert!(home.packages().is_empty());
+}
+
+#[test]
+fn a_search_within_a_fork_covers_what_it_inherits_and_no_more() {
+    let home = Home::new();
+    let parent = rollout(&home.path, "parent", "", "red apples");
+    rollout(&home.path, "fork", &continuing("parent", &parent), "clouds");
+    append(&parent, &said("green apples"));
+
+    let query = Query::new("apples").max_hits(0).within(&home.find("fork"));
+    let found = home.store.search(&query, &Control::new()).unwrap();
+    let snippets: Vec<_> = found.matches[0].hits.iter().map(|hit| &hit.snippet).collect();
+    assert_eq!(snippets, ["red apples"]);
 }
 
 #[test]

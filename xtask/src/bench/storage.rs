@@ -92,8 +92,8 @@ fn parity(bench: &mut Bench) -> Result<()> {
     let pwarc = bench.pwarc.clone();
     let sound = package_of_size(bench, bench.scaled(50_000_000))?;
     let bytes = sound.len() as u64;
-    let [file, ours, theirs, kept] = ["p", "p.parity", "par2", "p.1"].map(|name| bench.path(name));
-    let index = theirs.join("p.par2");
+    let [file, ours, theirs, kept] = ["package", "package.parity", "par2", "package.1"].map(|name| bench.path(name));
+    let index = theirs.join("package.par2");
     fs::write(&file, &sound)?;
     let base = format!("-B{}", bench.path("").display());
     let protect = vec![

@@ -104,7 +104,13 @@ fn killed_processes_lose_nothing() {
         }
     }
     sessions(home, &format!("restore {}", ids.join(" "))).exits(0);
-    assert!(read_tree(&root) == before && listed(home, "--archived") == 0);
+    let mut after = read_tree(&root);
+    // An empty temporary file is spared for a minute, because its owner may be about to lock it.
+    let is_temporary = |path: &str| Path::new(path).iter().any(pwarc_core::fs::is_temporary);
+    after.retain(|path, bytes| !(bytes.is_empty() && is_temporary(path)));
+    assert_eq!(Vec::from_iter(after.keys()), Vec::from_iter(before.keys()));
+    assert!(after == before, "a session has changed");
+    assert_eq!(listed(home, "--archived"), 0);
 }
 
 /// util-linux's `script` gives the command a terminal.

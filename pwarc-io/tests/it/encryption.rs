@@ -23,7 +23,8 @@ fn every_length_around_a_chunk_reads_back_at_any_offset_from_many_threads() {
         assert_eq!(source.size().unwrap(), len as u64);
         std::thread::scope(|scope| {
             for start in [0, 1, CHUNK - 1, CHUNK, len].into_iter().filter(|&start| start <= len) {
-                let (source, plain) = (&source, &plain);
+                let source = &source;
+                let plain = &plain;
                 scope.spawn(move || assert!(read(source, start, len - start).unwrap() == plain[start..]));
             }
         });

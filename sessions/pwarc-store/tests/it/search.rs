@@ -353,7 +353,8 @@ fn a_hit_has_a_snippet_and_leads_to_its_message() {
     let text = format!(r"{} 水泵\n\n and 水泵 {}", "温".repeat(100), "室".repeat(100));
     ["e2", "e3"].iter().for_each(|id| append(&path, &crate::home::entry(id, Some("e1"), &text)));
     let found = home.store.search(&Query::new("水泵").max_hits(1), &Control::new()).unwrap();
-    let (found, hit) = (&found.matches[0], &found.matches[0].hits[0]);
+    let found = &found.matches[0];
+    let hit = &found.hits[0];
     assert!(found.more && found.hits.len() == 1);
     assert!(
         hit.snippet.starts_with("…温") && hit.snippet.contains("温 水泵 and 水泵 室") && hit.snippet.ends_with("室…")

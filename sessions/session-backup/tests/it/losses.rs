@@ -1,6 +1,7 @@
 //! A machine or the place loses something, and what the backup held before stays within reach.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use pwarc_store::{ArchiveOptions, Filter};
@@ -31,14 +32,20 @@ fn an_older_archived_copy_does_not_take_the_place_of_a_deleted_session() {
     assert_eq!(desktop.read("one"), latest_version);
 }
 
-#[test]
-fn a_lost_latest_index_is_noticed_and_written_again() {
-    let root = scratch();
-    let laptop = Machine::join(root.path(), "laptop");
+/// A machine whose first backup wrote a full index, and whose second wrote the changes to it.
+fn backed_up_twice(root: &Path) -> Machine {
+    let laptop = Machine::join(root, "laptop");
     laptop.add("one", "first");
     laptop.back_up();
     laptop.add("two", "second");
     laptop.back_up();
+    laptop
+}
+
+#[test]
+fn a_lost_latest_index_is_noticed_and_written_again() {
+    let root = scratch();
+    let laptop = backed_up_twice(root.path());
     laptop.objects("changes").iter().for_each(|path| fs::remove_file(path).unwrap());
 
     assert!(!laptop.check().is_sound());
@@ -50,12 +57,8 @@ fn a_lost_latest_index_is_noticed_and_written_again() {
 #[test]
 fn restoring_everything_names_a_lost_full_index() {
     let root = scratch();
-    let laptop = Machine::join(root.path(), "laptop");
-    laptop.add("one", "first");
-    laptop.back_up();
-    laptop.add("two", "second");
-    laptop.back_up();
-    let is_full = |path: &std::path::PathBuf| path.file_name().unwrap().to_str().unwrap().starts_with("full-");
+    let laptop = backed_up_twice(root.path());
+    let is_full = |path: &PathBuf| path.file_name().unwrap().to_str().unwrap().starts_with("full-");
     laptop.objects("index").into_iter().filter(is_full).for_each(|path| fs::remove_file(path).unwrap());
 
     let report = Machine::join(root.path(), "desktop").try_restore(&Selection::all(Filter::new()));

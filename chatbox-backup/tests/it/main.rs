@@ -1,4 +1,4 @@
-//! Tests of the public API. A name that starts with `cN_` checks rule CN of `docs/chatbox-format.md`.
+//! Tests of the public API. A name that starts with `cN_` checks rule CN of `docs/formats/chatbox.md`.
 //!
 //! Apart from `folder-v1`, the fixtures were written or judged by Chatbox's own code.
 

@@ -121,7 +121,7 @@ fn a_restore_that_is_killed_is_finished_by_a_rerun() {
 /// Runs one of the `sh` blocks of the manual's page.
 #[cfg(unix)]
 fn documented(folder: &TempDir, block: usize, args: &[&str]) -> Run {
-    let page = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/gunnar.md")).unwrap();
+    let page = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/guides/git-stores.md")).unwrap();
     let script = page.split("```sh\n").nth(block + 1).unwrap().split("```").next().unwrap();
     let bin = Path::new(env!("CARGO_BIN_EXE_pwarc")).parent().unwrap();
     let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());

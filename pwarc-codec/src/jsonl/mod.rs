@@ -1,4 +1,4 @@
-//! The JSON Lines codec: a reversible split into streams, then zstd. `docs/jsonl-codec.md` specifies the bytes.
+//! The JSON Lines codec: a reversible split into streams, then zstd. `docs/formats/jsonl.md` specifies the bytes.
 //!
 //! `split` turns one segment of the input into streams, and `join` turns those back. `encoder` and `decoder` put
 //! segments into frames, and compress the streams.

@@ -1,4 +1,4 @@
-//! The names of the objects at a place. `docs/backup-format.md` specifies them.
+//! The names of the objects at a place. `docs/formats/backup.md` specifies them.
 
 use std::collections::HashSet;
 use std::fmt;

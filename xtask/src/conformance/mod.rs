@@ -21,7 +21,7 @@ use crate::table::Table;
 
 /// What the suite knows of one format.
 struct Format {
-    /// Its page is `docs/<name>-format.md`.
+    /// Its page is `docs/formats/<name>.md`.
     name: &'static str,
     vectors: fn() -> Result<Vectors>,
     /// The crate whose tests check what no vector can, and for each rule the names of such tests.
@@ -104,7 +104,7 @@ fn check(format: &Format, commands: &Commands, ours: bool) -> Result<bool> {
         outcomes.extend(crate_tests::run(format.tests.0, format.tests.1)?);
     }
 
-    let rules = rules(&root().join(format!("docs/{}-format.md", format.name)))?;
+    let rules = rules(&root().join(format!("docs/formats/{}.md", format.name)))?;
     if let Some(stray) = outcomes.iter().find(|outcome| rules.iter().all(|rule| rule.0 != outcome.rule)) {
         anyhow::bail!("{} counts for the rule {}, which its page does not have", stray.name, stray.rule);
     }

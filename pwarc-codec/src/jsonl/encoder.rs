@@ -115,12 +115,12 @@ impl Compressor {
             return Ok(());
         }
         self.context.reset(ResetDirective::SessionAndParameters).map_err(failed)?;
-        for parameter in [
+        let basics = [
             CParameter::CompressionLevel(self.level),
             CParameter::WindowLog(window_log(bytes.len() as u64)),
-            CParameter::MinMatch(shortest_match(stream)),
             CParameter::ChecksumFlag(true),
-        ] {
+        ];
+        for &parameter in basics.iter().chain(tuning(stream, self.level)) {
             self.context.set_parameter(parameter).map_err(failed)?;
         }
         output.reserve(zstd_safe::compress_bound(bytes.len()));
@@ -147,7 +147,6 @@ impl Compressor {
             CParameter::JobSize(JOB_SIZE),
             // A job looks 2 MiB back into the one before it, and the long-distance search finds earlier repeats.
             CParameter::OverlapSizeLog(6),
-            CParameter::EnableLongDistanceMatching(true),
         ] {
             self.context.set_parameter(parameter).map_err(failed)?;
         }
@@ -173,13 +172,18 @@ impl Write for Cancellable<'_> {
     }
 }
 
-/// The shortest match that zstd should look for, where 0 leaves that to the level.
-fn shortest_match(stream: Stream) -> u32 {
-    match stream {
+/// The settings that suit `stream` better than those which zstd has for `level`.
+fn tuning(stream: Stream, level: i32) -> &'static [CParameter] {
+    match (stream, level) {
         // An id of eight hex digits packs into four bytes, and a message repeats the id of its parent.
-        Stream::Ids => 4,
+        (Stream::Ids, _) => &[CParameter::MinMatch(4)],
         // Shorter runs of digits repeat by chance, and a match for one takes more space than the digits do.
-        Stream::Numbers => 6,
-        _ => 0,
+        (Stream::Numbers, _) => &[CParameter::MinMatch(6)],
+        // Sessions quote the same files megabytes apart. A table that remembers more places finds those long matches,
+        // and skipping over them pays for its size.
+        (Stream::Text, ..=2) => &[CParameter::HashLog(17), CParameter::MinMatch(7)],
+        // The slow levels search thoroughly, but only the last few megabytes. This finds what lies further back.
+        (Stream::Text, SLOW_LEVEL..) => &[CParameter::EnableLongDistanceMatching(true), CParameter::LdmMinMatch(32)],
+        _ => &[],
     }
 }

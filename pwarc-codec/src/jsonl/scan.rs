@@ -1,11 +1,13 @@
 //! Finding the next byte of interest, sixteen bytes at a time.
 //!
 //! The runs between such bytes are too short for a call to `memchr` to pay off. These functions are inlined instead, and
-//! test eight bytes at once with ordinary integer arithmetic.
+//! compare sixteen bytes at once with the processor's vector instructions.
+
+use wide::u8x16;
 
 const CHUNK: usize = 16;
 
-/// A set of bytes at which a search stops: all that are less than `below`, and those in `or`. All must be ASCII.
+/// A set of bytes at which a search stops: all that are less than `below`, and those in `or`.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Stops<const N: usize> {
     pub below: u8,
@@ -24,22 +26,16 @@ impl<const N: usize> Stops<N> {
         byte < self.below || self.or.contains(&byte)
     }
 
-    /// Sets the top bit of the first byte in `word` that is a stop, and of no earlier byte. Later bytes may be marked
-    /// wrongly. A subtraction sets a byte's top bit if the byte is too small, and XOR turns an equal byte into zero.
-    #[inline(always)]
-    fn marks(self, word: u64) -> u64 {
-        let each = |byte: u8| u64::from_le_bytes([byte; 8]);
-        let below = word.wrapping_sub(each(self.below));
-        let borrows = self.or.iter().fold(below, |borrows, &stop| borrows | (word ^ each(stop)).wrapping_sub(each(1)));
-        borrows & !word & each(0x80)
-    }
-
     /// The position of the first stop in `chunk`.
     #[inline(always)]
     fn first_in(self, chunk: &[u8; CHUNK]) -> Option<usize> {
-        let words = u128::from_le_bytes(*chunk);
-        let marks = u128::from(self.marks(words as u64)) | u128::from(self.marks((words >> 64) as u64)) << 64;
-        (marks != 0).then(|| marks.trailing_zeros() as usize / 8)
+        let bytes = u8x16::from_array(*chunk);
+        let mut is_stop = bytes.simd_lt(u8x16::splat(self.below));
+        for stop in self.or {
+            is_stop |= bytes.simd_eq(u8x16::splat(stop));
+        }
+        let marks = is_stop.to_bitmask();
+        (marks != 0).then(|| marks.trailing_zeros() as usize)
     }
 
     /// How many bytes come before the first stop.

@@ -46,13 +46,54 @@ pub(crate) fn footer(manifest: &str, limits: &Limits) -> Result<Vec<u8>> {
     Ok([&len.to_le_bytes(), SIGNATURE].concat())
 }
 
-/// The `index` object of a version 2 manifest.
-pub(crate) fn describe_index(stored: Span, index: &str) -> Object<'static> {
-    Object::new()
-        .with("offset", stored.start())
-        .with("storedSize", stored.len())
-        .with("size", index.len())
-        .with("sha256", Digest::of(index.as_bytes()).to_string())
+/// Where an index of version 2 is stored, and what it must decode to.
+pub(crate) struct IndexPlace {
+    pub stored: Span,
+    /// The length of its text.
+    pub size: u64,
+    /// The digest of its text.
+    pub sha256: Digest,
+}
+
+impl IndexPlace {
+    /// The place of `index`, whose stream has been written at `stored`.
+    pub fn new(stored: Span, index: &str) -> Self {
+        Self { stored, size: index.len() as u64, sha256: Digest::of(index.as_bytes()) }
+    }
+
+    /// Parses the `index` object of a manifest.
+    pub fn parse(description: &Object<'_>) -> Result<Self> {
+        Ok(Self {
+            stored: Span::new(number(description, "offset")?, number(description, "storedSize")?)?,
+            size: number(description, "size")?,
+            sha256: digest(description)?,
+        })
+    }
+
+    /// The `index` object of a manifest.
+    pub fn describe(&self) -> Object<'static> {
+        Object::new()
+            .with("offset", self.stored.start())
+            .with("storedSize", self.stored.len())
+            .with("size", self.size)
+            .with("sha256", self.sha256.to_string())
+    }
+
+    /// The text of the index, checked against its size and hash. `fetch` gives the bytes of a span within `body`.
+    pub fn read(&self, body: Span, limits: &Limits, fetch: impl FnOnce(Span) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+        let stored = self.stored.within(body)?;
+        let size = limits.manifest.check(self.size)?;
+        // No encoder doubles its input, so a longer stream is refused before memory is spent on it.
+        if stored.len() > 2 * size + 1024 {
+            return Err(Error::manifest("the manifest's index is damaged: its stream is far longer than its content"));
+        }
+        let json = decode_to_vec(&mut *Brotli.decoder()?, &fetch(stored)?[..], size)
+            .map_err(|error| Error::manifest(format!("the manifest's index is damaged: {error}")))?;
+        if Digest::of(&json) != self.sha256 {
+            return Err(Error::manifest("the manifest's index does not match its checksum"));
+        }
+        Ok(json)
+    }
 }
 
 /// A manifest or an index, and the part of the package in which everything that it points to must lie.
@@ -105,20 +146,10 @@ impl<'a, S: ReadAt> Tail<'a, S> {
         Ok(Listing { json: self.read(manifest)?, body })
     }
 
-    /// The index that `description` points to within `body`, checked against its size and hash.
-    pub fn index(&self, description: &Object<'_>, body: Span, limits: &Limits) -> Result<Listing> {
-        let stored = Span::new(number(description, "offset")?, number(description, "storedSize")?)?.within(body)?;
-        let size = limits.manifest.check(number(description, "size")?)?;
-        // No encoder doubles its input, so a longer stream is refused before memory is spent on it.
-        if stored.len() > 2 * size + 1024 {
-            return Err(Error::manifest("the manifest's index is damaged: its stream is far longer than its content"));
-        }
-        let json = decode_to_vec(&mut *Brotli.decoder()?, &self.read(stored)?[..], size)
-            .map_err(|error| Error::manifest(format!("the manifest's index is damaged: {error}")))?;
-        if Digest::of(&json) != digest(description)? {
-            return Err(Error::manifest("the manifest's index does not match its checksum"));
-        }
-        let (before_index, _) = body.split_first(stored.start() - body.start())?;
+    /// The whole index, which is at `place` within `body`.
+    pub fn index(&self, place: &IndexPlace, body: Span, limits: &Limits) -> Result<Listing> {
+        let json = place.read(body, limits, |stored| self.read(stored))?;
+        let (before_index, _) = body.split_first(place.stored.start() - body.start())?;
         Ok(Listing { json, body: before_index })
     }
 }

@@ -9,6 +9,7 @@ mod fields;
 #[cfg(feature = "fs")]
 mod files;
 mod frame;
+mod lookup;
 mod manifest;
 mod options;
 #[cfg(feature = "fs")]
@@ -37,7 +38,7 @@ pub use pwarc_codec::Registry;
 pub use pwarc_core::fs::{AtomicFile, Existing, File};
 pub use pwarc_core::json::Json;
 pub use pwarc_core::{CancelFlag, Cancelled, Control, Digest, Progress, ReadAt, Span};
-pub use read::{EntryReader, Package, Verification};
+pub use read::{EntryReader, Package, SingleEntry, Verification};
 pub use salvage::Salvaged;
 pub use write::{Content, NewEntry, Opened, Summary, Writer};
 

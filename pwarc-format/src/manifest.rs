@@ -10,7 +10,8 @@ use pwarc_core::json::{Json, Object};
 use pwarc_core::{BoundsError, ReadAt, Span};
 
 use crate::fields::{ID, number, parse_record, parse_top_level, records, text};
-use crate::frame::{Listing, Tail};
+use crate::frame::{IndexPlace, Listing, Tail};
+use crate::lookup::Lookup;
 use crate::options::SHARED_BLOCK;
 use crate::{Entry, Error, ErrorKind, Limits, Result, repeats};
 
@@ -83,16 +84,23 @@ pub(crate) struct Manifest {
     /// The blocks, in the order of their contents.
     pub blocks: Vec<Block>,
     pub entries: Vec<Entry>,
+    /// The table that finds an entry without the whole index, if the package was read and has one.
+    pub lookup: Option<Lookup>,
 }
 
 impl Manifest {
     pub fn empty(shared: bool) -> Self {
         let top_level = Object::new().with("version", Json::Null);
-        Self { shared, top_level, blocks: Vec::new(), entries: Vec::new() }
+        Self { shared, top_level, blocks: Vec::new(), entries: Vec::new(), lookup: None }
     }
 
     /// Reads and checks the manifest of `source`.
     pub fn read(source: &impl ReadAt, limits: &Limits) -> Result<Self> {
+        Self::read_for(source, None, limits)
+    }
+
+    /// Like [`read`](Self::read). If the package's lookup table knows the id `only`, the result lists just that entry.
+    pub fn read_for(source: &impl ReadAt, only: Option<&str>, limits: &Limits) -> Result<Self> {
         let tail = Tail::fetch(source)?;
         let Listing { json, body } = tail.manifest(limits)?;
         let top_level = parse_top_level(&json)?;
@@ -101,8 +109,17 @@ impl Manifest {
             Some(1) => Self::empty(false).fill(top_level, body, limits),
             Some(2) => {
                 let description = top_level.get("index").ok_or_else(|| Error::manifest("`index` is missing"))?;
-                let index = tail.index(&parse_record(&description.to_string())?, body, limits)?;
-                Self::empty(true).fill(parse_top_level(&index.json)?, index.body, limits)
+                let place = IndexPlace::parse(&parse_record(&description.to_string())?)?;
+                let parse_lookup = |json: &Json<'_>| Lookup::parse(&parse_record(&json.to_string())?, body, limits);
+                // A table that is wrongly described is as good as none.
+                let lookup = top_level.get("lookup").and_then(|json| parse_lookup(json).ok());
+                if let Some((lookup, id)) = lookup.as_ref().zip(only)
+                    && let Some(found) = lookup.find(source, id, limits)?
+                {
+                    return Ok(found);
+                }
+                let index = tail.index(&place, body, limits)?;
+                Self { lookup, ..Self::empty(true) }.fill(parse_top_level(&index.json)?, index.body, limits)
             }
             _ => {
                 let version = version.to_string();
@@ -115,11 +132,10 @@ impl Manifest {
     fn fill(mut self, mut top_level: Object<'_>, body: Span, limits: &Limits) -> Result<Self> {
         if self.shared {
             for record in records(&top_level, "blocks")? {
-                let block = Block::parse(record, body)?;
-                if block.content.start() != self.content_len() || block.content.is_empty() {
-                    return Err(Error::manifest(format!("block {} is empty or out of sequence", self.blocks.len())));
-                }
-                self.blocks.push(block);
+                self.push_block(Block::parse(record, body)?)?;
+            }
+            if self.blocks.first().is_some_and(|block| block.content.start() != 0) {
+                return Err(Error::manifest("block 0 is out of sequence"));
             }
             top_level.remove("blocks");
         }
@@ -151,6 +167,16 @@ impl Manifest {
     /// Whether `block` has [repeats](crate::repeats), which only version 2 knows.
     pub fn has_repeats(&self, block: &Block) -> bool {
         self.shared && block.codec.ends_with(repeats::SUFFIX)
+    }
+
+    /// Adds a version 2 block, whose content must start where that of the last one ends.
+    pub fn push_block(&mut self, block: Block) -> Result<()> {
+        let is_next = self.blocks.is_empty() || block.content.start() == self.content_len();
+        if !is_next || block.content.is_empty() {
+            return Err(Error::manifest(format!("block {} is empty or out of sequence", self.blocks.len())));
+        }
+        self.blocks.push(block);
+        Ok(())
     }
 
     /// Adds an element of `files`.

@@ -6,6 +6,7 @@ mod entry_reader;
 mod expand;
 mod fetch;
 mod find;
+mod single_entry;
 mod verify;
 mod visit;
 
@@ -21,6 +22,7 @@ use self::cursor::Cursors;
 pub use self::entry_reader::EntryReader;
 use self::fetch::{FetchPlan, Fetcher};
 use self::find::SortedKeys;
+pub use self::single_entry::SingleEntry;
 pub use self::verify::Verification;
 use crate::manifest::{Block, Manifest};
 use crate::{Entry, Error, Options, PackageFile, Result};

@@ -54,8 +54,13 @@ impl<S: ReadAt> Package<S> {
     /// Decodes and hashes every entry, and reports each one that is damaged.
     ///
     /// # Errors
-    /// If the source cannot be read, or the work is cancelled. Damage is not an error.
+    /// If the source cannot be read, the work is cancelled, or the package's lookup table would lead a reader to other
+    /// entries than its index does. Damage is not an error.
     pub fn verify(&self) -> Result<Verification<'_>> {
+        if let Some(lookup) = &self.manifest.lookup {
+            let checked = lookup.check(self.source(), &self.manifest, &self.options.limits);
+            checked.map_err(|error| error.in_package(self.name.as_deref()))?;
+        }
         let control = &self.options.control;
         let total = self.manifest.content_len();
         control.begin("verifying", total);

@@ -46,10 +46,10 @@ impl<W: Write> Writer<W> {
     pub fn new(output: W, compression: &Compression, options: &Options) -> Result<Self> {
         let method = Method::new(&compression.codec, compression.effective_level(), options)?;
         let mut writer = Self {
-            output: Output::new(output, Manifest::empty(compression.shared_block.is_some()), options)?,
+            output: Output::new(output, Manifest::empty(compression.version() == 2), options)?,
             options: options.clone(),
             method,
-            shared_block: compression.shared_block,
+            shared_block: compression.shared_block(),
             ids: UsedIds::default(),
             has_failed: false,
         };

@@ -56,15 +56,9 @@ impl<'a> NewEntry<'a> {
     /// An entry with content of your own kind. `path` is where a restore would put it.
     pub fn new(id: impl Into<String>, path: impl AsRef<Path>, content: impl Content + 'a) -> Self {
         let path = path.as_ref();
-        let mut fields = Object::new();
-        fields.push(ID, id.into());
-        fields.push("path", path.to_string_lossy().into_owned());
-        // The writer sets these later. Adding them now puts them in the same order as pi-web does.
-        fields.push("offset", Json::Null);
-        fields.push("size", Json::Null);
-        fields.push("brotliSize", Json::Null);
-        fields.push("mtimeMs", 0);
-        fields.push("sha256", Json::Null);
+        let id = (ID.into(), Json::from(id.into()));
+        let lossy_path = ("path".into(), Json::from(path.to_string_lossy().into_owned()));
+        let mut fields = Object::from_iter([id, lossy_path]);
         if path.to_str().is_none() {
             fields.push(PATH_BYTES, percent_encode(path.as_os_str().as_encoded_bytes(), ENCODED_IN_PATH).to_string());
         }
@@ -91,6 +85,7 @@ impl<'a> NewEntry<'a> {
     /// The writer overwrites `offset`, `size`, `brotliSize`, `sha256` and `codec`.
     #[must_use]
     pub fn field(mut self, name: &'a str, value: impl Into<Json<'a>>) -> Self {
+        complete(&mut self.fields);
         self.fields.set(name, value);
         self
     }
@@ -100,8 +95,22 @@ impl<'a> NewEntry<'a> {
     }
 }
 
+/// Gives `fields` a place for everything that the writer sets, in the order in which pi-web writes them. A new entry
+/// waits for its turn without these, because they would take most of the memory of a long list of entries.
+fn complete(fields: &mut Object<'_>) {
+    if fields.get("sha256").is_some() {
+        return;
+    }
+    let names = [ID, "path", "offset", "size", "brotliSize", "mtimeMs", "sha256"];
+    let places = Object::from_iter(names.map(|name| (name.into(), Json::Null))).with("mtimeMs", 0);
+    for (name, value) in std::mem::replace(fields, places) {
+        fields.set(name, value);
+    }
+}
+
 /// Opens `content`, checks its size against the limit, and records its time in `fields`.
 pub(super) fn open<'a>(content: &'a dyn Content, fields: &mut Object<'_>, options: &Options) -> Result<Opened<'a>> {
+    complete(fields);
     let mut opened = content.open(&options.control)?;
     options.limits.entry.check(opened.size)?;
     if let Some(modified) = opened.modified {

@@ -7,6 +7,8 @@ use pwarc_codec::{Brotli, Codec, encode_checked};
 use pwarc_core::json::{Json, Object};
 use pwarc_core::{Control, Crc32, HashWriter, ReadAt, Span};
 
+use crate::frame::IndexPlace;
+use crate::lookup::{self, Lookup};
 use crate::manifest::{Block, Manifest};
 use crate::options::RECORD;
 use crate::{Entry, Limits, Options, Package, Result, frame};
@@ -45,6 +47,8 @@ pub(super) struct Output<W: Write> {
     indexed_blocks: usize,
     /// How many entries the partial indexes have listed.
     indexed_entries: usize,
+    /// The rows of the lookup table, one for each partial index.
+    lookup_table: Vec<u8>,
 }
 
 impl<W: Write> Output<W> {
@@ -52,7 +56,15 @@ impl<W: Write> Output<W> {
         let mut writer = HashWriter::with(BufWriter::with_capacity(64 << 10, output), Crc32::new());
         writer.write_all(frame::HEAD)?;
         let index_codec = options.registry.get(Brotli.name()).unwrap_or_else(|_| Arc::new(Brotli));
-        Ok(Self { writer, manifest, limits: options.limits, index_codec, indexed_blocks: 0, indexed_entries: 0 })
+        Ok(Self {
+            writer,
+            manifest,
+            limits: options.limits,
+            index_codec,
+            indexed_blocks: 0,
+            indexed_entries: 0,
+            lookup_table: Vec::new(),
+        })
     }
 
     /// The offset of the next byte.
@@ -114,7 +126,8 @@ impl<W: Write> Output<W> {
         for entry in entries {
             self.push_shared_entry(entry)?;
         }
-        self.write_index(&self.manifest.to_json(self.indexed_blocks, self.indexed_entries))?;
+        let place = self.write_index(&self.manifest.to_json(self.indexed_blocks, self.indexed_entries))?;
+        lookup::push_row(&mut self.lookup_table, &place, &self.manifest.entries[self.indexed_entries..]);
         self.indexed_blocks = self.manifest.blocks.len();
         self.indexed_entries = self.manifest.entries.len();
         Ok(())
@@ -127,21 +140,33 @@ impl<W: Write> Output<W> {
         self.manifest.push_entry(&record, fields, Span::first(self.position()), &self.limits)
     }
 
-    fn write_index(&mut self, index: &str) -> Result<Span> {
+    fn write_index(&mut self, index: &str) -> Result<IndexPlace> {
         self.limits.manifest.check(index.len() as u64)?;
         let mut encoder = self.index_codec.encoder(self.index_codec.levels().default)?;
         let mut decoder = Brotli.decoder()?;
         let stream = encode_checked(&mut *encoder, &mut *decoder, index.as_bytes(), &Control::new().with_threads(1))?;
         self.write(frame::INDEX_MARK)?;
-        self.write(&stream)
+        Ok(IndexPlace::new(self.write(&stream)?, index))
+    }
+
+    /// Writes the whole index of version 2, and the lookup table if there are many entries. Gives the manifest.
+    fn end_shared_package(&mut self) -> Result<String> {
+        let needs_lookup = self.manifest.entries.len() >= lookup::FEWEST_ENTRIES;
+        if needs_lookup && self.indexed_entries < self.manifest.entries.len() {
+            // Empty entries that were copied after the last block are in no partial index yet.
+            self.end_shared_block(Vec::new())?;
+        }
+        let index = self.write_index(&self.manifest.to_json(0, 0))?;
+        let mut manifest = Object::new().with("version", 2).with("index", index.describe());
+        if needs_lookup {
+            let table = std::mem::take(&mut self.lookup_table);
+            manifest.push("lookup", Lookup::describe(self.write(&table)?, &table));
+        }
+        Ok(Json::from(manifest).to_string())
     }
 
     pub fn finish(mut self) -> Result<(W, Summary)> {
-        let mut manifest = self.manifest.to_json(0, 0);
-        if self.manifest.shared {
-            let index = frame::describe_index(self.write_index(&manifest)?, &manifest);
-            manifest = Json::from(Object::new().with("version", 2).with("index", index)).to_string();
-        }
+        let manifest = if self.manifest.shared { self.end_shared_package()? } else { self.manifest.to_json(0, 0) };
         let footer = frame::footer(&manifest, &self.limits)?;
         self.write(manifest.as_bytes())?;
         self.write(&footer)?;

@@ -15,6 +15,12 @@ use crate::fields::set_content;
 use crate::repeats::{self, Repeat};
 use crate::{Content, NewEntry, Opened, Options, Result};
 
+/// A block holds one entry for so many bytes of its size, at most. To read one entry quickly, its block's index must
+/// be short, and tiny entries gain little from a large block.
+const BYTES_PER_ENTRY: u64 = 4 << 10;
+/// A block may hold this many entries, however small it is.
+const ENTRIES_IN_ANY_BLOCK: u64 = 1024;
+
 /// Fills blocks with `entries` in their order. An entry starts a new block unless it fits into the current one.
 pub(super) fn add<W: Write>(
     output: &mut Output<W>,
@@ -127,8 +133,10 @@ impl<'a: 'c, 'c, I: Iterator<Item = (Object<'a>, &'c (dyn Content + 'a))>> Block
         let start = self.position;
         let mut repeats = Vec::new();
         let mut ending = Vec::new();
+        let most_entries = (self.block_size / BYTES_PER_ENTRY).max(ENTRIES_IN_ANY_BLOCK) as usize;
         // A block with repeats holds only one entry, so that removing another entry never has to change it.
         while repeats.is_empty()
+            && ending.len() < most_entries
             && let Some(mut entry) = self.next_entry()?
         {
             let room = self.block_size - content.len() as u64;

@@ -3,6 +3,7 @@
 mod bad_input;
 mod faults;
 mod frozen;
+mod lookup;
 mod memory;
 mod properties;
 mod reading;

@@ -27,6 +27,7 @@ const TESTS: &[(&str, &[&str])] = &[
     ("P13", &["rewriting::ids_become_unique_without_displacing_a_real_one"]),
     ("P16", &["properties::copying_any_choice_keeps_exactly_that"]),
     ("P17", &["bad_input::damage_in_a_shared_block_costs_only_that_block"]),
+    ("P19", &["lookup::an_exact_id_is_found_without_the_whole_index"]),
 ];
 
 fn encode(codec: &str, bytes: &[u8]) -> Vec<u8> {
@@ -172,6 +173,8 @@ fn vectors() -> Result<Vectors> {
     fields(&mut builder, &plain);
     blocks(&mut builder, &plain);
     shared(&mut builder);
+    lookup(&mut builder);
+    repeats(&mut builder);
     Ok(builder.vectors)
 }
 
@@ -308,4 +311,60 @@ fn shared(builder: &mut VectorBuilder) {
     let mut damaged = two;
     damaged.body[50] ^= 0xFF;
     builder.entries("P17", "block-damaged", damaged.bytes(), 1);
+}
+
+/// The lookup table of version 2, which any package may have.
+fn lookup(builder: &mut VectorBuilder) {
+    let contents = builder.contents.clone();
+    let draft = Draft::version_2(&contents, "brotli", 1 << 20);
+    let with_keys = |ids: [&str; 3]| {
+        // With only one block, the partial index has the same text as the whole index.
+        let partial = draft.outer();
+        let mut table = Vec::new();
+        for place in ["/index/offset", "/index/storedSize", "/index/size"] {
+            table.extend(partial.number(place).to_le_bytes());
+        }
+        table.extend((ids.len() as u64).to_le_bytes());
+        table.extend(Digest::of(draft.json.to_string().as_bytes()).as_bytes());
+        for id in ids {
+            table.extend(&Digest::of(id.as_bytes()).as_bytes()[..4]);
+        }
+        let mut package = Draft { body: partial.body, json: draft.json.clone() }.outer();
+        let sha256 = Digest::of(&table).to_string();
+        package.json["lookup"] = json!({"offset": package.body.len(), "size": table.len(), "sha256": sha256});
+        package.body.extend(table);
+        package
+    };
+    builder.valid("P19", "lookup-table", with_keys(IDS).bytes());
+    let mut damaged = with_keys(IDS);
+    *damaged.body.last_mut().expect("the body ends with the table") ^= 1;
+    builder.valid("P19", "lookup-table-damaged", damaged.bytes());
+    builder.invalid("P19", "lookup-table-disagrees", with_keys([IDS[1], IDS[0], IDS[2]]).bytes());
+}
+
+/// A block that leaves out a stretch which its entry has held before.
+fn repeats(builder: &mut VectorBuilder) {
+    const LEN: u32 = 4096;
+    let literals = Rng::new(2).bytes(LEN as usize);
+    let content = literals.repeat(2);
+    // The numbers are the repeat's start and length, how many blocks back its bytes are, and their offset there.
+    let with_repeat = |numbers: [u32; 4]| {
+        let mut draft = Draft::new(2);
+        let offset = draft.body.len();
+        draft.body.extend(1u32.to_le_bytes());
+        draft.body.extend(numbers.into_iter().flat_map(u32::to_le_bytes));
+        draft.body.extend(encode("jsonl", &literals));
+        let stored = draft.body.len() - offset;
+        let block =
+            json!({"offset": offset, "storedSize": stored, "start": 0, "size": 2 * LEN, "codec": "jsonl+repeats"});
+        draft.with("/blocks", json!([block])).with("/files", json!([entry(IDS[0], 0, &content)]))
+    };
+    let sound = with_repeat([LEN, LEN, 0, 0]);
+    let cat = Step::Cat { id: IDS[0].into(), sha256: Some(Digest::of(&content).to_string()) };
+    builder.add("P18", "valid/repeat.pwarc".into(), sound.bytes(), vec![Step::Verify { valid: true }, cat]);
+    builder.invalid("P18", "repeat-past-its-block", with_repeat([LEN + 1, LEN, 0, 0]).bytes());
+    builder.invalid("P18", "repeat-past-the-literals", with_repeat([LEN, LEN, 0, 1]).bytes());
+    builder.invalid("P18", "repeat-before-its-entry", with_repeat([LEN, LEN, 1, 0]).bytes());
+    let halves = json!([entry(IDS[0], 0, &literals), entry(IDS[1], literals.len(), &literals)]);
+    builder.invalid("P18", "repeat-in-a-shared-block", sound.with("/files", halves).bytes());
 }

@@ -50,10 +50,7 @@ pub struct Dangling {
 
 impl fmt::Display for Dangling {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&printable(&format!(
-            "dangling reference: {} refers to {}, which is missing",
-            self.holder, self.key
-        )))
+        f.write_str(&printable(&format!("{} refers to {}, which is missing", self.holder, self.key)))
     }
 }
 

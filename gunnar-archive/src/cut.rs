@@ -143,7 +143,7 @@ impl Cut {
         if end > len {
             refuse!(
                 DamagedStore,
-                "the journal of {} names an extent that ends at {end}, but its pack has only {len} bytes; if it was \
+                "the journal of {} names a push that ends at {end}, but its pack has only {len} bytes; if it was \
                  restored from an archive that raced a push, apply the next increment",
                 state.name
             );

@@ -57,7 +57,9 @@ impl Finding {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::TornLog { log, dropped } => write!(f, "{log} has a torn tail of {dropped} bytes, which is trimmed"),
+            Self::TornLog { log, dropped } => {
+                write!(f, "{log} has a torn tail: its last {dropped} bytes are an unfinished record, and are left out")
+            }
             Self::BrokenLog { log, dropped } => write!(
                 f,
                 "{log} is torn before its end; the {dropped} bytes from there on hold records that the server cannot \
@@ -66,15 +68,15 @@ impl fmt::Display for Finding {
             Self::OpaqueLog { log } => write!(f, "{log} is not an Arrow log, so it is treated as plain bytes"),
             Self::ExtentPastEnd { high_water, to_generation } => write!(
                 f,
-                "the journal names an extent that ends at {high_water}, past to_generation {to_generation}: a push \
-                 raced the cut; apply the next increment before the server opens this repository"
+                "the archive was made during a push, which ends at {high_water}, past to_generation {to_generation}; \
+                 apply the next increment before the server opens this repository"
             ),
             Self::UnjournalledTail { dropped } => {
-                write!(f, "{dropped} pack bytes past the journal's high-water mark belong to no push and are left out")
+                write!(f, "the last {dropped} bytes of the pack belong to no finished push, and are left out")
             }
             Self::Gap { offset, len } => write!(
                 f,
-                "{len} pack bytes, the first at {offset}, belong to no journalled push; if one was still in flight, \
+                "{len} pack bytes, the first at {offset}, belong to no finished push; if one was still running, \
                  the next archive may have to be a full one"
             ),
         }

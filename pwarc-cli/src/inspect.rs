@@ -17,14 +17,14 @@ use crate::{package, ui};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List what a .pwarc package, GUNNARAF archive or Chatbox backup holds
+    /// List what an archive holds: a .pwarc package, a git store's archive or a Chatbox backup
     List {
         /// The archive: a file or a URL
         file: PathBuf,
     },
-    /// Check every entry of archives and their parity, and report any damage
+    /// Check archives for damage
     Verify {
-        /// .pwarc packages, GUNNARAF archives, Chatbox backups, or any file that has parity; files or URLs
+        /// Packages, git stores' archives, Chatbox backups, or any file that `protect` was run on; files or URLs
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },

@@ -27,10 +27,19 @@ use clap::{Parser, Subcommand};
 
 use crate::context::{Context, Exit};
 
+const OVERVIEW: &str = "\
+Where to start:
+  The sessions of Claude Code, Codex and Pi:  pwarc sessions status
+  Any files:                                  pwarc pack FOLDER -o FILE.pwarc
+  A znippy-plugin-git repository:             pwarc gunnar --help
+  A backup of the Chatbox app:                pwarc verify FILE
+
+The exit status is 0 on success, 1 for a negative answer (damage, no match, a conflict), and 2 if the command could \
+not run.";
+
 /// Compact, verifiable archives of AI agent sessions, git stores and Chatbox backups.
 #[derive(Parser)]
-#[command(name = "pwarc", version)]
-#[command(after_help = "Exit status: 0 done, 1 a negative answer (damage, no match, conflict), 2 could not run.")]
+#[command(name = "pwarc", version, after_help = OVERVIEW)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -56,19 +65,19 @@ enum Command {
     Parity(parity::Command),
     /// Make a pair of keys for encrypting archives
     Keygen(keys::Keygen),
-    /// Back up and restore a git store as GUNNARAF archives
-    #[command(subcommand)]
+    /// Back up and restore a repository of the Git server znippy-plugin-git
+    #[command(subcommand, after_help = gunnar::TERMS)]
     Gunnar(gunnar::Command),
     /// Archive, search, read and restore the sessions of AI coding agents
     Sessions(sessions::Command),
     Backup(backup::Command),
     Sync(sync::Command),
-    /// Browse sessions in a web page, offer the HTTP API, and archive old sessions at intervals
+    /// Browse sessions in a web page; while it runs, it also archives old ones
     Serve(sessions::serve::Command),
     /// Let an agent search and read past sessions, as a Model Context Protocol (MCP) server
     Mcp(mcp::Command),
-    /// Import, export, convert and merge Chatbox backups
-    #[command(subcommand)]
+    /// Convert, merge and read backups of the Chatbox app
+    #[command(subcommand, after_help = chatbox::TERMS)]
     Chatbox(chatbox::Command),
     #[command(flatten)]
     Help(help::Command),

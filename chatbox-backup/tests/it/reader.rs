@@ -268,10 +268,7 @@ fn one_chat_or_resource_is_read_alone_and_verify_reports_every_damaged_entry() {
 fn c16_dangling_references_are_reported_and_are_no_damage() {
     let report = open("missing.zip").verify(&Control::new()).unwrap();
     assert_eq!((report.damage.len(), report.dangling.len(), report.remarks.len()), (0, 15, 4));
-    assert_eq!(
-        report.dangling[0].to_string(),
-        "dangling reference: settings refers to picture:gone-user, which is missing"
-    );
+    assert_eq!(report.dangling[0].to_string(), "settings refers to picture:gone-user, which is missing");
 }
 
 /// A source that reads as `bytes` with `len` zeros inserted at the offset `at`.

@@ -22,7 +22,7 @@ use crate::{keys, ui};
 pub struct ArchiveOutput {
     #[command(flatten)]
     pub output: Output,
-    /// Encrypt for this public key, or for those in this file; may be repeated [default: as the input is encrypted]
+    /// Encrypt for this public key, or those in this file; may be repeated [default: the keys of an encrypted input]
     #[arg(long, value_name = "KEY_OR_FILE")]
     encrypt_to: Vec<OsString>,
     /// Write an unencrypted archive, although the input is encrypted

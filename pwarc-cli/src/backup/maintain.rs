@@ -26,7 +26,7 @@ pub fn check(vault: &Vault<'_>, context: &Context) -> Result<Exit> {
         }))?;
         return Ok(Exit::answer(found.is_sound()));
     }
-    let mut lines: Vec<_> = found.mended.iter().map(|name| format!("mended {name}")).collect();
+    let mut lines: Vec<_> = found.mended.iter().map(|name| format!("repaired {name}")).collect();
     lines.extend(found.damage.iter().map(ToString::to_string));
     lines.extend(found.incomplete.iter().map(|id| format!("session {id} is not whole")));
     lines.extend(
@@ -45,7 +45,7 @@ pub fn check(vault: &Vault<'_>, context: &Context) -> Result<Exit> {
 
 #[derive(clap::Args)]
 pub struct Forget {
-    /// The sessions' ids; a UUID may be cut to its first eight characters or more. Without any, finish an earlier run
+    /// The sessions' ids; of a UUID, the first 8 characters are enough. With none, finish an earlier `forget`
     #[arg(value_name = "ID")]
     ids: Vec<String>,
     /// Do not ask first

@@ -18,10 +18,12 @@ use crate::sessions::{Places, sessions};
 use crate::ui;
 
 /// Back up every agent's sessions, encrypted, to a folder or a bucket
-///
-/// Without a command it stores what is new. That needs no secret key and asks nothing, so it can run from cron.
-/// The other commands read the key from where `init` found it, or from --identity.
 #[derive(clap::Args)]
+#[command(
+    after_help = "Run `pwarc backup init` once. After that, `pwarc backup` alone stores what is new. It needs no \
+secret key and asks nothing, so it can run from cron. The other commands read the key from where `init` found it, or \
+from --identity."
+)]
 pub struct Command {
     #[command(subcommand)]
     action: Option<Action>,
@@ -37,7 +39,7 @@ enum Action {
     List(read::List),
     /// Fetch sessions, and put them where their agents resume them
     Restore(read::Restore),
-    /// Read the whole backup, and mend what is damaged
+    /// Read the whole backup, and repair what is damaged
     Check,
     /// Remove sessions from the backup for good, and never store them again
     Forget(maintain::Forget),

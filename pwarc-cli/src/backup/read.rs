@@ -70,7 +70,7 @@ pub fn describe(session: &BackedUp) -> Value {
 
 #[derive(clap::Args)]
 pub struct Restore {
-    /// The sessions' ids, or unambiguous starts of them
+    /// The sessions' ids, or unique prefixes of them
     #[arg(value_name = "ID")]
     ids: Vec<String>,
     /// Every session that passes the filters; archived ones stay archived
@@ -152,7 +152,9 @@ fn print_restore(done: &RestoreReport, context: &Context) -> Result<()> {
         }
     }
     for id in &done.other_versions {
-        ui::note(format_args!("another version of {id} is archived in the store; `pwarc sessions list` shows its key"));
+        ui::note(format_args!(
+            "another version of {id} is archived in the store; `pwarc sessions list` shows it as ID@TAG"
+        ));
     }
     if !done.have_older_versions.is_empty() {
         ui::note(format_args!(

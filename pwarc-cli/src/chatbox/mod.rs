@@ -22,9 +22,13 @@ const RESCUE_HINT: &str = "`pwarc chatbox convert --skip-broken` keeps whatever 
 const IMAGES_HINT: &str = "give --blobs with the app's chatbox-blobs folder to convert, merge or import, which keeps \
                            them, or give --without-images to accept the loss";
 
+pub const TERMS: &str = "\
+Since version 1.22, Chatbox exports a ZIP file. A legacy backup is the JSON file of an earlier version. To check a \
+backup or to see its chats, run `pwarc verify FILE` or `pwarc list FILE`.";
+
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Import a backup into a folder of plain files, whole or not at all
+    /// Add a backup to a folder in which you collect chats as plain files
     Import {
         #[command(flatten)]
         input: Input,
@@ -38,14 +42,14 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
     },
-    /// Write a backup of a folder that backups were imported into
+    /// Write a backup of a folder that `import` has filled
     Export {
         /// The folder
         dir: PathBuf,
         #[command(flatten)]
         writing: Writing,
     },
-    /// Write a backup again: upgrade a legacy or re-zipped one, strip its keys, or pick chats
+    /// Write a new backup from an old one: remove its API keys, pick chats, rescue it or upgrade it
     Convert {
         #[command(flatten)]
         input: Input,
@@ -54,7 +58,7 @@ pub enum Command {
     },
     /// Join backups without losing a message
     Merge {
-        /// The backups; where nothing else decides, as for settings, the earlier one wins
+        /// The backups; the settings are taken from the first that has any
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
         #[command(flatten)]
@@ -80,7 +84,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Input {
-    /// A ZIP backup, or a legacy JSON one; a file or a URL
+    /// The backup, as a file or a URL: a ZIP file, or the legacy JSON file of Chatbox before 1.22
     file: PathBuf,
     #[command(flatten)]
     blobs: Blobs,
@@ -182,7 +186,7 @@ fn import(backup: &Backup, into: &Path, replace: bool, dry_run: bool, context: &
     }
     if done.pruned > 0 {
         let references = ui::count(done.pruned, "reference", "references");
-        ui::note(format_args!("warning: pruned {references} to content that the backup lacks"));
+        ui::note(format_args!("warning: removed {references} to content that the backup lacks"));
     }
     ui::note(format_args!(
         "{} into {}: {} added, {} {}, {} kept in both versions, {} unchanged; {} added",

@@ -14,7 +14,7 @@ use crate::ui;
 pub struct Writing {
     #[command(flatten)]
     output: ArchiveOutput,
-    /// Also write the settings, without keys. Chatbox erases a device's keys when it imports those
+    /// Also write the settings, without API keys. Importing those makes Chatbox erase the device's own keys
     #[arg(long, conflicts_with_all = ["include_keys", "items"])]
     settings: bool,
     /// Also write the settings, whole, with API keys and other credentials
@@ -29,7 +29,7 @@ pub struct Writing {
     /// Keep every chat that is whole, also from a file that is cut short, and say what is left out
     #[arg(long)]
     pub skip_broken: bool,
-    /// Write chats from a legacy backup without their images and attachments. Chatbox removes those when it imports them
+    /// Accept that the chats of a legacy backup lose their images and attachments, which --blobs would keep
     #[arg(long)]
     without_images: bool,
 }

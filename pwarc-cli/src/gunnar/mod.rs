@@ -19,9 +19,14 @@ use crate::context::{Context, Exit};
 use crate::output::FORCE_HINT;
 use crate::ui;
 
+pub const TERMS: &str = "\
+The archives are in that server's format, GUNNARAF. A full archive holds a whole repository, an increment holds what \
+is new since another archive, and a chain is a full archive with its increments. A generation, or watermark, is an \
+offset in the repository's pack file.";
+
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Write a full or incremental archive of a repository, also while it takes pushes
+    /// Write a full or incremental archive of a repository; the server can keep running
     Cut {
         /// The repository's folder
         repo: PathBuf,
@@ -30,11 +35,11 @@ pub enum Command {
         /// Write only what is new since this archive, after checking the repository against it
         #[arg(long, value_name = "PREVIOUS", conflicts_with = "from_generation")]
         base: Option<PathBuf>,
-        /// Write only the pack bytes from this offset on: the toGeneration of an archive that is not at hand
+        /// Like --base, when that archive is not at hand: N is the generation at which `pwarc list` says that it ends
         #[arg(long, value_name = "N")]
         from_generation: Option<u64>,
     },
-    /// Restore one archive or a chain, whole or not at all
+    /// Restore a repository from a full archive and its increments, or bring one up to date
     Restore {
         /// The archives, as files or URLs, in any order; - is standard input
         #[arg(required = true, value_name = "FILE")]
@@ -46,13 +51,13 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
     },
-    /// Check that archives are whole and form one chain
+    /// Check that archives are whole, and that each continues the one before it
     Verify {
         /// The archives, as files or URLs, in any order
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
-    /// Make one full archive of a full archive and its increments
+    /// Join a full archive and its increments into one full archive
     Fold {
         /// The archives, as files or URLs, in any order
         #[arg(required = true, value_name = "FILE")]

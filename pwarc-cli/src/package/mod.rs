@@ -14,11 +14,17 @@ use crate::archive::{Access, ArchiveOutput, Source};
 use crate::context::{Context, Exit};
 use crate::output::FORCE_HINT;
 
+/// Ends the help of each command that takes `--dense`.
+pub const PI_WEB: &str = "\
+The package format comes from pi-web, a web interface for the Pi coding agent. pi-web opens only packages with the \
+default compression. If you do not use it, --dense is a good choice.";
+
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Pack files and folders of sessions into one .pwarc package
+    /// Pack files and folders into one .pwarc package
+    #[command(after_help = PI_WEB)]
     Pack {
-        /// Files, and folders whose regular files are all taken
+        /// The files and folders. Links and the agents' credential files inside folders are left out
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
         /// Leave out files and folders whose name or end of path matches, such as '*.log'; may be repeated
@@ -29,7 +35,8 @@ pub enum Command {
         #[command(flatten)]
         method: Method,
     },
-    /// Write a package anew with another codec, level or layout
+    /// Write a package again with another compression
+    #[command(after_help = PI_WEB)]
     Repack {
         /// The package: a file or a URL
         file: PathBuf,
@@ -38,18 +45,18 @@ pub enum Command {
         #[command(flatten)]
         method: Method,
     },
-    /// Write one entry of a package to standard output
+    /// Write one entry of a package, that is one packed file, to standard output
     Cat {
         /// The package: a file or a URL
         file: PathBuf,
-        /// The entry's id, an unambiguous start of it, or its path
+        /// The entry's id as `list` shows it, a unique prefix of that, or its path
         id: String,
     },
-    /// Write entries of a package to files; never over a file, or outside the folder
+    /// Extract a package, or some of its entries, into a folder; no file is overwritten
     Unpack {
         /// The package: a file or a URL
         file: PathBuf,
-        /// The entries' ids, unambiguous starts of them, or their paths [default: all]
+        /// The entries' ids, unique prefixes of them, or their paths [default: all]
         #[arg(value_name = "ID")]
         ids: Vec<String>,
         /// The folder; it is made if it is missing
@@ -82,7 +89,7 @@ pub enum Command {
 /// `--dense` and `--best`.
 #[derive(clap::Args)]
 pub struct Preset {
-    /// Let related sessions share blocks: smaller and quicker, but pi-web cannot read it
+    /// Compress related sessions together, which is smaller and faster
     #[arg(long, conflicts_with = "best")]
     dense: bool,
     /// Like --dense, as small as it gets, and slow to write
@@ -103,7 +110,7 @@ impl Preset {
 /// The options that choose how a package is compressed.
 #[derive(clap::Args)]
 pub struct Method {
-    /// brotli, zstd, jsonl, deflate or stored; pi-web reads only brotli [default: brotli, or jsonl with a preset]
+    /// The compression method: brotli, zstd, jsonl, deflate or stored [default: brotli; jsonl with --dense or --best]
     #[arg(long, value_name = "NAME")]
     codec: Option<String>,
     /// Higher is smaller and slower: brotli 0 to 11, zstd -7 to 22, jsonl 1 to 22, deflate 0 to 9

@@ -178,7 +178,9 @@ pub fn salvage(path: &Path, output: &ArchiveOutput, context: &Context) -> Result
     }
     if !unverified.is_empty() {
         let count = ui::count(unverified.len(), "entry was", "entries were");
-        ui::note(format_args!("{count} found without a record, so name, time and hash are not the original ones"));
+        ui::note(format_args!(
+            "{count} found without a record in the manifest: the original name, time and hash are lost"
+        ));
     }
     let lost: Vec<_> = salvaged
         .lost

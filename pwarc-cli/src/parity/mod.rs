@@ -19,12 +19,12 @@ use crate::{inspect, ui};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Write FILE.parity beside any file: spare data from which later damage can be repaired
+    /// Write FILE.parity beside any file: extra data from which later damage can be repaired
     Protect {
         /// The files or URLs
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
-        /// The parity's size, which is also how much of the file may be lost [default: 5, or as before]
+        /// The parity's size, which is also how much of the file it can repair [default: 5, or as before]
         #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100))]
         percent: Option<u32>,
         /// Accept the file as it is now, even if its old parity says that it is damaged

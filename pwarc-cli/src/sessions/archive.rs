@@ -10,24 +10,25 @@ use super::{
     amount, list, parse_agent, report_failures, report_left_behind, sessions, warn, warn_of_settings, with_companions,
 };
 use crate::context::{Context, Exit};
-use crate::package::Preset;
+use crate::package::{PI_WEB, Preset};
 use crate::ui;
 
 #[derive(clap::Args)]
+#[command(after_help = PI_WEB)]
 pub struct Archive {
-    /// Sessions of any agent, age and size, by id or an unambiguous start of it [default: those that are due]
+    /// Archive these sessions, whatever their agent, age and size [default: all that are due: old or large enough]
     #[arg(value_name = "ID")]
     ids: Vec<String>,
-    /// Due after this many days without activity [default: the store's archiveAgeDays, else 90]
+    /// A session is due after this many idle days [default: 90, or the setting archiveAgeDays]
     #[arg(long, value_name = "N")]
     age_days: Option<f64>,
-    /// Due above this many MiB [default: the store's maxLiveSizeMb, else 20]
+    /// A session is due above this many MiB [default: 20, or the setting maxLiveSizeMb]
     #[arg(long, value_name = "N")]
     max_size_mb: Option<f64>,
-    /// Take what is due of these agents, such as `claude,codex`, or `all` [default: the store's archiveAgents, else pi]
+    /// Whose sessions to archive, such as `claude,codex`, or `all` [default: pi, or the setting archiveAgents]
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = parse_agents, conflicts_with = "ids")]
     agent: Vec<Vec<Agent>>,
-    /// Make a backup: leave the originals in place, and copy open sessions too. A rerun stores only what has changed
+    /// Copy instead of moving, and include open sessions. A later run stores only what has changed
     #[arg(long)]
     keep: bool,
     #[command(flatten)]
@@ -101,7 +102,7 @@ impl Archive {
                 "failed": wire::each::<_, wire::Failure>(&report.failed),
             }))?;
         } else if report.candidates == 0 {
-            ui::note("nothing is due; name sessions, lower --age-days, or choose other agents with --agent");
+            ui::note("nothing is old or large enough; give ids, lower --age-days, or choose other agents with --agent");
         } else {
             ui::note(summary(&report));
         }
@@ -115,7 +116,7 @@ impl Archive {
     fn report_skipped(&self, skipped: &[Skipped]) -> Exit {
         // These reasons can apply to hundreds of sessions, so they are only counted.
         let common = [
-            (Reason::Recent, "that changed in the last hour; name a session to archive it all the same"),
+            (Reason::Recent, "that changed in the last hour; give the id of one to archive it anyway"),
             (Reason::Compressed, "that their agent has compressed already"),
             (Reason::CopyOnly, "of agents whose files are never removed; --keep copies them"),
         ];

@@ -14,7 +14,7 @@ use crate::ui;
 
 #[derive(clap::Args)]
 pub struct Delete {
-    /// The sessions' ids; a UUID may be cut to its first eight characters or more
+    /// The sessions' ids; of a UUID, the first 8 characters are enough
     #[arg(required = true, value_name = "ID")]
     ids: Vec<String>,
     /// Do not ask first

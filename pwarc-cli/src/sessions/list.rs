@@ -16,7 +16,7 @@ use crate::ui;
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Filters")]
 pub struct Filters {
-    /// Only sessions in or below this folder, such as `.`; or whose folder's path holds this word
+    /// Only sessions of projects in or below this folder, such as `.`; or give any part of the project's path
     #[arg(long, value_name = "DIR")]
     project: Option<String>,
     /// Only this agent's sessions: pi, claude, codex, gemini or copilot; or all
@@ -28,13 +28,13 @@ pub struct Filters {
     /// Only sessions last active before then
     #[arg(long, value_name = "WHEN", value_parser = local_time::parse)]
     before: Option<i64>,
-    /// Only live sessions
+    /// Only live sessions: those in their agent's own folder
     #[arg(long, conflicts_with = "archived")]
     live: bool,
     /// Only archived sessions
     #[arg(long)]
     archived: bool,
-    /// Hidden sessions too
+    /// Include the sessions that `sessions hide` has hidden
     #[arg(long)]
     hidden: bool,
     /// Only the first N sessions

@@ -28,11 +28,11 @@ use crate::ui;
 /// `--store` and `--sessions`.
 #[derive(clap::Args)]
 pub struct Places {
-    /// The store's folder [default: pwarc in Pi's agent folder]
-    #[arg(long, global = true, value_name = "DIR", help_heading = "Places")]
+    /// The store: the folder that holds the archived sessions [default: ~/.pi/agent/pwarc]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Folders")]
     store: Option<PathBuf>,
-    /// Pi's sessions, flat or with one folder for each project [default: where Pi looks]
-    #[arg(long, global = true, value_name = "DIR", help_heading = "Places")]
+    /// The folder of Pi's sessions, if Pi is started with --session-dir [default: where Pi looks]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Folders")]
     sessions: Option<PathBuf>,
 }
 
@@ -60,7 +60,13 @@ impl Places {
     }
 }
 
+const TERMS: &str = "\
+A session is one conversation with a coding agent: Claude Code, Codex, Pi, Gemini CLI or Copilot CLI. It is live in \
+the agent's own folder, or archived in the store, a folder of compressed packages. Its project is the folder in which \
+the agent ran.";
+
 #[derive(clap::Args)]
+#[command(after_help = TERMS)]
 pub struct Command {
     #[command(subcommand)]
     action: Action,
@@ -70,23 +76,23 @@ pub struct Command {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Show the store's sizes and settings, and what is due for archiving
+    /// Show how much is live and archived, and what is old or large enough to archive
     Status,
     /// List live and archived sessions, latest first
     List(list::List),
     /// Find live and archived sessions by their words, best match first
     Search(search::Search),
-    /// Read a session
+    /// Print a conversation as its agent would resume it
     Show(show::Show),
-    /// Write a session's original bytes, or Markdown
+    /// Write a session as its original lines, or as Markdown
     Export(show::Export),
     /// Add up the space and the tokens of live and archived sessions
     Stats(stats::Stats),
-    /// Move old or large sessions, or those named, into packages
+    /// Move old or large sessions into the store
     Archive(archive::Archive),
     /// Move archived sessions back to where their agent finds them
     Restore(restore::Restore),
-    /// Start a session's agent on it, in its project; an archived session is restored first
+    /// Continue a session in its agent, restoring it first if it is archived
     Resume(restore::Resume),
     /// Delete archived sessions, for good
     Delete(delete::Delete),
@@ -96,7 +102,7 @@ enum Action {
     Hide(Ids),
     /// Undo `hide`
     Unhide(Ids),
-    /// Show the size of the cache
+    /// Show the size of the store's cache, which holds the search index
     Cache {
         /// Empty it; it is rebuilt when it is needed
         #[arg(long)]
@@ -106,7 +112,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Ids {
-    /// The sessions' ids, or unambiguous starts of them
+    /// The sessions' ids, or unique prefixes of them
     #[arg(required = true, value_name = "ID")]
     ids: Vec<String>,
 }

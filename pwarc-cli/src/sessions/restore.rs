@@ -21,8 +21,7 @@ const MAX_DETAILED: usize = 10;
 /// `--map`.
 #[derive(clap::Args)]
 pub struct Maps {
-    /// The folder OLD, with the projects in it, is NEW on this machine; may be repeated [default: the old home folder is
-    /// this one]
+    /// Projects that were in or below OLD are now in NEW; may be repeated. A changed home folder needs no --map
     #[arg(long, value_name = "OLD=NEW", value_parser = parse_map)]
     map: Vec<(String, PathBuf)>,
 }
@@ -45,7 +44,7 @@ impl Maps {
 
 #[derive(clap::Args)]
 pub struct Restore {
-    /// The sessions' ids, or unambiguous starts of them
+    /// The sessions' ids, or unique prefixes of them
     #[arg(value_name = "ID", required_unless_present = "all")]
     ids: Vec<String>,
     /// Every archived session that passes the filters
@@ -150,7 +149,7 @@ pub fn explain(restored: &[Restored], context: &Context) {
 
 #[derive(clap::Args)]
 pub struct Resume {
-    /// The session's id, or an unambiguous start of it
+    /// The session's id, or a unique prefix of it
     id: String,
     /// Only print the shell command that does this, and change nothing
     #[arg(long)]

@@ -28,7 +28,7 @@ const BOLD_RED: &str = "1;31";
     arg.help("Only the first N sessions [default: the best 20; all with --exact, --regex or --json]")
 }))]
 pub struct Search {
-    /// Words that the session has, in any order and form; keep a phrase together as '"these words"'
+    /// The words to find, in any order; write a phrase as '"these words"'
     #[arg(required = true, value_name = "WORD")]
     words: Vec<String>,
     /// Search everything, not only what you and the assistant wrote: tools, thinking, subagents and their files

@@ -10,6 +10,10 @@ use crate::context::{Context, Exit};
 use crate::ui;
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "It prints an address to open, which also serves the HTTP API. Every six hours it archives what \
+`pwarc sessions archive` would. To turn that off, put {\"autoArchive\": false} into config/settings.json in the store."
+)]
 pub struct Command {
     /// The port to listen on, at 127.0.0.1 [default: a free one]
     #[arg(long, value_name = "N")]

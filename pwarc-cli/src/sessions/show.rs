@@ -23,9 +23,9 @@ const FOLDED_WIDTH: usize = 100;
 /// One session, and which of its messages.
 #[derive(clap::Args)]
 struct Which {
-    /// The session's id, or an unambiguous start of it
+    /// The session's id, or a unique prefix of it
     id: String,
-    /// Also the turns that were undone or replaced, with everything in the file's order
+    /// Include the turns that were undone or replaced, and put everything in the file's order
     #[arg(long)]
     branches: bool,
 }
@@ -50,7 +50,7 @@ impl Which {
 pub struct Show {
     #[command(flatten)]
     which: Which,
-    /// Tool calls, results and thinking in full, not one line of each
+    /// Show tool calls, their results and thinking in full, not one line of each
     #[arg(long)]
     all: bool,
     /// Start at a hit of `search`, by the number after its "at"

@@ -5,29 +5,36 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 use session_sync::Options;
 
-/// Mirror Pi's sessions to a folder, and merge what other machines put there
+const TERMS: &str = "\
+The mirror is the folder through which your machines share sessions, normally a Git repository. Run `pwarc sync init` \
+once on each machine. After that, `pwarc sync` alone syncs the project in the working directory. It commits, but never \
+pulls or pushes. It keeps a safety copy of each file that it replaces or removes.";
+
+/// Share the Pi agent's sessions between machines, and merge their changes
 #[derive(Args)]
+#[command(after_help = TERMS)]
 pub struct Command {
     #[command(subcommand)]
     pub(super) action: Option<Action>,
     /// Sync every project on this machine or in the mirror, not only the working directory's
     #[arg(long)]
     pub(super) all: bool,
-    /// Sync only if the configuration asks for it at this moment, and say nothing unless something happened
+    /// For the Pi extension: sync only if the settings ask for it at this moment, and be silent if nothing changed
     #[arg(long, value_name = "MOMENT")]
     pub(super) on: Option<Moment>,
-    /// Delete the missing sessions on every machine; if none is missing, those that a sync brought back in the last day
+    /// Confirm that you deleted sessions on purpose, so that every machine deletes them. This also covers those that a
+    /// sync brought back in the last day
     #[arg(long)]
     pub(super) confirm_deletions: bool,
-    /// The entries missing from this session were removed on purpose
+    /// Confirm that you removed lines from this session on purpose, so that every machine removes them
     #[arg(long, value_name = "FILE")]
     pub(super) confirm_cut: Option<PathBuf>,
     #[command(flatten)]
     pub(super) writing: Writing,
-    /// Also read .pi/extensions/pi-session-sync/config.json in the project
+    /// Also read the project's own settings, in .pi/extensions/pi-session-sync/config.json
     #[arg(long, global = true)]
     pub(super) trust_project: bool,
-    /// Where Pi keeps its sessions [default: where Pi looks]
+    /// The folder of Pi's sessions, if Pi is started with --session-dir [default: where Pi looks]
     #[arg(long, global = true, value_name = "DIR")]
     pub(super) sessions: Option<PathBuf>,
 }
@@ -47,10 +54,10 @@ impl Command {
 /// The options of the commands that can replace a session.
 #[derive(Args)]
 pub(super) struct Writing {
-    /// Report the plan and write nothing
+    /// Say what would change, and write nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Replace this session even if it is open, because the caller will reload it
+    /// For the Pi extension: replace this session even if it is open, because Pi will reload it
     #[arg(long, value_name = "FILE")]
     replace_open: Option<PathBuf>,
 }
@@ -69,41 +76,41 @@ pub(super) enum Moment {
 
 #[derive(Subcommand)]
 pub(super) enum Action {
-    /// Make the mirror if it is missing, and write the configuration
+    /// Choose the mirror for this machine, and make it if it is missing
     Init {
         /// The mirror: a new folder, or a clone of one
         dir: PathBuf,
         /// Use a plain folder, such as one that a cloud service syncs
         #[arg(long)]
         no_git: bool,
-        /// Change a configuration that names another mirror
+        /// Switch to this mirror, although another one is set up
         #[arg(long)]
         force: bool,
     },
     /// Show the settings, and this project's conflicts and recorded deletions
     Status,
-    /// List this project's conflicts
+    /// List this project's conflicts: sessions that could not be merged
     Conflicts,
-    /// Settle a conflict
+    /// Settle a conflict by choosing a version
     #[command(group = ArgGroup::new("resolution").required(true))]
     Resolve {
-        /// The conflict's id, or the start of it
+        /// The conflict's id as `conflicts` shows it, or a unique prefix of that
         id: String,
         /// Take this machine's version
         #[arg(long, group = "resolution")]
         local: bool,
         /// Take the mirror's version
-        #[arg(long, visible_alias = "external", group = "resolution")]
+        #[arg(long, alias = "external", group = "resolution")]
         mirror: bool,
-        /// Merge the two
+        /// Merge the two, as far as the setting sameIdConflict allows
         #[arg(long, group = "resolution")]
         merge: bool,
         #[command(flatten)]
         writing: Writing,
     },
-    /// List what this machine's backups can bring back, or bring it back
+    /// Bring back deleted sessions, or list those that this machine can bring back
     Undelete {
-        /// File names or session ids, or the start of each
+        /// File names or session ids, or unique prefixes of them [default: only list them]
         #[arg(value_name = "SESSION")]
         names: Vec<String>,
         /// Bring back all that is listed for this project
@@ -112,7 +119,7 @@ pub(super) enum Action {
         #[command(flatten)]
         writing: Writing,
     },
-    /// Remove this machine's backups of which every line is kept elsewhere
+    /// Free space by removing this machine's safety copies whose lines all exist elsewhere
     Prune {
         /// Also remove those that may be the only copy of something, such as a deleted session
         #[arg(long)]
@@ -124,17 +131,17 @@ pub(super) enum Action {
         #[arg(long)]
         dry_run: bool,
     },
-    /// Commit the sessions in the mirror to Git, after a sync could not
+    /// Make the Git commit that a sync had to skip
     Checkpoint,
-    /// Remove the owner file that a dead process left on this project's lock
+    /// Clear this project's lock, after the process that held it has died
     Unlock {
-        /// Confirm that the owner has ended
+        /// Confirm that the process has ended
         #[arg(long, required = true)]
         force: bool,
-        /// The lock of `--all` instead
+        /// Clear the lock of `sync --all` instead
         #[arg(long, conflicts_with = "git")]
         global: bool,
-        /// The lock around Git instead
+        /// Clear the lock on Git commits instead
         #[arg(long)]
         git: bool,
     },

@@ -23,8 +23,8 @@ impl Message {
 pub fn with_hint(text: &str, hint: Option<Hint>) -> String {
     let next_step = match hint {
         Some(Hint::SetUp) => "run `pwarc sync init DIR` to set up a mirror",
-        Some(Hint::ReplaceMirror) => "pass --force to change it",
-        Some(Hint::TrustProject) => "pass --trust-project to use it",
+        Some(Hint::ReplaceMirror) => "give --force to change it",
+        Some(Hint::TrustProject) => "give --trust-project to use it",
         Some(Hint::ConfirmDeletions) => {
             "to delete on every machine, run the same sync again with --confirm-deletions within a day"
         }
@@ -32,7 +32,7 @@ pub fn with_hint(text: &str, hint: Option<Hint>) -> String {
         Some(Hint::DeleteOrBringBack) => {
             "resolve with --local to delete what is missing everywhere, or with --mirror to bring it back"
         }
-        Some(Hint::Commit) => "look at `git status` in the mirror, then run `pwarc sync checkpoint`",
+        Some(Hint::Commit) => "look at `git status` in the mirror, then commit with `pwarc sync checkpoint`",
         _ => return text.to_owned(),
     };
     format!("{text}; {next_step}")

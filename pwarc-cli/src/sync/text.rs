@@ -92,10 +92,10 @@ pub fn set_up(path: &Path, config: &Config) -> Reply {
 pub fn status(config: &Config, status: &Status) -> Reply {
     let layout = if status.sessions.layout() == Layout::Flat { "flat" } else { "per-project" };
     let known = |value: Option<String>| value.unwrap_or("unknown; see below".into());
-    let tombstones = status.tombstones.map(|count| {
+    let deletions = status.tombstones.map(|count| {
         let files = ui::count(count.files, "file", "files");
         let entries = ui::count(count.entries, "entry", "entries");
-        format!("{files}, {entries} (recorded deletions)")
+        format!("{files}, {entries}")
     });
     let excluded: Vec<_> = config.exclude.iter().map(|folder| shown(folder)).collect();
     let exclude = match (excluded.is_empty(), status.excluded) {
@@ -108,16 +108,16 @@ pub fn status(config: &Config, status: &Status) -> Reply {
         _ if !config.require_git => "off".into(),
         Some(0) => "all committed".into(),
         Some(files) => {
-            format!("skipped until `pwarc sync checkpoint`: {} uncommitted", ui::count(files, "file", "files"))
+            format!("{} waiting for `pwarc sync checkpoint` to commit", ui::count(files, "file", "files"))
         }
         None => known(None),
     };
     let rows: [(&str, &dyn Display); 17] = [
-        ("Portable name", &known(status.portable_name.clone())),
+        ("Name in mirror", &known(status.portable_name.clone())),
         ("Mirror", &config.mirror.display()),
-        ("Sessions root", &status.sessions.path().display()),
+        ("Pi's sessions", &status.sessions.path().display()),
         ("Layout", &layout),
-        ("Backups", &status.state.display()),
+        ("Safety copies", &status.state.display()),
         ("scope", &config.scope),
         ("exclude", &exclude),
         ("requireGit", &config.require_git),
@@ -128,7 +128,7 @@ pub fn status(config: &Config, status: &Status) -> Reply {
         ("deletionConflict", &config.deletion_conflict),
         ("initialize", &config.initialize),
         ("Conflicts", &known(status.conflicts.map(|count| count.to_string()))),
-        ("Tombstones", &known(tombstones)),
+        ("Deletions", &known(deletions)),
         ("Commits", &commits),
     ];
     let details = json!({
@@ -184,7 +184,7 @@ pub fn deleted(files: &[String]) -> Reply {
 
 pub fn pruned(pruned: Pruned, dry_run: bool) -> Reply {
     let Pruned { removed, removed_bytes, kept, kept_bytes, .. } = pruned;
-    let amount = |count, bytes| format!("{}, {}", ui::count(count, "backup", "backups"), ui::bytes(bytes));
+    let amount = |count, bytes| format!("{}, {}", ui::count(count, "safety copy", "safety copies"), ui::bytes(bytes));
     let done = format!("{} {}", if dry_run { "Would remove" } else { "Removed" }, amount(removed, removed_bytes));
     let left = (kept > 0).then(|| {
         format!(
@@ -208,7 +208,7 @@ pub fn checkpoint(commit: Option<String>) -> Reply {
 }
 
 pub fn unlocked(removed: bool) -> Reply {
-    let line = if removed { "Removed the dead owner of the lock." } else { "The lock is free." };
+    let line = if removed { "Cleared the lock." } else { "The lock is free." };
     Reply::new([line.to_owned()], json!({"removed": removed}))
 }
 

@@ -31,7 +31,7 @@ fn a_session_is_archived_found_read_restored_and_deleted() {
     assert_eq!(sessions(home, "status --json").exits(0).json()["candidates"].as_array().unwrap().len(), 2);
     sessions(home, "archive --dry-run").exits(0).says("would archive 2 sessions");
     assert_eq!(sessions(home, "archive --json").exits(0).json()["removed"], 2);
-    sessions(home, "archive").exits(0).says("nothing is due");
+    sessions(home, "archive").exits(0).says("nothing is old or large enough");
     let filters = ["", "--archived", "--agent Claude", "--since 2020-12-01", "--before 2020-01-01", "--limit 1"];
     assert_eq!(filters.map(|filters| listed(home, filters)), [6, 2, 2, 2, 0, 1]);
 

@@ -120,11 +120,11 @@ fn status_shows_every_setting() {
     let text = a.pwarc("sync status").exits(0).says("--trust-project").text();
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     for part in [
-        "Portable name: HOME%2Fapp Mirror: ",
+        "Name in mirror: HOME%2Fapp Mirror: ",
         "/.pi/agent/sessions Layout: per-project",
         "scope: current exclude: none requireGit: false gitFileLimitMiB: 100 syncOnStartup: false syncOnShutdown: true",
         "sameIdConflict: conflict deletionConflict: keep-modified initialize: merge",
-        "Conflicts: 0 Tombstones: 0 files, 0 entries",
+        "Conflicts: 0 Deletions: 0 files, 0 entries",
     ] {
         assert!(text.contains(part), "{part} is not in {text}");
     }
@@ -176,7 +176,7 @@ fn prune_keeps_a_deleted_session_unless_everything_is_asked_for() {
     let pruned = a.pwarc("sync prune --json").exits(0).json();
     assert_eq!(&pruned["removed"], &json!(1));
     assert_eq!(&pruned["kept"], &json!(1));
-    assert!(a.pwarc("sync prune --everything --dry-run").exits(0).text().starts_with("Would remove 1 backup, "));
+    assert!(a.pwarc("sync prune --everything --dry-run").exits(0).text().starts_with("Would remove 1 safety copy, "));
     assert_eq!(a.pwarc("sync undelete --json").exits(0).json()["deleted"], json!([FILE]));
     a.pwarc("sync prune --everything --all").exits(0);
     assert_eq!(a.pwarc("sync undelete --json").exits(0).json()["deleted"], json!([]));

@@ -179,7 +179,7 @@ impl Vault<'_> {
                 let cause = Error::from(error).unless_cancelled()?;
                 report
                     .damage
-                    .push(Error::damaged(name, format_args!("it can be mended, but writing it failed: {cause}")));
+                    .push(Error::damaged(name, format_args!("it can be repaired, but writing it failed: {cause}")));
             }
         }
         Ok(())

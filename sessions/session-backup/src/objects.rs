@@ -123,7 +123,7 @@ impl Objects {
 
     /// The true bytes of the object `name`, from its `damaged` ones and its parity.
     pub fn mend(&self, name: &Name, damaged: &[u8], control: &Control) -> Result<Vec<u8>> {
-        let beyond_repair = || Error::damaged(name, "it is damaged, and its parity cannot mend it");
+        let beyond_repair = || Error::damaged(name, "it is damaged, and its parity cannot repair it");
         let repair = || {
             let parity = Parity::new(self.fetch(&name.parity())?)?;
             OBJECT_SIZE.check(parity.file_len())?;

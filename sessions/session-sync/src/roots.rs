@@ -35,7 +35,7 @@ fn is_inside(path: &Path, folder: &Path) -> bool {
 pub(crate) fn check_apart(mirror: &Path, sessions: &SessionsRoot) -> Result<()> {
     if is_inside(mirror, sessions.path()) || is_inside(sessions.path(), mirror) {
         let message = format!(
-            "the mirror {} and the sessions root {} overlap; choose another syncRoot",
+            "the mirror {} and the sessions folder {} overlap; choose another syncRoot",
             mirror.display(),
             sessions.path().display()
         );

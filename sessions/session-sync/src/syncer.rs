@@ -123,7 +123,7 @@ impl Syncer {
         if !mirror.is_marked()? && ProjectState::any_in(&self.state, &self.control)? {
             let message = format!(
                 "{} is missing, although this machine has synced with that mirror; mount or restore it. To start a new \
-                 mirror there, move {} away, which holds the old baselines and backups",
+                 mirror there, move {} away, which holds the state and safety copies of the old one",
                 mirror.root.path().join(GLOBAL).display(),
                 self.state.display()
             );
@@ -177,7 +177,7 @@ impl Syncer {
         }
         let path = state.path.display();
         let message =
-            format!("a sync of {project} is unfinished; sync it again. Its journal and backups are in {path}");
+            format!("a sync of {project} is unfinished; sync it again. Its journal and safety copies are in {path}");
         Err(Error::new(ErrorKind::Recovery, message))
     }
 

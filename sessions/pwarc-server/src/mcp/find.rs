@@ -30,12 +30,12 @@ struct Arguments {
 pub fn list_arguments() -> Value {
     let agents: Vec<_> = Agent::ALL.iter().map(|agent| agent.name()).collect();
     json!({
-        "project": { "type": "string", "description": "An absolute folder, or any part of a project's path" },
-        "agent": { "type": "string", "enum": agents },
+        "project": { "type": "string", "description": "A project's absolute folder, or any part of its path" },
+        "agent": { "type": "string", "enum": agents, "description": "Only sessions with this coding agent" },
         "since": { "type": "string", "description": "Last active on or after this date, such as 2026-03-01" },
         "before": { "type": "string", "description": "Last active before this date" },
-        "offset": { "type": "integer", "minimum": 0, "description": "The nextOffset of the previous reply" },
-        "limit": { "type": "integer", "minimum": 1, "default": DEFAULT_LIMIT },
+        "offset": { "type": "integer", "minimum": 0, "description": "For the next page: nextOffset of the last reply" },
+        "limit": { "type": "integer", "minimum": 1, "default": DEFAULT_LIMIT, "description": "Sessions on one page" },
     })
 }
 

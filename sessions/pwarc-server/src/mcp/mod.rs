@@ -66,22 +66,22 @@ struct ReadOnlyTool {
 static TOOLS: [ReadOnlyTool; 3] = [
     ReadOnlyTool {
         name: "search_sessions",
-        description: "Search past agent conversations for words, best match first. Each result has an id, and hits \
-            whose `at` read_session opens.",
+        description: "Search the user's past sessions with coding agents for words, best match first. To read on from \
+            a hit, give the session's id and the hit's `at` to read_session.",
         arguments: find::search_arguments,
         required: &["query"],
         call: find::search,
     },
     ReadOnlyTool {
         name: "list_sessions",
-        description: "List past agent conversations, latest first.",
+        description: "List the user's past sessions with coding agents, latest first.",
         arguments: find::list_arguments,
         required: &[],
         call: find::list,
     },
     ReadOnlyTool {
         name: "read_session",
-        description: "Read one page of a past conversation. If the reply has `next`, call again with those \
+        description: "Read one page of a past session. If the reply has `next`, call again with those \
             arguments to go on.",
         arguments: read::arguments,
         required: &["id"],

@@ -29,10 +29,10 @@ struct Arguments {
 pub fn arguments() -> Value {
     json!({
         "id": { "type": "string", "description": "The id from search_sessions or list_sessions" },
-        "at": { "type": "integer", "minimum": 0, "description": "Start at the message of this search hit" },
+        "at": { "type": "integer", "minimum": 0, "description": "The `at` of a search hit, to start at its message" },
         "start": { "type": "integer", "description": "The index of the first message; -20 gives the last twenty" },
-        "skip": { "type": "integer", "minimum": 0, "description": "The bytes of that message already read" },
-        "tools": { "type": "boolean", "description": "Include tool calls, results, thinking and injected context" },
+        "skip": { "type": "integer", "minimum": 0, "description": "Only from `next`: resumes a long message" },
+        "tools": { "type": "boolean", "description": "Include tool calls, results, thinking and text the agent added" },
         "allBranches": { "type": "boolean", "description": "Include turns that were undone" },
     })
 }

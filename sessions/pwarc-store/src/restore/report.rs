@@ -41,7 +41,7 @@ impl fmt::Display for Kept {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Asked => "that was asked for",
-            Self::Backup => "that copy is a backup",
+            Self::Backup => "that copy was made to be kept",
             Self::AgentCleansUp => "its agent deletes old sessions",
             Self::Needed => "an archived fork continues it",
             Self::NotWritable => "its package cannot be rewritten",

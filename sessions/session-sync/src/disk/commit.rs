@@ -98,7 +98,7 @@ impl Commit {
         }
         let message = format!(
             "{cause}; and {} of the changes could not be undone: {}. Nothing is lost, and {} lists every copy. Nothing \
-             is committed until the cause is mended and this project is synced again",
+             is committed until the cause is fixed and this project is synced again",
             stuck.len(),
             stuck[..stuck.len().min(MAX_NAMED)].join("; "),
             self.state.path().join(JOURNAL).display()

@@ -60,7 +60,9 @@ pub struct Journal {
 impl Journal {
     /// The journal that an unfinished sync left in `state`.
     pub fn read(state: Option<&Dir>) -> Result<Option<Self>> {
-        state.map_or(Ok(None), |dir| read_json(dir, JOURNAL, "remove it and sync again; the backups are beside it"))
+        state.map_or(Ok(None), |dir| {
+            read_json(dir, JOURNAL, "remove it and sync again; the safety copies are beside it")
+        })
     }
 
     /// Its operations on the mirror that took effect, and whose files nobody has touched since.

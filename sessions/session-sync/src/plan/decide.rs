@@ -115,7 +115,11 @@ fn merge<'a>(config: &Config, inputs: &Inputs<'_>, sides: &Sides<'a>, deleted: &
             Initialize::Merge => merge.run(local, mirror),
             Initialize::LocalWins => merge.drop_deleted(local.clone()),
             Initialize::MirrorWins => merge.drop_deleted(mirror.clone()),
-            Initialize::Abort => return Err("the files differ, have no baseline, and initialize is abort".into()),
+            Initialize::Abort => {
+                return Err(
+                    "the files differ, this machine has never synced them, and the setting initialize is abort".into()
+                );
+            }
         },
         (_, Some(only)) | (Some(only), None) => merge.drop_deleted(only.clone()),
         (None, None) => return Err("neither side has the session".into()),

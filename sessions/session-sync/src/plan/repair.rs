@@ -94,7 +94,8 @@ impl Planner<'_> {
         let mirror = self.version(record, &sides.mirror, Snapshot::Mirror)?;
         let baseline =
             self.conflicts.snapshot(record, Snapshot::Baseline)?.and_then(|bytes| Baseline::from_bytes(&bytes));
-        let baseline = baseline.ok_or_else(|| ambiguous(&"this conflict has no baseline to merge from"))?;
+        let baseline =
+            baseline.ok_or_else(|| ambiguous(&"this conflict has no common earlier version to merge from"))?;
 
         let removed = baseline.gaps(local, Some(mirror)).removed;
         let session = Merge::new()

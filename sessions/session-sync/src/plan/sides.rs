@@ -82,7 +82,7 @@ impl Planner<'_> {
         for (side, place) in [(&sides.local, "local file"), (&sides.mirror, "mirror's file")] {
             if let Some([first, rest @ ..]) = side.session().map(Session::skipped_lines) {
                 let lines = format!("line {first}{}", and_more(rest.len()));
-                let text = format!("{}: left out what is torn or not JSON in the {place}: {lines}", job.name);
+                let text = format!("{}: left out what is cut off or not JSON in the {place}: {lines}", job.name);
                 sides.notes.push(Level::Warning.note(text));
             }
         }

@@ -126,7 +126,7 @@ pub fn a_merge_that_cannot_be_made_changes_nothing() {
     let a = a.with(|config| config.initialize = Initialize::Abort);
     a.put(FILE, session("a"));
     write(&a.mirrored(FILE), portable(session("b")));
-    check(&a, &a.conflict(), ErrorKind::Refused, "no baseline");
+    check(&a, &a.conflict(), ErrorKind::Refused, "no common earlier version");
 }
 
 #[test]

@@ -65,7 +65,7 @@ enum Command {
     Parity(parity::Command),
     /// Make a pair of keys for encrypting archives
     Keygen(keys::Keygen),
-    /// Back up and restore a repository of the Git server znippy-plugin-git
+    /// Back up and restore a git store: a repository kept by the znippy-plugin-git crate
     #[command(subcommand, after_help = gunnar::TERMS)]
     Gunnar(gunnar::Command),
     /// Archive, search, read and restore the sessions of AI coding agents

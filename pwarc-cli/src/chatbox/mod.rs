@@ -19,12 +19,12 @@ use crate::output::FORCE_HINT;
 use crate::ui;
 
 const RESCUE_HINT: &str = "`pwarc chatbox convert --skip-broken` keeps whatever is whole";
-const IMAGES_HINT: &str = "give --blobs with the app's chatbox-blobs folder to convert, merge or import, which keeps \
-                           them, or give --without-images to accept the loss";
+const IMAGES_HINT: &str = "to keep them, give convert, merge or import the option --blobs with the chatbox-blobs \
+                           folder of the device that made the backup; or give --without-images to accept the loss";
 
 pub const TERMS: &str = "\
-Since version 1.22, Chatbox exports a ZIP file. A legacy backup is the JSON file of an earlier version. To check a \
-backup or to see its chats, run `pwarc verify FILE` or `pwarc list FILE`.";
+Since version 1.22, Chatbox exports a ZIP file. A legacy backup is the JSON file of an earlier version. A resource \
+is an image or attachment. To check a backup or to see its chats, run `pwarc verify FILE` or `pwarc list FILE`.";
 
 #[derive(clap::Subcommand)]
 pub enum Command {

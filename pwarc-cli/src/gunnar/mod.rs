@@ -20,7 +20,7 @@ use crate::output::FORCE_HINT;
 use crate::ui;
 
 pub const TERMS: &str = "\
-The archives are in that server's format, GUNNARAF. A full archive holds a whole repository, an increment holds what \
+The archives are in that crate's format, GUNNARAF. A full archive holds a whole repository, an increment holds what \
 is new since another archive, and a chain is a full archive with its increments. A generation, or watermark, is an \
 offset in the repository's pack file.";
 

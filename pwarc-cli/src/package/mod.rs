@@ -17,7 +17,7 @@ use crate::output::FORCE_HINT;
 /// Ends the help of each command that takes `--dense`.
 pub const PI_WEB: &str = "\
 The package format comes from pi-web, a web interface for the Pi coding agent. pi-web opens only packages with the \
-default compression. If you do not use it, --dense is a good choice.";
+default compression. If you do not use pi-web, --dense is a good choice.";
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -99,6 +99,8 @@ impl List {
         listing.sessions.truncate(self.filters.limit());
         if context.json {
             ui::json(&wire::each::<_, wire::Session>(&listing.sessions))?;
+        } else if listing.sessions.is_empty() && self.filters != Filters::default() {
+            ui::note("no session passes these filters");
         } else if listing.sessions.is_empty() {
             ui::note(format_args!("no sessions (Pi's are looked for in {})", store.sessions_root().display()));
         } else {

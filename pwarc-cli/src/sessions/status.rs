@@ -62,7 +62,8 @@ fn status_lines(store: &Store, status: &Status) -> Vec<String> {
     let settings = &status.settings;
     let automatic = settings.archive_agents();
     let names = automatic.iter().copied().map(Agent::title).collect::<Vec<_>>().join(", ");
-    let rule = format!("idle for over {} days or over {} MiB", settings.archive_age_days, settings.max_live_size_mb);
+    let rule =
+        format!("idle for over {} days, or larger than {} MiB", settings.archive_age_days, settings.max_live_size_mb);
     let due = status.candidates.iter().map(|session| session.size).collect();
     let mut lines = vec![
         format!("Store     {}", store.root().display()),

@@ -29,7 +29,7 @@ fn list_and_verify_tell_a_backup_by_its_content() {
     assert!(run(&folder, "list full.zip").exits(0).text().contains("Harbour plans"));
     assert_eq!(run(&folder, "list legacy/v5-array.json --json").exits(0).json()["sessions"][0]["id"], "old-2");
     run(&folder, "verify full.zip unicode.zip").exits(0).says("full.zip: ok, 25 entries");
-    run(&folder, "verify missing.zip").exits(0).says("warning:  session:s-gaps refers to picture:gone,");
+    run(&folder, "verify missing.zip").exits(0).says("warning: session:s-gaps refers to picture:gone,");
     run(&folder, "verify bad/checksum-mismatch.zip").exits(1).says("resource-000001.bin").says("checksum mismatch");
     run(&folder, "verify bad/version-3.zip").exits(2).says("format 3 is not supported");
 }

@@ -117,7 +117,7 @@ fn merge<'a>(config: &Config, inputs: &Inputs<'_>, sides: &Sides<'a>, deleted: &
             Initialize::MirrorWins => merge.drop_deleted(mirror.clone()),
             Initialize::Abort => {
                 return Err(
-                    "the files differ, this machine has never synced them, and the setting initialize is abort".into()
+                    "the files differ, this machine has never synced them, and the setting initialize is abort".into(),
                 );
             }
         },

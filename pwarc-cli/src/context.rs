@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use pwarc_core::{CancelFlag, Control};
+use pwarc_io::place::Settings;
 
-use crate::keys::SecretKeys;
 use crate::{progress, ui};
 
 /// What shells expect of a program that Ctrl-C ended.
@@ -35,12 +35,12 @@ pub struct Context {
     pub control: Control,
     /// `--json`.
     pub json: bool,
-    /// `--identity`.
-    pub keys: SecretKeys,
+    /// The same control, with the secret keys and the credentials that archives may need.
+    pub archives: pwarc_any::Context,
 }
 
 impl Context {
-    pub fn new(json: bool, threads: Option<u16>, identities: Vec<OsString>) -> Self {
+    pub fn new(json: bool, threads: Option<u16>, mut identities: Vec<OsString>) -> Self {
         let cancel = CancelFlag::default();
         let control = Control::new().with_threads(threads.unwrap_or(0).into()).with_cancel(cancel.clone());
         // The first signal lets the work clean up. A second one ends the process, in case the work is stuck in a read.
@@ -51,7 +51,13 @@ impl Context {
             }
             cancel.cancel();
         });
-        Self { control: control.with_progress(Arc::new(progress::Bar)), json, keys: SecretKeys::new(identities) }
+        let control = control.with_progress(Arc::new(progress::Bar));
+        if identities.is_empty() {
+            identities.extend(std::env::var_os("PWARC_IDENTITY").filter(|value| !value.is_empty()));
+        }
+        let places = Settings::from_vars(std::env::vars_os());
+        let archives = pwarc_any::Context::new(&control).identities(identities).places(places);
+        Self { control, json, archives }
     }
 
     /// Prints the error, if there is one, and gives the exit status.
@@ -77,6 +83,11 @@ pub fn report(error: &anyhow::Error) -> Exit {
         ui::note(format_args!("hint: {hint}"));
     }
     exit
+}
+
+/// The library's error that `error` was made from, if that is a `T`.
+pub fn cause<T: std::error::Error + Send + Sync + 'static>(error: &anyhow::Error) -> Option<&T> {
+    error.downcast_ref().or_else(|| error.downcast_ref::<pwarc_any::Error>()?.downcast_ref())
 }
 
 /// `error` with its causes. The libraries' messages already include their cause, which is then not repeated.

@@ -1,18 +1,15 @@
-//! `pwarc keygen`, and the keys that `--identity` and `--encrypt-to` name.
+//! `pwarc keygen`.
 
-use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 
-use anyhow::{Context as _, Result, ensure};
-use pwarc_core::Control;
+use anyhow::{Result, ensure};
 use pwarc_core::fs::{self, AtomicFile, Existing};
-use pwarc_io::encryption::{Identity, Recipients};
+use pwarc_io::encryption::Identity;
 use serde_json::json;
 
 use crate::context::{Context, Exit};
-use crate::{archive, ui};
+use crate::ui;
 
 #[derive(clap::Args)]
 pub struct Keygen {
@@ -24,7 +21,7 @@ pub struct Keygen {
 impl Keygen {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let secret = self.output;
-        archive::ensure_local(&secret)?;
+        pwarc_any::ensure_local(&secret)?;
         ensure!(secret != *"-", "`keygen` writes two files, so it needs a file name");
         let public = secret.with_added_extension("pub");
         for path in [&secret, &public] {
@@ -53,61 +50,4 @@ impl Keygen {
         }
         Ok(Exit::Done)
     }
-}
-
-/// The user's secret keys. They are read when the first encrypted file is met.
-pub struct SecretKeys {
-    named: Vec<OsString>,
-    loaded: OnceLock<Identity>,
-}
-
-impl SecretKeys {
-    /// Takes the values of `--identity`, or else `PWARC_IDENTITY`.
-    pub fn new(mut named: Vec<OsString>) -> Self {
-        if named.is_empty() {
-            named.extend(std::env::var_os("PWARC_IDENTITY").filter(|value| !value.is_empty()));
-        }
-        Self { named, loaded: OnceLock::new() }
-    }
-
-    pub fn are_named(&self) -> bool {
-        !self.named.is_empty()
-    }
-
-    pub fn identity(&self, control: &Control) -> Result<Identity> {
-        if let Some(identity) = self.loaded.get() {
-            return Ok(identity.clone());
-        }
-        let mut identity = Identity::default();
-        for value in &self.named {
-            // A key in place of a file's name must not end up in a message about a missing file.
-            identity.extend(match holds_secret_key(value) {
-                true => Identity::parse(&value.to_string_lossy()).context("the secret key that was given")?,
-                false => Identity::read(value, control)?,
-            });
-        }
-        Ok(self.loaded.get_or_init(|| identity).clone())
-    }
-}
-
-pub fn holds_secret_key(value: &OsStr) -> bool {
-    value.to_string_lossy().to_ascii_uppercase().contains("AGE-SECRET-KEY-")
-}
-
-/// The public keys that the values of `--encrypt-to` are, or name the files of.
-pub fn recipients(values: &[OsString], control: &Control) -> Result<Recipients> {
-    let mut recipients = Recipients::default();
-    for value in values {
-        ensure!(!holds_secret_key(value), "--encrypt-to takes a public key, which starts with age1, not a secret one");
-        let text = value.to_string_lossy();
-        let text = text.trim().to_ascii_lowercase();
-        // The shortest key has 62 letters and digits, which no one would choose for a file's name.
-        let is_key =
-            text.starts_with("age1") && text.len() > 40 && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        recipients.extend(match is_key || text.starts_with("ssh-") && text.contains(' ') {
-            true => Recipients::parse(&text).context("the value of --encrypt-to")?,
-            false => Recipients::read(value, control)?,
-        });
-    }
-    Ok(recipients)
 }

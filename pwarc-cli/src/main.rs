@@ -106,11 +106,13 @@ fn main() -> ExitCode {
 /// The exit status for `error`, and a hint at what to do next. An error that is an answer, such as damage, gives 1.
 fn explain(error: &anyhow::Error) -> (Exit, Option<&'static str>) {
     let exists =
-        error.downcast_ref().is_some_and(|error: &std::io::Error| error.kind() == std::io::ErrorKind::AlreadyExists);
+        context::cause(error).is_some_and(|error: &std::io::Error| error.kind() == std::io::ErrorKind::AlreadyExists);
     let by_area =
         [archive::explain, package::explain, gunnar::explain, sessions::explain, backup::explain, chatbox::explain];
     by_area.iter().find_map(|explain| explain(error)).unwrap_or_else(|| {
-        let exit = if error.is::<inspect::Unrecognised>() { Exit::Negative } else { Exit::Failed };
+        let is_other_file =
+            error.downcast_ref().map(pwarc_any::Error::kind) == Some(pwarc_any::ErrorKind::NotAnArchive);
+        let exit = if is_other_file { Exit::Negative } else { Exit::Failed };
         (exit, exists.then_some(output::FORCE_HINT))
     })
 }

@@ -19,7 +19,7 @@ pub fn os_code(error: &(dyn Error + 'static)) -> Option<i32> {
 }
 
 /// `error` and each of its causes. Unlike a walk along `source`, this also visits the value inside an [`io::Error`].
-pub(crate) fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     std::iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
         Some(error) => error.get_ref().map(|inner| inner as _),
         None => error.source(),

@@ -24,7 +24,7 @@ pub mod sha1;
 pub mod time;
 
 pub use bounds::{BoundsError, ByteReader, Limit, Span};
-pub use cause::os_code;
+pub use cause::{causes, os_code};
 pub use control::{CancelFlag, Cancelled, Control, Progress};
 pub use copy::copy_hashing;
 pub use crc::Crc32;

@@ -8,7 +8,6 @@ use serde_json::json;
 use session_backup::{InitOptions, place};
 
 use crate::context::{Context, Exit};
-use crate::keys::holds_secret_key;
 use crate::ui;
 
 #[derive(clap::Args)]
@@ -31,7 +30,10 @@ pub struct Init {
 
 impl Init {
     pub fn run(self, store: &Store, context: &Context) -> Result<Exit> {
-        ensure!(!holds_secret_key(self.key.as_os_str()), "--key takes the name of a file, not the key itself");
+        ensure!(
+            !pwarc_any::holds_secret_key(self.key.as_os_str()),
+            "--key takes the name of a file, not the key itself"
+        );
         let options = InitOptions::new(self.place, self.key).machine(self.machine);
         let options = self.exclude.into_iter().fold(options, InitOptions::exclude);
         let options = self.include.into_iter().fold(options, InitOptions::include);

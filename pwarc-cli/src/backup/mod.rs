@@ -71,8 +71,8 @@ fn open<'a>(store: &'a Store, context: &Context) -> Result<Vault<'a>> {
 
 /// The key that was named on the command line or in the environment, or else the one that `init` was given.
 fn key(vault: &Vault<'_>, context: &Context) -> Result<Key> {
-    if context.keys.are_named() {
-        return Ok(Key::new(context.keys.identity(&context.control)?)?);
+    if context.archives.has_identity() {
+        return Ok(Key::new(context.archives.identity()?)?);
     }
     Ok(Key::read(vault.settings().key_file(), &context.control)?)
 }

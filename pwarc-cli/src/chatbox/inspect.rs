@@ -1,30 +1,15 @@
-//! `list` and `verify` for one Chatbox backup.
+//! `list` for one Chatbox backup.
 
-use std::io;
-
-use anyhow::{Context as _, Result};
+use anyhow::Result;
+use chatbox_backup::Listing;
 use chatbox_backup::manifest::ResourceEntry;
-use chatbox_backup::{Backup, Listing};
+use pwarc_any::{Format, Source};
 use pwarc_core::json::Json;
 use pwarc_core::time::format_iso;
-use pwarc_core::{ReadAt, Span};
 use serde_json::{Value, json};
 
-use crate::archive::Source;
 use crate::context::{Context, Exit};
-use crate::inspect::{Findings, Format, Problem};
 use crate::ui;
-
-pub const FORMAT: Format = Format { name: "chatbox-backup", recognises, list, verify, fail_if_damaged: None };
-
-fn recognises(source: &Source) -> io::Result<bool> {
-    Ok(Backup::recognises(&source.read_span(Span::first(source.size()?.min(4096)))?))
-}
-
-fn open(source: Source) -> Result<Backup> {
-    let name = source.name.clone();
-    Ok(Backup::from_source(source).with_context(|| name.clone())?.named(name))
-}
 
 fn field<'a>(chat: &Listing<'a>, name: &str) -> &'a Json<'static> {
     static NULL: Json<'static> = Json::Null;
@@ -52,14 +37,14 @@ fn resource_json(resource: &ResourceEntry) -> Value {
     })
 }
 
-fn list(source: Source, context: &Context) -> Result<Exit> {
-    let backup = open(source)?;
+pub fn list(source: Source, context: &Context) -> Result<Exit> {
+    let backup = pwarc_any::chatbox::from_source(source)?;
     backup.check_complete()?;
     let manifest = backup.manifest();
     let resources = manifest.map_or(&[][..], |manifest| &manifest.resources);
     if context.json {
         ui::json(&json!({
-            "format": FORMAT.name,
+            "format": Format::Chatbox.name(),
             "formatVersion": manifest.map(|_| 2),
             "exportedAt": manifest.map(|manifest| &manifest.exported_at),
             "items": manifest.map(|manifest| super::names(&manifest.items)),
@@ -79,18 +64,4 @@ fn list(source: Source, context: &Context) -> Result<Exit> {
     };
     ui::table(["ID", "CREATED", ">BYTES", "NAME"], backup.chats().map(row))?;
     Ok(Exit::Done)
-}
-
-fn verify(source: Source, context: &Context) -> Result<Findings> {
-    let report = open(source)?.verify(&context.control)?;
-    let problem = |damage: &chatbox_backup::Error| Problem {
-        entry: damage.entry().map(String::from),
-        error: damage.reason().to_owned(),
-    };
-    Ok(Findings {
-        entries: report.chats + report.resources,
-        bytes: report.bytes,
-        problems: report.damage.iter().map(problem).collect(),
-        warnings: report.dangling.iter().map(ToString::to_string).chain(report.remarks).collect(),
-    })
 }

@@ -6,15 +6,15 @@ mod write;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use chatbox_backup::{Backup, ErrorKind, FolderStore, ImportOptions, Item};
+use pwarc_any::{Source, ensure_local};
 use pwarc_core::fs::Existing;
 use serde_json::json;
 
-pub use self::inspect::FORMAT;
+pub use self::inspect::list;
 use self::write::Writing;
-use crate::archive::{self, Access, Source};
-use crate::context::{Context, Exit};
+use crate::context::{Context, Exit, cause};
 use crate::output::FORCE_HINT;
 use crate::ui;
 
@@ -98,13 +98,9 @@ pub struct Blobs {
 }
 
 impl Blobs {
-    /// Opens a backup without keeping its file open, so that any number can be merged and the output may replace one.
+    /// Opens a backup, and fills in what it lacks from the folder.
     fn open(&self, file: &Path, salvage: bool, context: &Context) -> Result<(Backup, Source)> {
-        let input = Source::open(file, if salvage { Access::Salvage } else { Access::OneOfMany }, context)?;
-        let source = input.clone();
-        let name = source.name.clone();
-        let opened = if salvage { Backup::salvage(source, &context.control) } else { Backup::from_source(source) };
-        let mut backup = opened.with_context(|| name.clone())?.named(name);
+        let (mut backup, input) = pwarc_any::chatbox::open_input(file, salvage, &context.archives)?;
         if let Some(folder) = &self.blobs {
             let found = ui::count(backup.fill_in_blobs(folder, &context.control)?, "resource", "resources");
             ui::note(format_args!("{}: took {found} from {}", input.name, folder.display()));
@@ -124,11 +120,11 @@ impl Command {
         let control = &context.control;
         match self {
             Self::Import { input, into, replace, dry_run } => {
-                archive::ensure_local(&into)?;
+                ensure_local(&into)?;
                 import(&input.open(false, context)?.0, &into, replace, dry_run, context)
             }
             Self::Export { dir, writing } => {
-                archive::ensure_local(&dir)?;
+                ensure_local(&dir)?;
                 let store = FolderStore::open(dir, control)?;
                 writing.run(&[], context, |out, options| chatbox_backup::export(&store, out, options, control))
             }
@@ -143,7 +139,7 @@ impl Command {
             }
             Self::Markdown { input, output, sessions, force } => {
                 let existing = if force { Existing::Replace } else { Existing::Refuse };
-                archive::ensure_local(&output)?;
+                ensure_local(&output)?;
                 markdown(&input.open(false, context)?.0, &sessions, &output, existing, context)
             }
         }
@@ -224,7 +220,7 @@ fn names(items: &[Item]) -> Vec<String> {
 }
 
 pub fn explain(error: &anyhow::Error) -> Option<(Exit, Option<&'static str>)> {
-    let error: &chatbox_backup::Error = error.downcast_ref()?;
+    let error: &chatbox_backup::Error = cause(error)?;
     let concerns_folder = error.to_string().contains("chatbox-store.json") || error.reason().starts_with("the store's");
     Some(match error.kind() {
         ErrorKind::Damaged if !concerns_folder => (Exit::Negative, Some(RESCUE_HINT)),

@@ -4,9 +4,10 @@ use std::io::Write;
 
 use anyhow::Result;
 use chatbox_backup::{ExportOptions, Exported, Item};
+use pwarc_any::Source;
 use serde_json::json;
 
-use crate::archive::{ArchiveOutput, Source};
+use crate::archive::{ArchiveOutput, note_parity};
 use crate::context::{Context, Exit};
 use crate::ui;
 
@@ -54,14 +55,13 @@ impl Writing {
             ItemName::Conversations => Item::Conversations,
             ItemName::Copilot => Item::Copilots,
         });
-        let by_default = self.items.is_empty();
-        let implied = [
-            (Item::Conversations, by_default),
-            (Item::Copilots, by_default && self.sessions.is_empty()),
-            (Item::Settings, by_default && (self.settings || self.include_keys)),
-            (Item::Keys, self.include_keys),
-        ];
-        named.chain(implied.into_iter().filter(|(_, wanted)| *wanted).map(|(item, _)| item)).collect()
+        let mut items: Vec<_> = named.collect();
+        if items.is_empty() {
+            items = pwarc_any::chatbox::default_items(!self.sessions.is_empty());
+            items.extend((self.settings || self.include_keys).then_some(Item::Settings));
+        }
+        items.extend(self.include_keys.then_some(Item::Keys));
+        items
     }
 
     /// Runs `write` on the output, and reports what it wrote.
@@ -74,7 +74,8 @@ impl Writing {
         let options =
             ExportOptions::new().items(&self.items()).skip_broken(self.skip_broken).without_images(self.without_images);
         let options = self.sessions.iter().fold(options, ExportOptions::pick_chat);
-        let exported = self.output.prepare(inputs, context)?.write(|out| Ok(write(out, &options)?), |_| Ok(()))?;
+        let destination = self.output.resolve(context)?.prepare(inputs, &context.archives)?;
+        let exported = note_parity(destination.write(|out| Ok(write(out, &options)?), |_| Ok(()))?);
         let warnings: Vec<_> =
             exported.warnings.iter().map(ToString::to_string).chain(exported.remarks.clone()).collect();
         warnings.iter().for_each(|warning| ui::note(format_args!("warning: {warning}")));

@@ -7,15 +7,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use gunnar_archive::{Archive, ArchiveOutReceipt, Cut, ErrorKind, Finding, Input};
+use pwarc_any::{Access, Source, ensure_local};
 use pwarc_core::Digest;
 use pwarc_core::fs::{self, Existing, Kind};
 use pwarc_io::encryption::{decrypt_stream, is_encrypted};
 use pwarc_io::place::is_url;
 use serde_json::{Value, json};
 
-pub use self::inspect::FORMAT;
-use crate::archive::{self, Access, ArchiveOutput, Source};
-use crate::context::{Context, Exit};
+pub use self::inspect::list;
+use crate::archive::{ArchiveOutput, note_parity};
+use crate::context::{Context, Exit, cause};
 use crate::output::FORCE_HINT;
 use crate::ui;
 
@@ -72,7 +73,7 @@ impl Command {
         let control = &context.control;
         match self {
             Self::Cut { repo, output, base, from_generation } => {
-                archive::ensure_local(&repo)?;
+                ensure_local(&repo)?;
                 let mut cut = Cut::new(repo).control(control).from_generation(from_generation.unwrap_or(0));
                 let (mut base, inputs) = open_with_sources(base.as_slice(), context)?;
                 if let Some(base) = base.pop() {
@@ -102,10 +103,13 @@ impl Command {
 }
 
 fn open_one(address: &Path, context: &Context) -> Result<(Archive, Source)> {
-    let source = Source::open(address, Access::OneOfMany, context)?;
+    let source = Source::open(address, Access::OneOfMany, &context.archives)?;
     // An archive that knows its path lets the library refuse to write over it, and is opened only once for a pass.
-    let archive =
-        if source.is_plain_file() { Archive::open(address, &context.control)? } else { inspect::open(source.clone())? };
+    let archive = if source.is_plain_file() {
+        Archive::open(address, &context.control)?
+    } else {
+        pwarc_any::gunnar::from_source(source.clone())?
+    };
     Ok((archive, source))
 }
 
@@ -128,10 +132,10 @@ fn write(
     to_writer: impl FnOnce(&mut dyn Write) -> gunnar_archive::Result<ArchiveOutReceipt>,
     context: &Context,
 ) -> Result<Exit> {
-    let destination = output.prepare(inputs, context)?;
+    let destination = output.resolve(context)?.prepare(inputs, &context.archives)?;
     let receipt = match destination.plain_file() {
         Some((path, existing)) => to_file(path, existing)?,
-        None => destination.write(|out| Ok(to_writer(out)?), |_| Ok(()))?,
+        None => note_parity(destination.write(|out| Ok(to_writer(out)?), |_| Ok(()))?),
     };
     let output = &output.output;
     let from = receipt.from_generation;
@@ -151,7 +155,7 @@ fn write(
 }
 
 fn restore(files: &[PathBuf], repo: &Path, dry_run: bool, context: &Context) -> Result<Exit> {
-    archive::ensure_local(repo)?;
+    ensure_local(repo)?;
     let receipt = if dry_run {
         for path in files {
             ensure!(!is_stream(path, context)?, "--dry-run reads archives twice, so it needs files");
@@ -206,7 +210,7 @@ fn stream_input(mut stream: impl Read + 'static, name: &str, context: &Context) 
     let encrypted = is_encrypted(&start)?;
     let stream = io::Cursor::new(start).chain(stream);
     let input = if encrypted {
-        let identity = context.keys.identity(&context.control)?;
+        let identity = context.archives.identity()?;
         Input::from_reader(decrypt_stream(BufReader::new(stream), &identity).map_err(|error| error.about(name))?)
     } else {
         Input::from_reader(stream)
@@ -247,7 +251,7 @@ fn report(summary: &str, mut fields: Value, findings: &[Finding], context: &Cont
 
 /// What an error of a GUNNARAF archive means for the exit status, and the next step.
 pub fn explain(error: &anyhow::Error) -> Option<(Exit, Option<&'static str>)> {
-    let error = error.downcast_ref::<gunnar_archive::Error>()?;
+    let error = cause::<gunnar_archive::Error>(error)?;
     Some(match error.kind() {
         ErrorKind::NotAnArchive | ErrorKind::Damaged | ErrorKind::DamagedStore | ErrorKind::Rewritten(_) => {
             (Exit::Negative, None)

@@ -4,14 +4,16 @@ mod read;
 mod write;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
-use pwarc_format::{Compression, ErrorKind, FastBrotli, Options, Package, Registry};
+use anyhow::Result;
+use pwarc_any::Access;
+use pwarc_any::package::open;
+use pwarc_format::{Compression, ErrorKind};
 
-pub use self::read::FORMAT;
-use crate::archive::{Access, ArchiveOutput, Source};
-use crate::context::{Context, Exit};
+pub use self::read::list;
+use crate::archive::ArchiveOutput;
+use crate::context::{Context, Exit, cause};
 use crate::output::FORCE_HINT;
 
 /// Ends the help of each command that takes `--dense`.
@@ -140,10 +142,10 @@ impl Command {
                 write::pack(&paths, &exclude, &output, &method.compression(), context)
             }
             Self::Repack { file, output, method } => write::repack(&file, &output, &method.compression(), context),
-            Self::Cat { file, id } => read::cat(&open(&file, Access::Parts, context)?, &id),
+            Self::Cat { file, id } => read::cat(&open(&file, Access::Parts, &context.archives)?, &id),
             Self::Unpack { file, ids, output } => read::unpack(&file, &ids, &output, context),
             Self::Remove { file, ids, encrypt_to, dry_run } => {
-                let package = open(&file, Access::Whole, context)?;
+                let package = open(&file, Access::Whole, &context.archives)?;
                 write::remove(&package, &ids, &ArchiveOutput::replacing(file, encrypt_to, dry_run), context)
             }
             Self::Salvage { file, output } => write::salvage(&file, &output, context),
@@ -151,23 +153,9 @@ impl Command {
     }
 }
 
-/// The options of every package that the command reads or writes.
-pub fn options(context: &Context) -> Options {
-    Options::default().registry(Registry::default().register(FastBrotli)).control(&context.control)
-}
-
-fn open(address: &Path, access: Access, context: &Context) -> Result<Package<Source>> {
-    from_source(Source::open(address, access, context)?, context)
-}
-
-fn from_source(source: Source, context: &Context) -> Result<Package<Source>> {
-    let name = source.name.clone();
-    Ok(Package::new(source, &options(context)).with_context(|| name.clone())?.named(name))
-}
-
 /// If `error` comes from a package: the exit status that it calls for, and a hint at what to do next.
 pub fn explain(error: &anyhow::Error) -> Option<(Exit, Option<&'static str>)> {
-    Some(match error.downcast_ref::<pwarc_format::Error>()?.kind() {
+    Some(match cause::<pwarc_format::Error>(error)?.kind() {
         ErrorKind::Manifest | ErrorKind::Damaged => {
             (Exit::Negative, Some("`pwarc salvage FILE -o NEW` saves the entries that are still whole"))
         }

@@ -1,29 +1,21 @@
 //! The commands that leave a package as it is.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use pwarc_any::package::{from_source, open};
+use pwarc_any::{Access, Source};
 use pwarc_core::time;
 use pwarc_format::{Entry, Package, Unpacked};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::archive::{self, Access, Source};
 use crate::context::{Context, Exit};
-use crate::inspect::{Findings, Format, Problem};
 use crate::ui;
 
-pub const FORMAT: Format = Format {
-    name: "pwarc",
-    recognises: pwarc_format::is_package,
-    list,
-    verify,
-    fail_if_damaged: Some(fail_if_damaged),
-};
-
-fn list(source: Source, context: &Context) -> Result<Exit> {
-    let package = super::from_source(source, context)?;
+pub fn list(source: Source, context: &Context) -> Result<Exit> {
+    let package = from_source(source, &context.archives)?;
     let entries = package.entries().iter();
     if context.json {
         ui::json(&entries.map(|entry| serde_json::from_str(entry.json())).collect::<Result<Vec<&RawValue>, _>>()?)?;
@@ -44,29 +36,6 @@ fn list(source: Source, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn verify(source: Source, context: &Context) -> Result<Findings> {
-    let package = super::from_source(source, context)?;
-    let problem = |(entry, error): (&Entry, pwarc_format::Error)| Problem {
-        entry: Some(entry.id().to_owned()),
-        error: error.reason().to_string(),
-    };
-    let unverified = package.entries().iter().filter(|entry| entry.is_unverified());
-    Ok(Findings {
-        entries: package.entries().len(),
-        bytes: package.entries().iter().map(Entry::size).sum(),
-        problems: package.verify()?.damage.into_iter().map(problem).collect(),
-        warnings: unverified
-            .map(|entry| format!("entry {:?} was salvaged without its original hash", entry.id()))
-            .collect(),
-    })
-}
-
-fn fail_if_damaged(source: Source, context: &Context) -> Result<()> {
-    let package = super::from_source(source, context)?;
-    let read = |entry: &Entry| Ok::<_, pwarc_format::Error>(io::copy(&mut package.reader(entry), &mut io::sink())?);
-    Ok(package.visit(package.entries(), read, |_, _| Ok(()))?)
-}
-
 pub fn cat(package: &Package<Source>, id: &str) -> Result<Exit> {
     let mut out = ui::stdout();
     package.write_to(package.resolve(id)?, &mut out)?;
@@ -76,8 +45,8 @@ pub fn cat(package: &Package<Source>, id: &str) -> Result<Exit> {
 
 pub fn unpack(address: &Path, ids: &[String], folder: &Path, context: &Context) -> Result<Exit> {
     ensure!(folder != "-", "`unpack` writes to a folder; `pwarc cat` writes an entry to standard output");
-    archive::ensure_local(folder)?;
-    let package = super::open(address, if ids.is_empty() { Access::Whole } else { Access::Parts }, context)?;
+    pwarc_any::ensure_local(folder)?;
+    let package = open(address, if ids.is_empty() { Access::Whole } else { Access::Parts }, &context.archives)?;
     let entries: Vec<_> = match ids {
         [] => package.entries().iter().collect(),
         _ => ids.iter().map(|id| package.resolve(id)).collect::<Result<_, _>>()?,

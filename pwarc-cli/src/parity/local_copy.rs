@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use pwarc_any::Sidecar;
 use pwarc_core::fs::{Existing, File, TempDir};
 use pwarc_io::parity::{self, SUFFIX};
 use pwarc_io::place::{Object, Place, Settings, display_name};
 
-use super::sidecar::{path_of, scratch_folder};
-use crate::archive;
 use crate::context::Context;
 
 pub struct LocalCopy {
@@ -25,12 +24,13 @@ struct Remote {
 
 impl LocalCopy {
     pub fn of(address: &Path, context: &Context) -> Result<Self> {
-        let Some((place, name)) = archive::remote(address, context)? else {
+        let Some((place, name)) = context.archives.remote(address)? else {
             File::open(address, &context.control)?;
-            return Ok(Self { path: path_of(address, context)?.unwrap_or_else(|| address.to_owned()), remote: None });
+            let path = Sidecar::protected_path(address, &context.archives)?.unwrap_or_else(|| address.to_owned());
+            return Ok(Self { path, remote: None });
         };
         ensure!(place.is_writable(), "{} is on a web server, which can only be read", display_name(address));
-        let scratch = scratch_folder(context)?;
+        let scratch = context.archives.scratch_folder()?;
         let folder = Place::open(scratch.dir().path(), &Settings::default(), &context.control)?;
         let object = place.get(&name)?.with_read_ahead();
         folder.put("copy", &object, Existing::Refuse)?;

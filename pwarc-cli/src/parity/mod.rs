@@ -1,21 +1,20 @@
 //! `pwarc protect` and `pwarc repair`.
 
 mod local_copy;
-mod sidecar;
 
 use std::cell::Cell;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use pwarc_any::Sidecar;
 use pwarc_io::parity::{self, DEFAULT_PERCENT, Report, SUFFIX, Soundness, Verdict};
 use pwarc_io::place::display_name;
 use serde_json::{Value, json};
 
 use self::local_copy::LocalCopy;
-pub use self::sidecar::Sidecar;
 use crate::context::{self, Context, Exit};
-use crate::{inspect, ui};
+use crate::ui;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -86,7 +85,7 @@ fn for_each(files: &[PathBuf], context: &Context, work: impl Fn(&Path) -> Result
 
 /// What the file's own format says about it.
 fn soundness(address: &Path, context: &Context) -> io::Result<Soundness> {
-    inspect::soundness(address, context).map_err(io::Error::other)
+    pwarc_any::soundness(address, &context.archives).map_err(io::Error::other)
 }
 
 /// The `--json` form of a report.
@@ -122,10 +121,10 @@ pub fn advice(report: &Report) -> Option<&'static str> {
 fn protect(address: &Path, percent: Option<u32>, force: bool, context: &Context) -> Result<(Exit, Value)> {
     let name = display_name(address);
     let copy = LocalCopy::of(address, context)?;
-    let old = Sidecar::of(copy.path(), context)?;
+    let old = Sidecar::of(copy.path(), &context.archives)?;
     if let Some(old) = old.as_ref().filter(|_| !force) {
         let found = Cell::new(Soundness::Sound);
-        let report = old.check(|| soundness(copy.path(), context).inspect(|&own| found.set(own)), context)?;
+        let report = old.check(|| soundness(copy.path(), context).inspect(|&own| found.set(own)), &context.archives)?;
         let outdated = |report: &Report| report.verdict == Verdict::Stale && found.get() != Soundness::Damaged;
         // The old parity may be the only thing that can repair the file.
         if let Some(report) = report.filter(|report| report.verdict != Verdict::Intact && !outdated(report)) {

@@ -4,7 +4,6 @@ use agent_session::Agent;
 use anyhow::Result;
 use pwarc_server::wire;
 use pwarc_store::{ArchiveOptions, ArchivePlan, ArchiveReport, Compression, Reason, Session, Skipped, Store};
-use serde_json::{Value, json};
 
 use super::{
     amount, list, parse_agent, report_failures, report_left_behind, sessions, warn, warn_of_settings, with_companions,
@@ -67,15 +66,7 @@ impl Archive {
 
     fn show_plan(&self, plan: ArchivePlan, context: &Context) -> Result<Exit> {
         if context.json {
-            ui::json(&json!({
-                "dryRun": true,
-                "archived": wire::each::<_, wire::Session>(&plan.sessions),
-                "needed": wire::each::<_, wire::Session>(&plan.needed),
-                "companions": plan.companions,
-                "leftBehind": wire::paths(&plan.left_behind),
-                "skipped": wire::each::<_, wire::Skipped>(&plan.skipped),
-                "failed": wire::each::<_, wire::Failure>(&plan.failed),
-            }))?;
+            ui::json(&wire::ArchivePlan::from(&plan))?;
         } else if !plan.sessions.is_empty() {
             list::table(&plan.sessions)?;
         }
@@ -88,19 +79,7 @@ impl Archive {
 
     fn show_report(&self, report: ArchiveReport, context: &Context) -> Result<Exit> {
         if context.json {
-            let package = |(name, size): &(String, u64)| json!({"name": name, "sizeBytes": size});
-            ui::json(&json!({
-                "dryRun": false,
-                "archived": wire::each::<_, wire::Session>(&report.archived),
-                "unchanged": wire::each::<_, wire::Session>(&report.unchanged),
-                "needed": wire::each::<_, wire::Session>(&report.needed),
-                "removed": report.removed,
-                "companions": report.companions,
-                "leftBehind": wire::paths(&report.left_behind),
-                "packages": report.packages.iter().map(package).collect::<Value>(),
-                "skipped": wire::each::<_, wire::Skipped>(&report.skipped),
-                "failed": wire::each::<_, wire::Failure>(&report.failed),
-            }))?;
+            ui::json(&wire::ArchiveReport::from(&report))?;
         } else if report.candidates == 0 {
             ui::note("nothing is old or large enough; give ids, lower --age-days, or choose other agents with --agent");
         } else {

@@ -6,7 +6,6 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use pwarc_server::wire;
 use pwarc_store::{DeleteReport, Session, Store};
-use serde_json::json;
 
 use super::{amount, list, local_time, report_failures, report_left_behind, sessions, warn, with_companions};
 use crate::context::{Context, Exit};
@@ -40,16 +39,7 @@ impl Delete {
             store.apply_delete(plan, &context.control)?
         };
         if context.json {
-            ui::json(&json!({
-                "dryRun": self.dry_run,
-                "deleted": wire::each::<_, wire::Session>(&report.deleted),
-                "stillLive": wire::each::<_, wire::Session>(&report.still_live),
-                "companions": report.companions,
-                "leftBehind": wire::paths(&report.left_behind),
-                "traces": wire::paths(&report.traces),
-                "piWebIndex": wire::paths(&report.pi_web_index),
-                "failed": wire::each::<_, wire::Failure>(&report.failed),
-            }))?;
+            ui::json(&wire::Deletion::new(&report, self.dry_run))?;
         } else {
             self.describe(&report)?;
         }

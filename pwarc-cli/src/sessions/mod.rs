@@ -40,7 +40,11 @@ impl Places {
     pub fn open(&self, context: &Context) -> Result<Store> {
         let environment = crate::environment::environment()?;
         let options = StoreOptions::new().store(self.store.clone()).sessions(self.sessions.clone());
-        let store = Store::open(&environment, &options.packages(crate::package::options(context)), &context.control)?;
+        let store = Store::open(
+            &environment,
+            &options.packages(pwarc_any::package::options(&context.control)),
+            &context.control,
+        )?;
         if self.sessions.is_some() && !pwarc_core::fs::exists(store.sessions_root(), &context.control).unwrap_or(true) {
             ui::note(format_args!("warning: {} does not exist", store.sessions_root().display()));
         }

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context as _, Result, bail, ensure};
 use pwarc_core::fs;
 use pwarc_server::wire;
-use pwarc_store::{Failure, Outcome, RestoreOptions, Restored, ResumeCommand, Store};
+use pwarc_store::{Outcome, RestoreOptions, Restored, ResumeCommand, Store};
 use serde_json::json;
 
 use super::list::Filters;
@@ -75,12 +75,12 @@ impl Restore {
         let options = self.maps.options().to(self.to.clone()).keep(self.keep);
         if self.dry_run {
             let plan = store.plan_restore(&ids, options, &context.control)?;
-            self.show(&plan.restored, plan.companions, &plan.failed, context)?;
+            self.show(&plan.restored, plan.companions, &(&plan).into(), context)?;
             warn(&plan.problems);
             return Ok(report_failures(plan.failed));
         }
         let report = store.restore(&ids, options, &context.control)?;
-        self.show(&report.restored, report.companions, &report.failed, context)?;
+        self.show(&report.restored, report.companions, &(&report).into(), context)?;
         warn(&report.problems);
         // With --all, a package that cannot be read means that not all have come back.
         Ok(report_failures(report.failed).max(Exit::answer(!self.all || report.problems.is_empty())))
@@ -91,14 +91,15 @@ impl Restore {
         Ok(sessions.iter().take(self.filters.limit()).map(|session| session.exact_key()).collect())
     }
 
-    fn show(&self, restored: &[Restored], companions: usize, failed: &[Failure], context: &Context) -> Result<()> {
+    fn show(
+        &self,
+        restored: &[Restored],
+        companions: usize,
+        json: &wire::Restoration<'_>,
+        context: &Context,
+    ) -> Result<()> {
         if context.json {
-            return Ok(ui::json(&json!({
-                "dryRun": self.dry_run,
-                "restored": wire::each::<_, wire::Restored>(restored),
-                "companions": companions,
-                "failed": wire::each::<_, wire::Failure>(failed),
-            }))?);
+            return Ok(ui::json(json)?);
         }
         ui::lines(restored.iter().map(|done| done.path.display()))?;
         let verb = if self.dry_run { "would restore" } else { "restored" };

@@ -5,7 +5,7 @@ use anyhow::Result;
 use pwarc_core::time::format_iso;
 use pwarc_server::wire;
 use pwarc_store::{Expiring, Status, Store, Total};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::{sessions, warn, warn_of_settings};
 use crate::context::{Context, Exit};
@@ -17,7 +17,7 @@ pub fn status(store: &Store, context: &Context) -> Result<Exit> {
     let status = store.status(&context.control)?;
     let (backup_age, backup_time) = crate::backup::last_backup(store, context)?;
     if context.json {
-        let mut json = status_json(store, &status);
+        let mut json = serde_json::to_value(wire::Status::new(store, &status))?;
         json["lastBackup"] = backup_time;
         ui::json(&json)?;
     } else {
@@ -27,35 +27,6 @@ pub fn status(store: &Store, context: &Context) -> Result<Exit> {
     warn_of_settings(store, context)?;
     warn(&status.problems);
     Ok(Exit::answer(status.problems.is_empty()))
-}
-
-fn status_json(store: &Store, status: &Status) -> Value {
-    let old: Map<_, _> =
-        status.old.iter().map(|(agent, total)| (agent.to_string(), json!(wire::Total::from(total)))).collect();
-    let expiring = |expiring: &Expiring| {
-        json!({
-            "agent": expiring.agent.name(),
-            "count": expiring.sessions.count,
-            "sizeBytes": expiring.sessions.bytes,
-            "cleanupDays": expiring.cleanup_age.as_secs() / DAY_SECONDS,
-            "first": format_iso(expiring.first),
-        })
-    };
-    json!({
-        "store": store.root().to_string_lossy(),
-        "sessions": store.sessions_root().to_string_lossy(),
-        "live": wire::Total::from(&status.live),
-        "archived": wire::Total::from(&status.archived),
-        "packages": wire::Total::from(&status.packages),
-        "savedBytes": status.saved,
-        "cacheBytes": status.cache.total(),
-        "settings": wire::Settings::from(&status.settings),
-        "candidates": wire::each::<_, wire::Session>(&status.candidates),
-        "skipped": wire::each::<_, wire::Skipped>(&status.skipped),
-        "old": old,
-        "expiring": status.expiring.iter().map(expiring).collect::<Value>(),
-        "problems": wire::problems(&status.problems),
-    })
 }
 
 fn status_lines(store: &Store, status: &Status) -> Vec<String> {

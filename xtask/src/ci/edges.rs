@@ -21,7 +21,8 @@ const MAY_USE: &[(&str, &[&str])] = &[
     ("session-backup", &["pwarc-store"]),
     ("session-sync", &["archive-record"]),
     ("pwarc-server", &["pwarc-store"]),
-    ("pwarc-cli", &["pwarc-server", "session-backup", "session-sync", "gunnar-archive", "chatbox-backup"]),
+    ("pwarc-any", &["pwarc-store", "gunnar-archive", "chatbox-backup"]),
+    ("pwarc-cli", &["pwarc-any", "pwarc-server", "session-backup", "session-sync"]),
 ];
 
 /// Outside crates, and the only published crates that may use each.

@@ -8,6 +8,7 @@ use crate::render::{ansi, diff, markdown};
 
 /// One message of a conversation.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Message<'a> {
     role: &'static str,
     timestamp: Option<String>,
@@ -45,20 +46,25 @@ impl<'a> Message<'a> {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 struct Block<'a> {
     /// The command's name for the block's `type`, such as `tool call`.
     kind: &'static str,
     #[serde(flatten)]
     content: Content<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "typescript", ts(skip))]
     html: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "typescript", ts(skip))]
     spans: Option<Vec<ansi::Span>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "typescript", ts(skip))]
     diffs: Option<Vec<diff::Diff<'a>>>,
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 enum Content<'a> {
     Text { text: &'a str },

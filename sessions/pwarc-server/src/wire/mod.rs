@@ -1,6 +1,6 @@
-//! The JSON forms of the store's values. The HTTP API and `pwarc sessions --json` both use them.
+//! The JSON forms of the store's values. The HTTP API, `pwarc sessions --json` and the npm package use them.
 //!
-//! Each type borrows the value that it describes, is made with `from`, and can only be serialized. Keys may be added
+//! Each type borrows the value that it describes, is made with `from` or `new`, and can only be serialized. Keys may be added
 //! in later versions, but none is renamed or removed. Where the API and the command have different names for one
 //! thing, both keys are written.
 //!
@@ -13,20 +13,24 @@
 //! # Ok::<(), serde_json::Error>(())
 //! ```
 
+mod change;
 mod message;
 mod report;
 mod search;
 mod session;
 mod stats;
+mod status;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
 
+pub use self::change::{ArchivePlan, ArchiveReport, Deletion, Restoration};
 pub use self::message::Message;
 pub use self::report::{Failure, Restored, Settings, Skipped, Total};
 pub use self::search::{FlatMatch, Hit, Match};
 pub use self::session::Session;
 pub use self::stats::Stats;
+pub use self::status::Status;
 
 /// The JSON form of each of `values`.
 pub fn each<'a, T, W: From<&'a T>>(values: &'a [T]) -> Vec<W> {

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 /// A session that was not archived, and why.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Skipped<'a> {
     session_id: &'a str,
@@ -20,6 +21,7 @@ impl<'a> From<&'a pwarc_store::Skipped> for Skipped<'a> {
 
 /// The part of a batch that failed.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Failure<'a> {
     id: &'a str,
     error: String,
@@ -33,6 +35,7 @@ impl<'a> From<&'a pwarc_store::Failure> for Failure<'a> {
 
 /// A session that is back where its agent finds it.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Restored<'a> {
     session_id: &'a str,
@@ -60,6 +63,7 @@ impl<'a> From<&'a pwarc_store::Restored> for Restored<'a> {
 
 /// The store's settings.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Settings {
     archive_age_days: f64,
@@ -85,6 +89,7 @@ impl From<&pwarc_store::Settings> for Settings {
 
 /// A number of sessions or packages, and their size together.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Total {
     count: u64,

@@ -9,6 +9,7 @@ use super::session::Session;
 
 /// A session that matches a search, as `{session, hits, more}`.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Match<'a> {
     session: Session<'a>,
     hits: Vec<Hit<'a>>,
@@ -39,6 +40,7 @@ impl<'a> From<&'a pwarc_store::Match> for FlatMatch<'a> {
 
 /// One place in a session that matches.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Hit<'a> {
     at: u64,
     /// The command's name for `at`.

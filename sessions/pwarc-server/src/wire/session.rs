@@ -8,6 +8,7 @@ use serde::Serialize;
 
 /// A live or archived session.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Session<'a> {
     session_id: &'a str,

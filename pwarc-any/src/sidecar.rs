@@ -3,15 +3,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
 use pwarc_core::ReadAt;
-use pwarc_core::fs::{self, Dir, Existing, File, TempDir};
+use pwarc_core::fs::{self, Dir, Existing, File};
 use pwarc_io::ErrorKind;
 use pwarc_io::parity::{self, DEFAULT_PERCENT, Parity, Report, SUFFIX, Soundness, Verdict};
 use pwarc_io::place::{Place, display_name};
 
-use crate::archive::{self, Access, Source};
-use crate::context::Context;
+use crate::{Access, Context, Error, Result, Source};
 
 /// Parity that exists.
 pub struct Sidecar {
@@ -29,9 +27,12 @@ enum Location {
 
 impl Sidecar {
     /// The parity of the file or URL `address`, if it has any.
+    ///
+    /// # Errors
+    /// If it cannot be told whether there is parity.
     pub fn of(address: &Path, context: &Context) -> Result<Option<Self>> {
         let control = &context.control;
-        let (location, source): (_, Box<dyn ReadAt>) = match archive::remote(address, context)? {
+        let (location, source): (_, Box<dyn ReadAt>) = match context.remote(address)? {
             Some((place, name)) => {
                 let name = format!("{name}{SUFFIX}");
                 match place.get(&name) {
@@ -45,7 +46,7 @@ impl Sidecar {
                 }
             }
             None => {
-                let Some(path) = path_of(address, context)? else { return Ok(None) };
+                let Some(path) = Self::protected_path(address, context)? else { return Ok(None) };
                 // It holds no handle between reads, since Windows may refuse to delete a file that is open.
                 let file = chatbox_backup::DetachedFile::open(parity::path_for(&path), control)?;
                 (Location::File(path), Box::new(file))
@@ -65,11 +66,15 @@ impl Sidecar {
         self.parity.as_ref().err()
     }
 
+    /// Its size as a percentage of the file's.
     pub fn percent(&self) -> u32 {
         self.parity.as_ref().map_or(DEFAULT_PERCENT, Parity::percent)
     }
 
     /// Compares the protected bytes with the parity. It gives `None` if the parity cannot be used.
+    ///
+    /// # Errors
+    /// If either cannot be read.
     pub fn check(
         &self,
         soundness: impl FnOnce() -> io::Result<Soundness>,
@@ -81,16 +86,16 @@ impl Sidecar {
     }
 
     /// Refuses to go on with a change that would carry damage into the new file, where no parity could find it.
-    pub fn ensure_no_repair_is_due(&self, context: &Context) -> Result<()> {
-        match self.check(|| super::soundness(&self.protected, context), context)? {
+    pub(crate) fn ensure_no_repair_is_due(&self, context: &Context) -> Result<()> {
+        match self.check(|| crate::soundness(&self.protected, context).map_err(io::Error::other), context)? {
             Some(report) if report.verdict == Verdict::Repairable => {
-                bail!("{}: {report}; run `pwarc repair` before you change it", display_name(&self.protected))
+                Err(Error::new(crate::ErrorKind::RepairDue, format!("{}: {report}", display_name(&self.protected))))
             }
             _ => Ok(()),
         }
     }
 
-    pub fn delete(&self, context: &Context) -> Result<()> {
+    pub(crate) fn delete(&self, context: &Context) -> Result<()> {
         match &self.location {
             Location::Remote(place, name) => place.delete(name)?,
             Location::File(path) => {
@@ -105,12 +110,12 @@ impl Sidecar {
 
     /// Makes parity of the same strength for the file that has replaced the protected one. For a remote object,
     /// `uploaded` is the local file that it was made from.
-    pub fn renew(self, uploaded: Option<&File>, context: &Context) -> Result<()> {
+    pub(crate) fn renew(self, uploaded: Option<&File>, context: &Context) -> Result<()> {
         let control = &context.control;
         match (&self.location, uploaded) {
             (Location::File(path), _) => drop(parity::protect(path, self.percent(), control)?),
             (Location::Remote(place, name), Some(uploaded)) => {
-                let scratch = scratch_folder(context)?;
+                let scratch = context.scratch_folder()?;
                 let mut file = scratch.dir().create_file("parity")?;
                 parity::write(uploaded, self.percent(), &mut file, control)?;
                 place.put(name, &file, Existing::Replace)?;
@@ -119,21 +124,20 @@ impl Sidecar {
         }
         Ok(())
     }
-}
 
-/// The name under which the local file `path` has parity: its own, or for a symbolic link that of its target.
-pub fn path_of(path: &Path, context: &Context) -> Result<Option<PathBuf>> {
-    for candidate in [Some(path.to_owned()), fs::canonical(path, &context.control)?].into_iter().flatten() {
-        match fs::exists(parity::path_for(&candidate), &context.control) {
-            Ok(true) => return Ok(Some(candidate)),
-            // A name that is too long to take the suffix has no parity.
-            Err(error) if error.kind() != io::ErrorKind::InvalidFilename => return Err(error.into()),
-            _ => {}
+    /// The name under which the local file `path` has parity: its own, or for a symbolic link that of its target.
+    ///
+    /// # Errors
+    /// If a path cannot be looked at.
+    pub fn protected_path(path: &Path, context: &Context) -> Result<Option<PathBuf>> {
+        for candidate in [Some(path.to_owned()), fs::canonical(path, &context.control)?].into_iter().flatten() {
+            match fs::exists(parity::path_for(&candidate), &context.control) {
+                Ok(true) => return Ok(Some(candidate)),
+                // A name that is too long to take the suffix has no parity.
+                Err(error) if error.kind() != io::ErrorKind::InvalidFilename => return Err(error.into()),
+                _ => {}
+            }
         }
+        Ok(None)
     }
-    Ok(None)
-}
-
-pub fn scratch_folder(context: &Context) -> io::Result<TempDir> {
-    Dir::open(std::env::temp_dir(), &context.control)?.temp_dir()
 }

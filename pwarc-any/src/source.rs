@@ -4,17 +4,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
 use chatbox_backup::DetachedFile;
-use pwarc_core::fs::File;
+use pwarc_core::fs::{self, File};
 use pwarc_core::{ReadAt, Span};
 use pwarc_format::PackageFile;
 use pwarc_io::encryption::{Decrypted, Recipients, is_encrypted};
-use pwarc_io::place::{Object, display_name};
+use pwarc_io::place::{Object, display_name, is_url};
 
-use crate::context::Context;
+use crate::{Context, Result};
 
-/// How a command is going to read an archive.
+/// How the caller is going to read an archive.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     /// A few parts of it, so a remote one is fetched exactly as far as it is read.
@@ -29,14 +28,14 @@ pub enum Access {
 
 /// Where the stored bytes come from.
 #[derive(Clone)]
-pub(super) enum Origin {
+pub(crate) enum Origin {
     File(Arc<PackageFile>),
     Detached(Arc<DetachedFile>),
     Remote(Arc<Object>),
 }
 
 #[derive(Clone)]
-pub(super) enum Encryption {
+pub(crate) enum Encryption {
     None,
     /// It is encrypted for these keys, and no others.
     For(Recipients),
@@ -44,28 +43,31 @@ pub(super) enum Encryption {
     ForOthersToo,
 }
 
-/// The bytes of an archive, which are its plain text once [`decrypt`](Self::decrypt) has run. Clones are cheap.
+/// The bytes of an archive, which are its plain text if it is encrypted. Clones are cheap.
 #[derive(Clone)]
 pub struct Source {
     /// What messages call it. It holds no credential.
     pub name: String,
-    pub(super) address: PathBuf,
-    pub(super) origin: Origin,
-    pub(super) encryption: Encryption,
+    address: PathBuf,
+    pub(crate) origin: Origin,
+    pub(crate) encryption: Encryption,
     access: Access,
     bytes: Arc<dyn ReadAt>,
 }
 
 impl Source {
     /// Opens the file or URL `address`, and decrypts it if it is encrypted.
+    ///
+    /// # Errors
+    /// If it cannot be opened, or is encrypted for none of the keys of `context`.
     pub fn open(address: &Path, access: Access, context: &Context) -> Result<Self> {
         Self::open_stored(address, access, context)?.decrypt(context)
     }
 
     /// Opens the bytes at `address` as they are stored.
-    pub fn open_stored(address: &Path, access: Access, context: &Context) -> Result<Self> {
+    pub(crate) fn open_stored(address: &Path, access: Access, context: &Context) -> Result<Self> {
         let control = &context.control;
-        let origin = match super::remote(address, context)? {
+        let origin = match context.remote(address)? {
             Some((place, name)) if access == Access::Parts => Origin::Remote(Arc::new(place.get(&name)?)),
             Some((place, name)) => Origin::Remote(Arc::new(place.get(&name)?.with_read_ahead())),
             None if matches!(access, Access::OneOfMany | Access::Salvage) => {
@@ -83,17 +85,29 @@ impl Source {
     }
 
     /// Gives the plain text of stored bytes that are encrypted, and any others as they are.
-    pub fn decrypt(self, context: &Context) -> Result<Self> {
+    fn decrypt(self, context: &Context) -> Result<Self> {
         if self.is_remote_package()? || !is_encrypted(&self.bytes)? {
             return Ok(self);
         }
-        let identity = context.keys.identity(&context.control)?;
+        let identity = context.identity()?;
         let mut plain = Decrypted::new(self.bytes, &identity).map_err(|error| error.about(&self.name))?;
         if self.access == Access::Salvage {
             plain = plain.with_damage_as_zeros();
         }
         let encryption = plain.recipients().map_or(Encryption::ForOthersToo, Encryption::For);
         Ok(Self { encryption, bytes: Arc::new(plain), ..self })
+    }
+
+    /// Whether `address` names the file or URL that it is read from.
+    ///
+    /// # Errors
+    /// If a path cannot be looked at.
+    pub fn is_at(&self, address: &Path, context: &Context) -> Result<bool> {
+        if is_url(address) || is_url(&self.address) {
+            return Ok(address == self.address);
+        }
+        let real = fs::canonical(address, &context.control)?;
+        Ok(real.is_some() && real == fs::canonical(&self.address, &context.control)?)
     }
 
     /// Whether it is a local file that is read as it is stored.

@@ -3,6 +3,7 @@
 mod backup;
 mod chatbox;
 mod gunnar;
+mod manual;
 mod package;
 mod reading;
 mod run;

@@ -65,6 +65,15 @@ impl Entry {
         self.part(&self.id)
     }
 
+    /// The id with any lone surrogates, in whose place [`id`](Self::id) has U+FFFD.
+    pub fn exact_id(&self) -> Text<'_> {
+        let spelled = self.id().contains(char::REPLACEMENT_CHARACTER).then(|| self.field(ID)).flatten();
+        match spelled {
+            Some(Json::String(id)) => id,
+            _ => Text::new(self.id()),
+        }
+    }
+
     /// The id that the entry was added with. It differs from [`id`](Self::id) if another entry had that id first.
     pub fn original_id(&self) -> String {
         self.field(ORIGINAL_ID).as_ref().and_then(Json::as_text).map_or_else(|| self.id().to_owned(), Text::to_string)

@@ -102,9 +102,7 @@ impl Show {
         let Some(offset) = self.at else {
             return Ok((branch, conversation.count(branch).saturating_sub(self.tail.unwrap_or(usize::MAX))));
         };
-        let found =
-            [branch, Branch::All].into_iter().find_map(|branch| Some((branch, conversation.index_of(branch, offset)?)));
-        found.ok_or_else(|| {
+        conversation.locate(branch, offset).ok_or_else(|| {
             anyhow!("no message is at {offset}; `export` gives every line, also those that are not messages")
         })
     }

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use pwarc_core::ReadAt;
 use pwarc_core::ids::{self, IdError, Purpose};
+use pwarc_core::json::Text;
 
 use crate::{Entry, Error, ErrorKind, Package, Result};
 
@@ -42,6 +43,17 @@ impl<S: ReadAt> Package<S> {
     /// If there is none, or another writer gave the id to several.
     pub fn find(&self, id: &str) -> Result<&Entry> {
         self.only_match(id, &self.by_id.equal_to(self.entries(), id))
+    }
+
+    /// Like [`find`](Self::find), for an id that may hold lone surrogates, as a JavaScript string can.
+    ///
+    /// # Errors
+    /// As for [`find`](Self::find).
+    pub fn find_exact(&self, id: &Text<'_>) -> Result<&Entry> {
+        let shown = id.to_str_lossy();
+        let mut matches = self.by_id.equal_to(self.entries(), &shown);
+        matches.retain(|entry| entry.exact_id() == *id);
+        self.only_match(&shown, &matches)
     }
 
     /// The entry that a user means by `name`: its id, else its path, else the start of its id.

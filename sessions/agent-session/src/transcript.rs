@@ -13,6 +13,7 @@ use crate::message::{Detail, Message};
 use crate::outline::{Outline, Slot};
 use crate::record::Record;
 use crate::summary::Summary;
+use crate::surrogates::hide_surrogates;
 use crate::title::one_line;
 
 /// A session whose messages can be read in any order. It holds only their positions, and reads each message from the
@@ -72,6 +73,12 @@ impl<S: ReadAt> Transcript<S> {
         self.outline.slots(branch).iter().position(|&slot| slot == wanted)
     }
 
+    /// The branch and the index of the message at `offset`. The branch is `preferred`, unless the message is on one
+    /// that was left.
+    pub fn locate(&self, preferred: Branch, offset: u64) -> Option<(Branch, usize)> {
+        [preferred, Branch::All].into_iter().find_map(|branch| Some((branch, self.index_of(branch, offset)?)))
+    }
+
     /// Where the lines on the active branch start, from its root, bookkeeping entries included.
     pub fn active_path(&self) -> impl Iterator<Item = u64> {
         self.outline.active_path.iter().map(|&entry| self.outline.entries[entry].offset)
@@ -84,14 +91,28 @@ impl<S: ReadAt> Transcript<S> {
         start: usize,
     ) -> impl DoubleEndedIterator<Item = Result<Message, Error>> + ExactSizeIterator {
         let slots = self.outline.slots(branch).get(start..).unwrap_or_default();
-        slots.iter().map(|&slot| self.message(slot))
+        slots.iter().map(|&slot| self.message(slot, |bytes| bytes))
     }
 
-    fn message(&self, slot: Slot) -> Result<Message, Error> {
+    /// Like [`messages`](Self::messages), for a caller that passes them on as JSON. A lone surrogate reads as a
+    /// placeholder in place of U+FFFD, and [`restore_surrogates`](crate::restore_surrogates) puts it back into that JSON.
+    pub fn messages_with_surrogates(
+        &self,
+        branch: Branch,
+        start: usize,
+    ) -> impl Iterator<Item = Result<Message, Error>> {
+        let slots = self.outline.slots(branch).get(start..).unwrap_or_default();
+        slots.iter().map(|&slot| self.message(slot, hide_surrogates))
+    }
+
+    /// `prepare` may change the bytes of the message's line before they are parsed.
+    fn message(&self, slot: Slot, prepare: fn(Vec<u8>) -> Vec<u8>) -> Result<Message, Error> {
         let entry = self.outline.entries[slot.entry];
         let mut bytes = vec![0; Line::kept(entry.source_len) as usize];
         self.source.read_exact_at(&mut bytes, entry.source_offset)?;
-        let line = Line::start_of(entry.source_offset, entry.source_len, &bytes);
+        let unread = entry.source_len - bytes.len() as u64;
+        let bytes = prepare(bytes);
+        let line = Line::start_of(entry.source_offset, bytes.len() as u64 + unread, &bytes);
         let decode = || {
             let reader = self.summary().agent?.reader();
             Record::parse(&line, Detail::Full)?.facts(reader).messages.into_iter().nth(slot.part)

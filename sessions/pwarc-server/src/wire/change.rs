@@ -13,11 +13,11 @@ use super::{Failure, Restored, Session, Skipped, each, paths, problems};
 #[serde(rename_all = "camelCase")]
 pub struct ArchivePlan<'a> {
     dry_run: bool,
-    /// The sessions that would be archived.
+    /// The sessions that are archived, or in a dry run would be.
     archived: Vec<Session<'a>>,
     /// The live sessions that stay, and are copied because one of the others continues them.
     needed: Vec<Session<'a>>,
-    /// How many files would go with the sessions, such as the transcripts of their subagents.
+    /// How many files go with the sessions, such as the transcripts of their subagents.
     companions: usize,
     /// What lies in a folder with a session's name, and is not archived with it.
     left_behind: Vec<Cow<'a, str>>,

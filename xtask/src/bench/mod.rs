@@ -11,6 +11,7 @@ mod codecs;
 mod growth;
 mod gunnar;
 pub mod measure;
+mod node;
 mod packers;
 mod plot;
 mod pwarc;
@@ -52,6 +53,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("gunnar", gunnar::run),
     ("chatbox", chatbox::run),
     ("storage", storage::run),
+    ("node", node::run),
 ];
 
 #[derive(clap::Args)]
@@ -74,6 +76,9 @@ pub struct Args {
     /// The pwarc command to measure [default: a release build of this checkout]
     #[arg(long, value_name = "PATH")]
     pwarc: Option<PathBuf>,
+    /// The built library of pwarc-node to measure in the suite `node` [default: a release build of this checkout]
+    #[arg(long, value_name = "PATH")]
+    addon: Option<PathBuf>,
     /// Where to put input and output, and so which disk to measure [default: the target folder]
     #[arg(long, value_name = "DIR")]
     scratch: Option<PathBuf>,

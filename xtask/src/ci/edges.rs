@@ -23,6 +23,7 @@ const MAY_USE: &[(&str, &[&str])] = &[
     ("pwarc-server", &["pwarc-store"]),
     ("pwarc-any", &["pwarc-store", "gunnar-archive", "chatbox-backup"]),
     ("pwarc-cli", &["pwarc-any", "pwarc-server", "session-backup", "session-sync"]),
+    ("pwarc-node", &["pwarc-any", "pwarc-server"]),
 ];
 
 /// Outside crates, and the only published crates that may use each.
@@ -42,6 +43,7 @@ const ONLY_IN: &[(&str, &str)] = &[
     ("clap", "pwarc-cli"),
     ("anyhow", "pwarc-cli"),
     ("ctrlc", "pwarc-cli"),
+    ("napi", "pwarc-node"),
 ];
 
 pub fn run() -> Result<()> {
@@ -64,7 +66,7 @@ fn faults(metadata: &Value) -> Vec<String> {
         for dependency in package["dependencies"].as_array().into_iter().flatten() {
             let used = dependency["name"].as_str().unwrap_or_default();
             // Tests and tools may use anything but a second SHA-256.
-            let shipped = published(package) && dependency["kind"] != "dev";
+            let shipped = (published(package) || user == "pwarc-node") && dependency["kind"] != "dev";
             let is_owner = ONLY_IN.contains(&(used, user));
             let owner = ONLY_IN.iter().find(|row| row.0 == used && !is_owner && (shipped || used == "sha2"));
             if let Some((_, owner)) = owner {

@@ -7,6 +7,7 @@ mod chatbox;
 mod clients;
 mod edges;
 mod node;
+pub mod npm;
 mod rust;
 pub mod scripts;
 mod storage;
@@ -32,6 +33,7 @@ const STEPS: &[Step] = &[
     ("features", "each published crate builds with no feature, and with each one alone", rust::features),
     ("node", "Node's brotli reads our packages, and we read its", node::run),
     ("conformance", "every rule of the format pages has vectors or tests, and they pass", crate::conformance::ci),
+    ("npm", "the npm package installs from its tarball, and passes its tests on Node and Bun", npm::run),
     ("viewer", "the viewer page works in headless Chromium", clients::viewer),
     ("extension", "the Pi extension works in real Pi, offline", clients::extension),
     ("agents", "real Codex, Claude Code and Pi resume what was archived, offline", clients::agents),

@@ -48,16 +48,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<bool> {
-    let chosen = |format: &&Format| args.format.is_empty() || args.format.iter().any(|name| name == format.name);
     if let Some(dir) = &args.write {
-        fs::create_dir(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        for format in FORMATS.iter().filter(chosen) {
-            (format.vectors)()?.write(&dir.join(format.name))?;
-        }
+        write_vectors(dir, &args.format)?;
         return Ok(true);
     }
     if !args.other.is_empty() {
-        let format = FORMATS.iter().find(chosen).filter(|_| args.format.len() == 1);
+        let format = chosen(&args.format).next().filter(|_| args.format.len() == 1);
         return check(
             format.context("name the one --format that the other implementation handles")?,
             &args.other,
@@ -66,10 +62,21 @@ pub fn run(args: &Args) -> Result<bool> {
     }
     let pwarc = args.pwarc.clone().map_or_else(|| build_pwarc("dev"), Ok)?;
     let mut passed = true;
-    for format in FORMATS.iter().filter(chosen) {
+    for format in chosen(&args.format) {
         passed &= check(format, &Commands::of_pwarc(&pwarc, format.commands), true)?;
     }
     Ok(passed)
+}
+
+/// The formats with these names, or all of them if there is none.
+fn chosen(names: &[String]) -> impl Iterator<Item = &'static Format> {
+    FORMATS.iter().filter(|format| names.is_empty() || names.iter().any(|name| name == format.name))
+}
+
+/// Writes the vectors of the formats with these names, or of all, to the new folder `dir`.
+pub fn write_vectors(dir: &Path, names: &[String]) -> Result<()> {
+    fs::create_dir(dir).with_context(|| format!("cannot create {}", dir.display()))?;
+    chosen(names).try_for_each(|format| (format.vectors)()?.write(&dir.join(format.name)))
 }
 
 /// The whole suite on this checkout, as a step of CI.

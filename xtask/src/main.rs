@@ -29,6 +29,8 @@ enum Task {
     Fuzz(fuzz::Args),
     #[command(hide = true)]
     Measure(bench::measure::Args),
+    #[command(hide = true)]
+    PackWithLibrary(bench::library::Args),
 }
 
 fn main() -> ExitCode {
@@ -39,6 +41,7 @@ fn main() -> ExitCode {
         Task::Faults(args) => faults::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Measure(args) => bench::measure::run(&args),
+        Task::PackWithLibrary(args) => bench::library::run(&args),
     };
     passed.map(|passed| ExitCode::from(u8::from(!passed))).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -1,4 +1,4 @@
-//! How the time of each command of the store, the sync and Chatbox grows with the number of tiny sessions or chats.
+//! How the time of each command of the store, the backup, the sync and Chatbox grows with the number of sessions or chats.
 //! Each command runs once, in the order in which a user would run them.
 
 use std::fs;
@@ -16,20 +16,29 @@ use crate::chats;
 use crate::project::{Run, remove};
 use crate::table::Table;
 
-const MOST_ITEMS: u64 = 50_000;
+/// The mean size of a real session.
+const ORDINARY_BYTES: u64 = 750_000;
 
 /// Makes the given number of items, and times a series of commands on them.
 type Scenario = fn(&mut User, u64) -> Result<()>;
 
+/// Each scenario with the name of its part, what its items are, and the most of them that it gets.
+const SCENARIOS: [(&str, &str, u64, Scenario); 4] = [
+    ("sessions", "tiny sessions", 50_000, sessions),
+    ("protect-tiny", "tiny sessions", 50_000, |user, count| protection(user, count, 0)),
+    ("protect", "ordinary sessions", 800, |user, count| protection(user, count, ORDINARY_BYTES)),
+    ("backups", "tiny chats", 50_000, backups),
+];
+
 pub fn run(bench: &mut Bench) -> Result<()> {
-    for (part, items, scenario) in [("sessions", "sessions", sessions as Scenario), ("backups", "chats", backups)] {
+    for (part, items, most, scenario) in SCENARIOS {
         if !bench.part(part) {
             continue;
         }
-        let some = bench.scaled(MOST_ITEMS / 10).clamp(3, MOST_ITEMS / 10);
+        let some = bench.scaled(most / 10).clamp(3, most / 10);
         let [least, small, large] = [3, some, some * 10].map(|count| User::run_scenario(bench, scenario, count));
         let head = ["Command".into(), format!("3 {items}"), some.to_string(), (some * 10).to_string(), "Growth".into()];
-        let mut table = Table::new(format!("Tiny {items}"), &head.each_ref().map(String::as_str));
+        let mut table = Table::new(format!("Growth with {items}"), &head.each_ref().map(String::as_str));
         let mut worst = (0.0, String::new());
         for ((least, small), large) in least?.iter().zip(small?).zip(large?) {
             let growth = small.speedup(&large);
@@ -103,6 +112,36 @@ fn sessions(user: &mut User, count: u64) -> Result<()> {
     reads.iter().try_for_each(|args| user.time(&format!("{args}, archived"), &other.id))?;
     user.time_each(&["sessions export ID", "sessions restore ID"], &other.id)?;
     user.time_each(&["sessions delete --yes ID", "sessions cache --clear"], &sessions[2].id)
+}
+
+/// Encrypts and protects a package of `count` sessions of `bytes` each, backs the sessions up, and gets them back.
+fn protection(user: &mut User, count: u64, bytes: u64) -> Result<()> {
+    let sessions = Sessions::new(86).count(count as usize).each_bytes(bytes).cwd(user.app().to_string_lossy());
+    let sessions = sessions.write_home(&user.home)?;
+    let one = &sessions[0].id;
+    let other = &sessions[1].id;
+    let packages = [
+        "keygen -o key",
+        "pack ../.pi -o a.pwarc --dense --encrypt-to key.pub",
+        "verify a.pwarc --identity key",
+        "cat a.pwarc ID --identity key",
+        "protect a.pwarc",
+    ];
+    user.time_each(&packages, one)?;
+    let package = user.app().join("a.pwarc");
+    let mut damaged = fs::read(&package)?;
+    let middle = damaged.len() / 2;
+    damaged[middle] ^= 1;
+    fs::write(&package, damaged)?;
+    user.time_each(&["repair a.pwarc", "backup init ../vault --key key", "backup, the first"], "")?;
+    user.time_each(&["backup, nothing changed", "backup list", "backup check"], "")?;
+    user.time_each(&["sessions stats", "sessions show ID --tail 5", "sessions resume ID --print"], one)?;
+    user.time_each(&["sessions archive --age-days 0", "backup, all archived", "sessions verify"], "")?;
+    user.time_each(&["sessions stats, archived", "sessions resume ID --print, archived"], one)?;
+    user.time_each(&["sessions restore --all", "backup, all restored"], "")?;
+    remove(&user.home.join(".pi"))?;
+    user.time_each(&["backup init ../vault --key key, on a new machine", "backup restore ID"], one)?;
+    user.time_each(&["backup restore --all", "backup forget --yes ID"], other)
 }
 
 /// The longest plain word in the first prompt of a Pi session, for a search that is sure to find something.

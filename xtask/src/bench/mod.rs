@@ -10,6 +10,8 @@ mod chatbox;
 mod codecs;
 mod growth;
 mod gunnar;
+pub mod library;
+mod mcp;
 pub mod measure;
 mod node;
 mod packers;

@@ -4,10 +4,10 @@ use std::fs;
 
 use anyhow::Result;
 use pwarc_testkit::Rng;
-use pwarc_testkit::sessions::{Agent, Sessions};
+use pwarc_testkit::sessions::{Agent, Session, Sessions};
 
 use super::Bound::{AtLeast, AtMost};
-use super::Unit::{MiB, Times};
+use super::Unit::{MiB, Milliseconds, Times};
 use super::packers::{DEFAULT, DENSE, Input, Member, PEERS, Packer, TAR_ZSTD, note_missing};
 use super::report::size;
 use super::{Bench, Contender, Measured, codecs};
@@ -69,6 +69,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     if bench.part("pack") {
         pack(bench, &input)?;
     }
+    if bench.part("library") {
+        library(bench, &input)?;
+    }
     if bench.part("dense") {
         dense(bench, &input)?;
     }
@@ -80,6 +83,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     }
     if bench.part("cat") {
         cat(bench, &input)?;
+    }
+    if bench.part("many") {
+        many_entries(bench)?;
     }
     if bench.part("images") {
         repeated_images(bench)?;
@@ -99,6 +105,18 @@ fn pack(bench: &mut Bench, input: &Input) -> Result<()> {
     bench.target("`pack`: size against Node", packs.size(DEFAULT, node), AtMost(1.02), Times);
     bench.target("`pack --codec zstd`: speed against Node", packs.speedup(zstd, node), AtLeast(8.0), Times);
     bench.target("`verify`: speed against Node", reads.speedup(DEFAULT, node), AtLeast(3.0), Times);
+    Ok(())
+}
+
+/// The library's default brotli encoder is slower than the one that the command chooses.
+fn library(bench: &mut Bench, input: &Input) -> Result<()> {
+    let output = bench.path("library.pwarc");
+    let command = cmd!(std::env::current_exe()?, "pack-with-library", input.dir, output);
+    let mut contenders = vec![Contender::new("pwarc-format, default features", command).output(output)];
+    contenders.extend(Packer::Node.installed().then(|| input.pack(Packer::Node)));
+    let packs = bench.race("Pack through the library", input.bytes, contenders)?;
+    let speedup = packs.get(1).map(|node| packs[0].speedup(node));
+    bench.target("The library with default features: speed against Node", speedup, AtLeast(2.0), Times);
     Ok(())
 }
 
@@ -169,6 +187,20 @@ fn cat(bench: &mut Bench, input: &Input) -> Result<()> {
     bench.target("`cat`, ten times the package: time against the same tar", large, AtMost(0.6), Times);
     let growth = results[0].speedup(&results[1]);
     bench.target("`cat`, ten times the package: time (equal, give or take a tenth)", growth, AtMost(1.1), Times);
+    Ok(())
+}
+
+/// Writes a dense package of 100,000 tiny sessions, and reads the slowest of ten that are spread over it.
+fn many_entries(bench: &mut Bench) -> Result<()> {
+    let dir = bench.path("many");
+    let sessions = Sessions::new(5).count(bench.scaled(100_000) as usize).each_bytes(0).write(&dir)?;
+    let input = Input::new(bench, "many", dir)?;
+    let packs = bench.race(&format!("Pack {} tiny sessions", sessions.len()), input.bytes, vec![input.pack(DENSE)])?;
+    bench.target("Many entries, `--dense`: memory", packs[0].peak_mib(), AtMost(200.0), MiB);
+    let cat = |session: &Session| Contender::new("pwarc cat", cmd!(bench.pwarc, "cat", input.file(DENSE), session.id));
+    let mut contenders: Vec<_> = sessions.iter().step_by(sessions.len().div_ceil(10)).map(cat).collect();
+    let slowest = bench.measure(&mut contenders)?.iter().map(|cat| cat.seconds).reduce(f64::max);
+    bench.target("Many entries, `cat`: time", slowest.map(|seconds| seconds * 1000.0), AtMost(20.0), Milliseconds);
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! The suite `serve`: every HTTP route on a store and on one ten times larger, and one very large session.
+//! The suite `serve`: every HTTP route and MCP tool on stores of three sizes, and one very large session.
 
 use std::io::{self, BufRead, BufReader};
 use std::net::SocketAddr;
@@ -8,9 +8,10 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use pwarc_testkit::http;
-use pwarc_testkit::sessions::Sessions;
+use pwarc_testkit::sessions::{Session, Sessions};
 use serde_json::json;
 
+use super::mcp::McpClient;
 use super::report::{figure, size, time};
 use super::{Bench, Bound, Unit};
 use crate::project::{Run, cmd, remove};
@@ -26,23 +27,32 @@ const SHOW: &str = "GET archive/session/ID?html=1&limit=100";
 
 /// Each request and its body, where `ID` stands for a session's id. The order matters, because the later requests
 /// restore, archive and delete those sessions.
-const ROUTES: [(&str, &str); 15] = [
+const ROUTES: [(&str, &str); 20] = [
     (SHOW, ""),
     ("GET archive/export/ID?format=jsonl", ""),
     ("GET archive/export/ID?format=md", ""),
     ("POST archive/extract", r#"{"id":"ID"}"#),
+    ("GET archive/resume/ID", ""),
+    ("GET about", ""),
+    ("GET stats", ""),
     ("GET archive/status", ""),
     ("GET sessions", ""),
     ("GET search?q=timeout", ""),
+    ("GET search/ID?q=timeout", ""),
     ("GET search?q=timeout&exact=1", ""),
     ("GET search?q=timeout&exact=1&all=1", ""),
     ("POST archive/ext", r#"{"ids":["ID"],"hidden":false}"#),
     ("POST archive/restore", r#"{"ids":["ID"]}"#),
+    ("POST archive/plan", r#"{"ids":["ID"]}"#),
     ("POST archive/run", r#"{"ids":["ID"]}"#),
     ("POST archive/delete", r#"{"ids":["ID"]}"#),
     ("GET archive/cache", ""),
     ("GET archive/cache?clear=1", ""),
 ];
+
+/// Each tool of `pwarc mcp`, and its arguments.
+const TOOLS: [(&str, &str); 3] =
+    [("search_sessions", r#"{"query":"timeout"}"#), ("list_sessions", "{}"), ("read_session", r#"{"id":"ID"}"#)];
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     if bench.part("routes") {
@@ -56,12 +66,14 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 
 fn routes(bench: &mut Bench) -> Result<()> {
     let bytes = bench.scaled(STORE_BYTES);
+    let least = time_routes(bench, 0)?;
     let small = time_routes(bench, 1)?;
     let large = time_routes(bench, 10)?;
-    let head = ["Request", &size(bytes), &size(10 * bytes), "Growth"];
-    let mut table = Table::new("Each route, on a store of archived sessions (median)", &head);
-    for (((request, _), small), large) in ROUTES.iter().zip(&small).zip(&large) {
-        table.row([format!("`{request}`"), time(*small), time(*large), format!("{}x", figure(large / small))]);
+    let head = ["Request", &format!("{PROBES} sessions"), &size(bytes), &size(10 * bytes), "Growth"];
+    let mut table = Table::new("Each route and tool, on a store of archived sessions (median)", &head);
+    for (row, (request, _)) in ROUTES.iter().chain(&TOOLS).enumerate() {
+        let growth = format!("{}x", figure(large[row] / small[row]));
+        table.row([format!("`{request}`"), time(least[row]), time(small[row]), time(large[row]), growth]);
     }
     bench.table(table);
     let work = "show one session by HTTP, in a store ten times larger";
@@ -69,31 +81,47 @@ fn routes(bench: &mut Bench) -> Result<()> {
     Ok(())
 }
 
-/// The median seconds of each of [`ROUTES`].
+/// The median seconds of each of [`ROUTES`], and then of each of [`TOOLS`].
 fn time_routes(bench: &Bench, factor: u64) -> Result<Vec<f64>> {
     let home = Home(bench.path("home"));
     let count = bench.scaled(STORE_SESSIONS) * factor;
     let bytes = bench.scaled(STORE_BYTES) * factor;
-    Sessions::new(1).count(count as usize).total_bytes(bytes).write_home(&home.0)?;
+    if count > 0 {
+        Sessions::new(1).count(count as usize).total_bytes(bytes).write_home(&home.0)?;
+    }
     let probes = Sessions::new(2).count(PROBES).each_bytes(PROBE_BYTES).write_home(&home.0)?;
     home.pwarc(&bench.pwarc).args(["sessions", "archive", "--age-days", "0"]).read()?;
+
+    let mut client = McpClient::start(home.pwarc(&bench.pwarc))?;
+    let time_tool =
+        |&(tool, arguments): &(&str, &str)| median(&probes, true, |id| client.time(tool, &arguments.replace("ID", id)));
+    let tools = TOOLS.iter().map(time_tool).collect::<Result<Vec<_>>>()?;
+    drop(client);
+
     let server = home.serve(&bench.pwarc)?;
     server.time("GET archive/status", "")?;
-    let median = |(request, body): &(&str, &str)| {
-        let mut times = Vec::new();
-        for probe in &probes {
-            times.push(server.time(&request.replace("ID", &probe.id), &body.replace("ID", &probe.id))?);
-            if times.iter().sum::<f64>() > 5.0 && request.starts_with("GET") {
-                break;
-            }
-        }
-        times.sort_by(f64::total_cmp);
-        Ok(times[times.len() / 2])
+    let time_route = |&(request, body): &(&str, &str)| {
+        let time_one = |id: &str| server.time(&request.replace("ID", id), &body.replace("ID", id));
+        median(&probes, request.starts_with("GET"), time_one)
     };
-    let medians = ROUTES.iter().map(median).collect();
+    let routes = ROUTES.iter().map(time_route).collect::<Result<Vec<_>>>()?;
     drop(server);
     remove(&home.0)?;
-    medians
+    Ok([routes, tools].concat())
+}
+
+/// The median of the seconds that `time_one` gives for the id of each probe. A slow request that only reads is made for
+/// fewer probes.
+fn median(probes: &[Session], only_reads: bool, mut time_one: impl FnMut(&str) -> Result<f64>) -> Result<f64> {
+    let mut times = Vec::new();
+    for probe in probes {
+        times.push(time_one(&probe.id)?);
+        if only_reads && times.iter().sum::<f64>() > 5.0 {
+            break;
+        }
+    }
+    times.sort_by(f64::total_cmp);
+    Ok(times[times.len() / 2])
 }
 
 fn large(bench: &mut Bench) -> Result<()> {
@@ -140,7 +168,7 @@ impl Home {
 }
 
 /// A process that is killed when this is dropped.
-struct Running(Child);
+pub struct Running(pub Child);
 
 impl Drop for Running {
     fn drop(&mut self) {

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use glob::{MatchOptions, Pattern};
 use pwarc_core::Control;
-use pwarc_format::{Compression, Entry, FastBrotli, NewEntry, Options, Package, Registry, Writer};
+use pwarc_format::{Compression, Entry, FastBrotli, NewEntry, Options, Package, Registry, SingleEntry, Writer};
 use pwarc_io::place::is_url;
 use pwarc_store::pack::{self, Gathered};
 
@@ -27,6 +27,17 @@ pub fn options(control: &Control) -> Options {
 /// As for [`Source::open`] and [`Package::new`].
 pub fn open(address: &Path, access: Access, context: &Context) -> Result<Package<Source>> {
     from_source(Source::open(address, access, context)?, context)
+}
+
+/// Opens the entry that `name` means in the package at `address`. In a large dense package, this is quicker than [`open`].
+///
+/// # Errors
+/// As for [`Source::open`] and [`SingleEntry::new`].
+pub fn open_entry(address: &Path, name: &str, context: &Context) -> Result<SingleEntry<Source>> {
+    let source = Source::open(address, Access::Parts, context)?;
+    let package_name = source.name.clone();
+    let entry = SingleEntry::new(source, name, &options(&context.control));
+    Ok(entry.map_err(|error| Error::about(error, &package_name))?.named(package_name))
 }
 
 /// Reads the manifest of the package in `source`.

@@ -142,7 +142,7 @@ impl Command {
                 write::pack(&paths, &exclude, &output, &method.compression(), context)
             }
             Self::Repack { file, output, method } => write::repack(&file, &output, &method.compression(), context),
-            Self::Cat { file, id } => read::cat(&open(&file, Access::Parts, &context.archives)?, &id),
+            Self::Cat { file, id } => read::cat(&file, &id, context),
             Self::Unpack { file, ids, output } => read::unpack(&file, &ids, &output, context),
             Self::Remove { file, ids, encrypt_to, dry_run } => {
                 let package = open(&file, Access::Whole, &context.archives)?;

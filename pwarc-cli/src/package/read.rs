@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use pwarc_any::package::{from_source, open};
+use pwarc_any::package::{from_source, open, open_entry};
 use pwarc_any::{Access, Source};
 use pwarc_core::time;
-use pwarc_format::{Entry, Package, Unpacked};
+use pwarc_format::{Entry, Unpacked};
 use serde_json::json;
 use serde_json::value::RawValue;
 
@@ -36,9 +36,10 @@ pub fn list(source: Source, context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn cat(package: &Package<Source>, id: &str) -> Result<Exit> {
+pub fn cat(address: &Path, id: &str, context: &Context) -> Result<Exit> {
+    let entry = open_entry(address, id, &context.archives)?;
     let mut out = ui::stdout();
-    package.write_to(package.resolve(id)?, &mut out)?;
+    entry.write_to(&mut out)?;
     out.flush()?;
     Ok(Exit::Done)
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::time::SystemTime;
 
+use memchr::memmem;
 use pwarc_core::json::{Json, Object, Text};
 use pwarc_core::{Digest, Span, time};
 
@@ -36,7 +37,9 @@ impl Entry {
         let mut appended = String::new();
         let mut place_of = |name| -> Result<Range<u32>> {
             let value = text(fields, name)?.to_str_lossy();
-            let in_record = value.as_bytes().first().and_then(|first| record.as_bytes().element_offset(first));
+            // A parsed value points into the record. One that a writer made has to be looked for.
+            let borrowed_at = value.as_bytes().first().and_then(|first| record.as_bytes().element_offset(first));
+            let in_record = borrowed_at.or_else(|| memmem::find(record.as_bytes(), value.as_bytes()));
             let start = in_record.unwrap_or(record.len() + appended.len());
             if in_record.is_none() {
                 appended.push_str(&value);

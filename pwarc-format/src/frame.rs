@@ -56,11 +56,6 @@ pub(crate) struct IndexPlace {
 }
 
 impl IndexPlace {
-    /// The place of `index`, whose stream has been written at `stored`.
-    pub fn new(stored: Span, index: &str) -> Self {
-        Self { stored, size: index.len() as u64, sha256: Digest::of(index.as_bytes()) }
-    }
-
     /// Parses the `index` object of a manifest.
     pub fn parse(description: &Object<'_>) -> Result<Self> {
         Ok(Self {

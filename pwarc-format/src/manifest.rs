@@ -42,19 +42,6 @@ impl Block {
             reach: 0,
         })
     }
-
-    fn to_json(&self) -> String {
-        let mut fields = Object::new()
-            .with("offset", self.stored.start())
-            .with("storedSize", self.stored.len())
-            .with("start", self.content.start())
-            .with("size", self.content.len())
-            .with("codec", &*self.codec);
-        if let Some(level) = self.level {
-            fields.push("level", level);
-        }
-        Json::from(fields).to_string()
-    }
 }
 
 /// A block's place in the file. The two versions have different names for its length.
@@ -79,7 +66,7 @@ fn codec_name(fields: &Object<'_>, previous: Option<&Block>) -> Result<Arc<str>>
 pub(crate) struct Manifest {
     /// Whether entries share blocks, which is version 2.
     pub shared: bool,
-    /// The top-level fields in their order. `version` and `files` only hold a place, and get their values in `to_json`.
+    /// The top-level fields in their order. `version` and `files` only hold a place, and get their values when it is written.
     pub top_level: Object<'static>,
     /// The blocks, in the order of their contents.
     pub blocks: Vec<Block>,
@@ -244,40 +231,4 @@ impl Manifest {
             },
         }
     }
-
-    /// The text of the version 1 manifest or of a version 2 index, without the blocks and entries before the given ones.
-    pub fn to_json(&self, first_block: usize, first_entry: usize) -> String {
-        let top_level = self.top_level.clone().with("version", self.version()).with("files", Json::Null);
-        let entries = &self.entries[first_entry..];
-        let entries_len: usize = entries.iter().map(|entry| entry.json().len() + 1).sum();
-        let mut json = String::with_capacity(entries_len + 4096);
-        for (key, value) in top_level.iter() {
-            if self.shared && key == "blocks" {
-                continue;
-            }
-            json.push(if json.is_empty() { '{' } else { ',' });
-            if key != "files" {
-                json.extend(["\"", key.spelling(), "\":"]);
-                value.write(&mut json);
-                continue;
-            }
-            if self.shared {
-                push_array(&mut json, "blocks", self.blocks[first_block..].iter().map(Block::to_json));
-                json.push(',');
-            }
-            push_array(&mut json, "files", entries.iter().map(Entry::json));
-        }
-        json + "}"
-    }
-}
-
-fn push_array(json: &mut String, name: &str, records: impl Iterator<Item: AsRef<str>>) {
-    json.extend(["\"", name, "\":["]);
-    for (index, record) in records.enumerate() {
-        if index > 0 {
-            json.push(',');
-        }
-        json.push_str(record.as_ref());
-    }
-    json.push(']');
 }

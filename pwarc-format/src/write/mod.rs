@@ -4,6 +4,7 @@ mod coder;
 mod copy_shared;
 mod find_repeats;
 mod ids;
+mod manifest_text;
 mod new_entry;
 mod output;
 mod own_blocks;
@@ -141,6 +142,7 @@ impl<W: Write> Writer<W> {
     /// If an earlier call failed, the manifest is over the limit, or writing fails.
     pub fn finish(mut self) -> Result<(W, Summary)> {
         self.unless_failed(|_| Ok(()))?;
+        drop(self.ids);
         self.output.finish()
     }
 

@@ -3,10 +3,11 @@
 use std::io::{self, BufRead, BufWriter, Write};
 use std::sync::Arc;
 
-use pwarc_codec::{Brotli, Codec, encode_checked};
+use pwarc_codec::{Brotli, Codec, encode_stream_checked};
 use pwarc_core::json::{Json, Object};
 use pwarc_core::{Control, Crc32, HashWriter, ReadAt, Span};
 
+use super::manifest_text::ManifestText;
 use crate::frame::IndexPlace;
 use crate::lookup::{self, Lookup};
 use crate::manifest::{Block, Manifest};
@@ -15,6 +16,11 @@ use crate::{Entry, Limits, Options, Package, Result, frame};
 
 /// Blocks are copied in steps of this size, which stay in the processor's cache between the write and the checksum.
 const COPY_STEP: usize = 256 << 10;
+
+/// An index of more bytes than this is mostly ids and digests. A quick level packs those as well as the default one, with
+/// half the time and memory.
+const LARGE_INDEX: u64 = 8 << 20;
+const LARGE_INDEX_LEVEL: i32 = 2;
 
 /// What a finished package holds.
 #[derive(Debug, Clone)]
@@ -126,7 +132,7 @@ impl<W: Write> Output<W> {
         for entry in entries {
             self.push_shared_entry(entry)?;
         }
-        let place = self.write_index(&self.manifest.to_json(self.indexed_blocks, self.indexed_entries))?;
+        let place = self.write_index(self.indexed_blocks, self.indexed_entries)?;
         lookup::push_row(&mut self.lookup_table, &place, &self.manifest.entries[self.indexed_entries..]);
         self.indexed_blocks = self.manifest.blocks.len();
         self.indexed_entries = self.manifest.entries.len();
@@ -140,13 +146,18 @@ impl<W: Write> Output<W> {
         self.manifest.push_entry(&record, fields, Span::first(self.position()), &self.limits)
     }
 
-    fn write_index(&mut self, index: &str) -> Result<IndexPlace> {
-        self.limits.manifest.check(index.len() as u64)?;
-        let mut encoder = self.index_codec.encoder(self.index_codec.levels().default)?;
-        let mut decoder = Brotli.decoder()?;
-        let stream = encode_checked(&mut *encoder, &mut *decoder, index.as_bytes(), &Control::new().with_threads(1))?;
+    /// Writes an index that starts at the given block and entry.
+    fn write_index(&mut self, first_block: usize, first_entry: usize) -> Result<IndexPlace> {
         self.write(frame::INDEX_MARK)?;
-        Ok(IndexPlace::new(self.write(&stream)?, index))
+        let start = self.position();
+        let mut text = ManifestText::new(&self.manifest, first_block, first_entry);
+        let size = self.limits.manifest.check(text.size)?;
+        let level = if size > LARGE_INDEX { LARGE_INDEX_LEVEL } else { self.index_codec.levels().default };
+        let mut encoder = self.index_codec.encoder(level)?;
+        let mut decoder = Brotli.decoder()?;
+        let control = Control::new().with_threads(1);
+        let sha256 = encode_stream_checked(&mut *encoder, &mut *decoder, &mut text, size, &mut self.writer, &control)?;
+        Ok(IndexPlace { stored: self.written_since(start)?, size, sha256 })
     }
 
     /// Writes the whole index of version 2, and the lookup table if there are many entries. Gives the manifest.
@@ -156,7 +167,7 @@ impl<W: Write> Output<W> {
             // Empty entries that were copied after the last block are in no partial index yet.
             self.end_shared_block(Vec::new())?;
         }
-        let index = self.write_index(&self.manifest.to_json(0, 0))?;
+        let index = self.write_index(0, 0)?;
         let mut manifest = Object::new().with("version", 2).with("index", index.describe());
         if needs_lookup {
             let table = std::mem::take(&mut self.lookup_table);
@@ -166,7 +177,10 @@ impl<W: Write> Output<W> {
     }
 
     pub fn finish(mut self) -> Result<(W, Summary)> {
-        let manifest = if self.manifest.shared { self.end_shared_package()? } else { self.manifest.to_json(0, 0) };
+        let manifest = match self.manifest.shared {
+            true => self.end_shared_package()?,
+            false => io::read_to_string(ManifestText::new(&self.manifest, 0, 0))?,
+        };
         let footer = frame::footer(&manifest, &self.limits)?;
         self.write(manifest.as_bytes())?;
         self.write(&footer)?;

@@ -175,9 +175,12 @@ pub fn gather_except(
             gathered.skipped.push((path, "the package being written"));
         }
     }
+    gathered.files.reserve_exact(found.len());
+    let mut found = found.into_iter();
+    let next_group = || Some(Vec::from_iter(found.by_ref().take(GROUP))).filter(|group| !group.is_empty());
     Pipeline::new(control).map(
-        found.chunks(GROUP),
-        |paths| paths.iter().map(|path| PackFile::inspect(path.clone(), control)).collect::<io::Result<Vec<_>>>(),
+        std::iter::from_fn(next_group),
+        |paths| paths.into_iter().map(|path| PackFile::inspect(path, control)).collect::<io::Result<Vec<_>>>(),
         |files| {
             gathered.files.extend(files);
             Ok(())

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use pwarc_core::time::format_iso;
 use pwarc_server::wire;
-use pwarc_store::Agent;
+use pwarc_store::{Agent, Outcome};
 use serde_json::{Value, json};
 use session_backup::{BackedUp, MemoryOutcome, RestoreReport, Selection, Vault};
 
@@ -137,7 +137,9 @@ fn restore_json(done: &RestoreReport) -> Value {
 
 fn print_restore(done: &RestoreReport, context: &Context) -> Result<()> {
     ui::lines(done.restored.iter().map(|restored| restored.path.display()))?;
-    let mut parts = vec![format!("restored {}", sessions(done.restored.len()))];
+    // A named session is listed even if it was live before, and is then counted among those that are here already.
+    let written = done.restored.iter().filter(|restored| restored.outcome != Outcome::AlreadyThere);
+    let mut parts = vec![format!("restored {}", sessions(written.count()))];
     parts.extend((done.archived > 0).then(|| format!("{} archived as before", done.archived)));
     parts.extend((done.unchanged > 0).then(|| format!("{} here already", done.unchanged)));
     parts.extend((!done.memory.is_empty()).then(|| ui::count(done.memory.len(), "memory file", "memory files")));

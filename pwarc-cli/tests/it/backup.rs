@@ -61,6 +61,7 @@ fn a_session_is_backed_up_listed_restored_and_forgotten() {
     desktop.run("backup restore nothing").exits(1).says("pwarc backup list");
     desktop.run("backup restore --project /work").exits(0).says("restored 1 session");
     assert_eq!(desktop.session(), laptop.session());
+    desktop.run("backup restore first").exits(0).says("restored 0 sessions; 1 here already");
 
     laptop.say("here");
     desktop.say("there");

@@ -70,10 +70,20 @@ impl Entry {
 
     /// The id with any lone surrogates, in whose place [`id`](Self::id) has U+FFFD.
     pub fn exact_id(&self) -> Text<'_> {
-        let spelled = self.id().contains(char::REPLACEMENT_CHARACTER).then(|| self.field(ID)).flatten();
+        self.exact(ID, self.id())
+    }
+
+    /// The [`path`](Self::path), with any lone surrogate that it has.
+    pub fn exact_path(&self) -> Text<'_> {
+        self.exact("path", self.path())
+    }
+
+    /// The string in the field `key`, which is `lossy` unless a lone surrogate was replaced in that.
+    fn exact<'a>(&'a self, key: &str, lossy: &'a str) -> Text<'a> {
+        let spelled = lossy.contains(char::REPLACEMENT_CHARACTER).then(|| self.field(key)).flatten();
         match spelled {
-            Some(Json::String(id)) => id,
-            _ => Text::new(self.id()),
+            Some(Json::String(text)) => text,
+            _ => Text::new(lossy),
         }
     }
 

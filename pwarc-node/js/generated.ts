@@ -259,7 +259,7 @@ index: number,
 /**
  * Where the file was. This is any text that the writer chose: never write to it unchecked.
  */
-path: string, size: number,
+path: JsString, size: number,
 /**
  * The bytes that it takes in the package.
  */

@@ -33,7 +33,7 @@ struct Entry<'a> {
     /// Its position among the package's entries.
     index: usize,
     /// Where the file was. This is any text that the writer chose: never write to it unchecked.
-    path: &'a str,
+    path: JsString,
     size: u64,
     /// The bytes that it takes in the package.
     stored_size: u64,
@@ -49,7 +49,7 @@ pub fn open(job: &Job<'_>, request: ArchiveRequest) -> Result<Reply<Manifest<'st
     let entries = package.entries().iter().enumerate().map(|(index, entry)| Entry {
         id: JsString::of(&entry.exact_id()),
         index,
-        path: entry.path(),
+        path: JsString::of(&entry.exact_path()),
         size: entry.size(),
         stored_size: package.stored_size(entry),
         mtime_ms: entry.mtime_ms(),

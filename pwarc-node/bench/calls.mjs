@@ -29,6 +29,8 @@ async function packages() {
   await archive.close();
   const buffers = archive.entries.map(({ id, path }) => ({ id, data: readFileSync(path) }));
   await measure("pack from buffers", () => pwarc.pack(buffers, `${out}/buffers.pwarc`));
+  const joined = [{ id: "all", data: Buffer.concat(buffers.map(({ data }) => data)) }];
+  await measure("pack one buffer of it all", () => pwarc.pack(joined, `${out}/joined.pwarc`));
   await measure("unpack", () => pwarc.unpack(file, `${out}/unpacked`));
   await measure("remove", () => pwarc.remove(file, [entry.id]));
 }
@@ -58,7 +60,7 @@ async function store() {
   await measure("store.read, the largest", () => store.read(sessionId));
   await measure("store.delete, one", () => store.delete([sessionId], { confirm: true }));
   await measure("store.restore, the others", () => store.restore(ids.filter((id) => id !== sessionId)));
-  await store.close();
+  await measure("store.close", () => store.close());
 }
 
 async function chatbox() {
@@ -67,11 +69,20 @@ async function chatbox() {
   await measure("backup.chat, the largest", () => backup.chat(largest(backup.chats, ({ size }) => size).id));
   const [key = ""] = largest(backup.resources, ({ size }) => size).keys;
   await measure("backup.resource, the largest", () => backup.resource(key));
-  await backup.close();
+  await measure("backup.close", () => backup.close());
   await measure("convertBackup", () => pwarc.convertBackup(backupFile, `${out}/converted.zip`));
   await measure("mergeBackups", () => pwarc.mergeBackups([backupFile, `${out}/converted.zip`], `${out}/merged.zip`));
   const data = await loadChats(backupFile);
   await measure("writeBackup", () => pwarc.writeBackup(data, `${out}/written.zip`));
+
+  // A chat has room for only a part of the largest input.
+  const messages = data.chats.flatMap((chat) => chat.messages).filter((_, index) => index % 5 === 0);
+  const long = { chats: [{ id: "long", name: "", messages }], values: { myCopilots: [{ id: "a", name: "A" }] } };
+  await measure("writeBackup, one long chat", () => pwarc.writeBackup(long, `${out}/long.zip`));
+  const written = await pwarc.openBackup(`${out}/long.zip`);
+  await measure("backup.chat, the long one", () => written.chat("long"));
+  await measure("backup.value", () => written.value("myCopilots"));
+  await written.close();
 }
 
 for (const part of [packages, longList, store, chatbox]) await part();

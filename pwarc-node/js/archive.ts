@@ -2,7 +2,7 @@
 
 import type { Readable } from "node:stream";
 import { type Address, type CallOptions, type ReadOptions, resolveAddress, splitOptions } from "./arguments.js";
-import { call } from "./call.js";
+import { call, reading } from "./call.js";
 import { Closable } from "./closable.js";
 import { invalid } from "./errors.js";
 import type { Entry, EntryRequest, Manifest } from "./generated.js";
@@ -39,7 +39,7 @@ export class Archive extends Closable {
   async read(entry: string | Entry, options: CallOptions = {}): Promise<Buffer> {
     const [controls, own] = splitOptions(options);
     const request = entryRequest(entry, own);
-    const reply = await this.use((target) => call("read", request, { lane: lanes.read, controls, target }));
+    const reply = await this.use((target) => call("read", request, { ...reading, controls, target }));
     return reply.bytes;
   }
 
@@ -52,11 +52,11 @@ export class Archive extends Closable {
     if (onProgress) throw invalid("a stream takes no onProgress; count the bytes that it gives");
     // Loading this module takes as long as reading a small entry, so programs without streams are spared it.
     const streams: typeof import("node:stream") = require("node:stream");
-    const stream = streams.Readable.from(this.#chunks(entryRequest(entry, own)), { objectMode: false });
+    const stream = streams.Readable.from(this.#chunks(entryRequest(entry, own), signal), { objectMode: false });
     return signal ? streams.addAbortSignal(signal, stream) : stream;
   }
 
-  async *#chunks(request: EntryRequest): AsyncGenerator<Buffer> {
+  async *#chunks(request: EntryRequest, signal?: AbortSignal): AsyncGenerator<Buffer> {
     const stream = await this.use(async (target) => {
       const { handle } = await call("openStream", request, { lane: lanes.read, target });
       this.#streams.add(handle);
@@ -64,7 +64,8 @@ export class Archive extends Closable {
     });
     try {
       for (let isLast = false; !isLast; ) {
-        const reply = await this.use(() => call("nextChunk", null, { lane: lanes.read, target: stream }));
+        const setup = { ...reading, controls: { signal }, target: stream };
+        const reply = await this.use(() => call("nextChunk", null, setup));
         isLast = reply.value;
         if (reply.bytes.length > 0) yield reply.bytes;
       }

@@ -79,16 +79,23 @@ export function isUrl(address: string): boolean {
 
 /** A URL as text, or an absolute path, so that it means the same if the working directory changes during the call. */
 export function resolveAddress(address: Address, name: string): string {
-  if (address instanceof URL) {
-    return address.protocol === "file:" ? require("node:url").fileURLToPath(address) : address.href;
-  }
+  if (address instanceof URL) return address.protocol === "file:" ? pathOfUrl(address, name) : address.href;
   if (typeof address !== "string" || address === "" || address.includes("\0")) {
     throw invalid(`${name} must be a path or a URL`);
   }
+  if (/\p{Surrogate}/u.test(address)) throw invalid(`${name} has a lone surrogate, which no path or URL can hold`);
   if (isUrl(address)) return address;
   if (process.platform === "win32") return require("node:path").resolve(address);
   // `path.resolve` would remove `..`, which leads elsewhere after a symbolic link.
   return address.startsWith("/") ? address : `${process.cwd().replace(/\/$/, "")}/${address}`;
+}
+
+function pathOfUrl(url: URL, name: string): string {
+  try {
+    return require("node:url").fileURLToPath(url);
+  } catch (error) {
+    throw invalid(`${name} names no file on this machine: ${(error as Error).message}`);
+  }
 }
 
 /** The variables of `env` that are set. */

@@ -14,7 +14,8 @@ import { call } from "./call.js";
 import { invalid } from "./errors.js";
 import type { BackupSettings, WrittenBackup } from "./generated.js";
 import { lanes } from "./lanes.js";
-import { borrow, type Part } from "./outbox.js";
+import { borrow, inTurns, type Steps } from "./loans.js";
+import type { Part } from "./outbox.js";
 
 /** A blob as the app stores it, which is a data URL or any other text, or else its decoded content. */
 export type BlobContent = string | Resource<Uint8Array>;
@@ -68,26 +69,27 @@ export async function writeBackup(
   parts.push({ json: [...records] });
 
   const lane = typeof blobs === "function" ? lanes.unlimited : lanes.bulk;
-  const setup = { lane, controls, addresses: [address], supply: { parts, blob: blobSupply(blobs) } };
+  const supply = { parts, blob: await inTurns(blobSupply(blobs)) };
+  const setup = { lane, controls, addresses: [address], supply };
   return (await call("writeBackup", { keys, output: address, options: own }, setup)).value;
 }
 
-function blobSupply(blobs: NonNullable<ChatboxData["blobs"]>): (key: string) => Promise<Part | undefined> {
-  if (typeof blobs === "function") return async (key) => blobPart(await blobs(key), key);
+function* blobSupply(blobs: NonNullable<ChatboxData["blobs"]>): Steps<(key: string) => Promise<Part | undefined>> {
+  if (typeof blobs === "function") return async (key) => inTurns(blobPart(await blobs(key), key));
   const entries = blobs instanceof Map ? blobs : Object.entries(expectObject(blobs, "data.blobs"));
   const parts = new Map<string, Part | undefined>();
-  for (const [key, blob] of entries) parts.set(key, blobPart(blob, key));
+  for (const [key, blob] of entries) parts.set(key, yield* blobPart(blob, key));
   return async (key) => parts.get(key);
 }
 
-function blobPart(blob: BlobContent | null | undefined, key: string): Part | undefined {
+function* blobPart(blob: BlobContent | null | undefined, key: string): Steps<Part | undefined> {
   if (blob === null || blob === undefined) return undefined;
   if (typeof blob === "string") return { text: blob };
   const { mimeType, data } = blob;
   if (mimeType !== null && (typeof mimeType !== "string" || mimeType === "")) {
     throw invalid(`the blob ${key} must be a string, or an object with mimeType and data`);
   }
-  const part = borrow(data, `the data of the blob ${key}`);
+  const part = yield* borrow(data, `the data of the blob ${key}`);
   part.mediaType = mimeType ?? undefined;
   return part;
 }

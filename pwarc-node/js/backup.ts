@@ -1,7 +1,7 @@
 // An open Chatbox backup.
 
 import { type Address, type CallOptions, type ReadOptions, resolveAddress, splitOptions } from "./arguments.js";
-import { call } from "./call.js";
+import { call, reading } from "./call.js";
 import { Closable } from "./closable.js";
 import type { BackupIndex, ChatListing, ResourceListing } from "./generated.js";
 import { lanes } from "./lanes.js";
@@ -66,6 +66,6 @@ export class Backup extends Closable {
 
   #read<Name extends "chat" | "resource" | "value">(name: Name, id: string, options: CallOptions) {
     const [controls, own] = splitOptions(options);
-    return this.use((target) => call(name, { id, options: own }, { lane: lanes.read, controls, target }));
+    return this.use((target) => call(name, { id, options: own }, { ...reading, controls, target }));
   }
 }

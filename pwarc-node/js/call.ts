@@ -4,7 +4,7 @@ import { isUrl, type ReadOptions, variables } from "./arguments.js";
 import { PwarcError } from "./errors.js";
 import type { Calls, ErrorCode } from "./generated.js";
 import { addPiece, nextTurn } from "./json.js";
-import type { Lane } from "./lanes.js";
+import { type Lane, lanes } from "./lanes.js";
 import { addon, type Handle, type NativeCall } from "./native.js";
 import { Outbox, type Supply } from "./outbox.js";
 import { watch } from "./signals.js";
@@ -19,7 +19,15 @@ export interface Setup {
   /** The archives that it reads or writes. Only if one is a URL does the call get the process's variables. */
   addresses?: readonly string[];
   supply?: Supply;
+  /**
+   * Whether the call only reads from `target`. It then has nothing to clean up, and rejects as soon as it is stopped, even
+   * if its thread still waits for a server.
+   */
+  isRead?: boolean;
 }
+
+/** The setup of a read from an open archive. */
+export const reading: Setup = { lane: lanes.read, isRead: true };
 
 /** The value of a call. Only some calls give bytes, and only some open a handle. */
 export interface Reply<Value> {
@@ -59,13 +67,17 @@ class Run {
     const unwatch = controls?.signal && watch(controls.signal, (error) => this.#stop(error));
     try {
       await this.#waitForTurn();
+      const native = new addon.Call();
+      let reply: Reply<unknown>;
       try {
-        const native = new addon.Call();
         await this.#work(native, name, request);
-        return await this.#collect(native);
+        reply = await this.#collect(native);
       } finally {
         lane.leave();
       }
+      // The callback may make calls of its own, so it is awaited only after this one has left its lane.
+      await this.#reportProgress(native);
+      return reply;
     } finally {
       unwatch?.();
     }
@@ -88,11 +100,13 @@ class Run {
 
   /** Sends the request, and returns when the addon's thread has ended its work and cleaned up. */
   async #work(native: NativeCall, name: string, request: unknown): Promise<void> {
-    const { controls = {}, target, addresses, supply } = this.#setup;
+    const { controls = {}, target, addresses, supply, isRead } = this.#setup;
     const outbox = new Outbox(native, supply);
+    let abandon: ((reason: unknown) => void) | undefined;
     this.#interrupt = () => {
       outbox.close();
       native.cancel();
+      abandon?.(this.#stopped?.reason);
     };
     const env = addresses?.some(isUrl) ? variables(process.env) : undefined;
     const options = { threads: controls.threads, identity: controls.identity };
@@ -102,13 +116,15 @@ class Run {
 
     const timer = controls.onProgress && setInterval(() => this.#reportProgress(native), PROGRESS_INTERVAL_MS);
     try {
-      await new Promise<void>((resolve) => {
+      await new Promise<void>((resolve, reject) => {
+        if (isRead) abandon = reject;
         native.start(name, target, (wanted) => {
           if (wanted === null) resolve();
           else outbox.answer(wanted).catch((error) => this.#stop(error));
         });
       });
     } finally {
+      this.#interrupt = undefined;
       clearInterval(timer);
       outbox.close();
     }
@@ -125,9 +141,14 @@ class Run {
     if (error) {
       throw this.#stopped ? this.#stopped.reason : new PwarcError(error.code, error.message, { report: error.report });
     }
+    const handle = native.takeHandle();
+    // What a stopped call has opened stays cancelled, and would fail every read.
+    if (handle && this.#stopped) {
+      handle.close();
+      throw this.#stopped.reason;
+    }
     this.#hasEnded = true;
-    await this.#reportProgress(native);
-    return { value, bytes: native.takeBytes(), handle: native.takeHandle() } as Reply<unknown>;
+    return { value, bytes: native.takeBytes(), handle } as Reply<unknown>;
   }
 
   async #reportProgress(native: NativeCall): Promise<void> {

@@ -8,7 +8,6 @@ export interface Handle {
 /** One call. Its methods are described in src/bridge.rs. */
 export interface NativeCall {
   append(bytes: Uint8Array): void;
-  draftChecksum(): number;
   deliver(name: string, mediaType?: string): void;
   decline(name: string): void;
   start(name: string, target: Handle | undefined, notify: (wanted: string | null) => void): void;

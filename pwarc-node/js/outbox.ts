@@ -1,8 +1,9 @@
 // Copies a call's data to the addon, a little in each turn of the event loop.
 
-import { invalid, PwarcError } from "./errors.js";
-import { nextTurn, stringifyInPieces } from "./json.js";
-import { addon, type NativeCall } from "./native.js";
+import { PwarcError } from "./errors.js";
+import { nextTurn, PIECE_CHARS, slicesOf, stringifyInPieces } from "./json.js";
+import { chunksOfLoan, type Loan } from "./loans.js";
+import type { NativeCall } from "./native.js";
 
 /** The most bytes that are copied in one turn of the event loop. */
 const TURN_BYTES = 256 << 10;
@@ -11,16 +12,7 @@ const PART_BYTES = 256;
 /** How many bytes of numbered parts are sent beyond the one that was asked for. */
 const AHEAD_BYTES = 4 << 20;
 
-/** Bytes that the caller still owns, with their checksum at the time of the call. */
-export interface LentBytes {
-  bytes: Uint8Array;
-  checksum: number;
-  /** What messages call them. */
-  name: string;
-  mediaType?: string;
-}
-
-export type Part = { json: unknown } | { text: string } | LentBytes;
+export type Part = { json: unknown } | { text: string } | Loan;
 
 /** What the work of a call may ask for. */
 export interface Supply {
@@ -30,32 +22,9 @@ export interface Supply {
   blob?: (key: string) => Promise<Part | undefined>;
 }
 
-/**
- * Notes what `bytes` hold now, so that a later change makes the call fail and never reaches the archive. That is several
- * times quicker than a copy, which would hold the event loop and double the memory.
- */
-export function borrow(bytes: Uint8Array, name: string): LentBytes {
-  if (!ArrayBuffer.isView(bytes) || bytes[Symbol.toStringTag] !== "Uint8Array") {
-    throw invalid(`${name} must be a Buffer or a Uint8Array`);
-  }
-  if (bytes.length === 0 && isDetached(bytes)) throw invalid(`${name} has been transferred to another thread`);
-  // Another thread may write to shared memory at any time, so the addon must never look at it.
-  const own = bytes.buffer[Symbol.toStringTag] === "ArrayBuffer" ? bytes : new Uint8Array(bytes);
-  return { bytes: own, checksum: addon.checksum(own), name };
-}
-
-function isDetached(bytes: Uint8Array): boolean {
-  try {
-    new Uint8Array(bytes.buffer, 0, 0);
-    return false;
-  } catch {
-    return true;
-  }
-}
-
 const encoder = new TextEncoder();
-/** Text is encoded here on its way to the addon. */
-const scratch = new Uint8Array(TURN_BYTES);
+/** Text is encoded here on its way to the addon. A UTF-16 unit takes at most three bytes. */
+const scratch = new Uint8Array(3 * PIECE_CHARS);
 
 export class Outbox {
   readonly #call: NativeCall;
@@ -104,35 +73,28 @@ export class Outbox {
 
   /** Sends one part. No other may be on its way. */
   async send(name: string, part: Part): Promise<void> {
-    this.#sentBytes += PART_BYTES;
     for (const chunk of chunksOf(part)) {
       this.#call.append(chunk);
-      this.#sentBytes += chunk.length;
-      if (this.#sentBytes >= this.#turnEndsAt) {
-        this.#turnEndsAt = this.#sentBytes + TURN_BYTES;
-        await nextTurn();
-      }
+      if (this.#fillsTurn(chunk.length)) await nextTurn();
       if (this.#isClosed) return;
     }
-    if ("checksum" in part && part.checksum !== this.#call.draftChecksum()) {
-      throw new PwarcError("PWARC_CHANGED", `${part.name} was changed or transferred before the call had ended`);
-    }
-    this.#call.deliver(name, "checksum" in part ? part.mediaType : undefined);
+    this.#call.deliver(name, "bytes" in part ? part.mediaType : undefined);
+    if (this.#fillsTurn(PART_BYTES)) await nextTurn();
+  }
+
+  /** Counts `bytes` as sent, and says whether that is enough for this turn of the event loop. */
+  #fillsTurn(bytes: number): boolean {
+    this.#sentBytes += bytes;
+    if (this.#sentBytes < this.#turnEndsAt) return false;
+    this.#turnEndsAt = this.#sentBytes + TURN_BYTES;
+    return true;
   }
 }
 
-/** The bytes of `part`, in at least one chunk. Each is valid only until the event loop turns. */
-function* chunksOf(part: Part): Generator<Uint8Array> {
-  if ("bytes" in part) {
-    for (let start = 0; start < part.bytes.length; start += TURN_BYTES) {
-      yield part.bytes.subarray(start, start + TURN_BYTES);
-    }
-    if (part.bytes.length === 0) yield scratch.subarray(0, 0);
-  } else if ("text" in part) {
-    yield* encode(part.text);
-  } else {
-    yield* encodeJson(part.json);
-  }
+/** The bytes of `part`. Each chunk is valid only until the event loop turns. */
+function chunksOf(part: Part): Generator<Uint8Array> {
+  if ("bytes" in part) return chunksOfLoan(part);
+  return "text" in part ? encode(part.text) : encodeJson(part.json);
 }
 
 function* encodeJson(value: unknown): Generator<Uint8Array> {
@@ -140,7 +102,7 @@ function* encodeJson(value: unknown): Generator<Uint8Array> {
   try {
     for (const piece of stringifyInPieces(value)) {
       text += piece;
-      if (text.length >= TURN_BYTES / 8) {
+      if (text.length >= PIECE_CHARS) {
         yield* encode(text);
         text = "";
       }
@@ -152,10 +114,5 @@ function* encodeJson(value: unknown): Generator<Uint8Array> {
 }
 
 function* encode(text: string): Generator<Uint8Array> {
-  let rest = text;
-  do {
-    const { read, written } = encoder.encodeInto(rest, scratch);
-    yield scratch.subarray(0, written);
-    rest = rest.slice(read);
-  } while (rest !== "");
+  for (const slice of slicesOf(text)) yield scratch.subarray(0, encoder.encodeInto(slice, scratch).written);
 }

@@ -13,13 +13,13 @@ import { call } from "./call.js";
 import { invalid } from "./errors.js";
 import type * as types from "./generated.js";
 import { lanes } from "./lanes.js";
-import { borrow, type LentBytes } from "./outbox.js";
+import { borrow, inTurns, type Loan, type Steps } from "./loans.js";
 
 /** An entry whose content is in memory. */
 export interface NewEntry {
   /** If an earlier entry has this id, this one becomes `id~2`. */
   id: string;
-  /** If it is changed or transferred before the call ends, the call may fail with `PWARC_CHANGED`. */
+  /** Leave it unchanged until the call ends. A change that is noticed fails the call with `PWARC_CHANGED`. */
   data: Uint8Array;
   /** Where the file was, or belongs. The default is the id. */
   path?: string;
@@ -32,8 +32,8 @@ export interface RemoveOptions extends ReadOptions, Partial<types.RemoveSettings
 export interface UnpackOptions extends ReadOptions, Partial<types.UnpackSettings> {}
 
 /**
- * Packs files, folders and entries in memory. A session gets its own id, and another file its name without the
- * extension. The package appears only once it is synced and has been read back.
+ * Packs files and folders, and after them the entries in memory. A session gets its own id, and another file its name
+ * without the extension. The package appears only once it is synced and has been read back.
  */
 export async function pack(
   inputs: readonly (Address | NewEntry)[],
@@ -42,20 +42,27 @@ export async function pack(
 ): Promise<types.Packed> {
   const [controls, own] = splitOptions(options);
   const address = resolveAddress(output, "output");
+  const { paths, buffers, parts } = await inTurns(sortInputs([...expectArray(inputs, "inputs")]));
+  const setup = { lane: lanes.bulk, controls, addresses: [address], supply: { parts } };
+  return (await call("pack", { paths, buffers, output: address, options: own }, setup)).value;
+}
+
+function* sortInputs(
+  inputs: readonly (Address | NewEntry)[],
+): Steps<{ paths: string[]; buffers: types.BufferEntry[]; parts: Loan[] }> {
   const paths: string[] = [];
   const buffers: types.BufferEntry[] = [];
-  const parts: LentBytes[] = [];
-  for (const input of expectArray(inputs, "inputs")) {
+  const parts: Loan[] = [];
+  for (const input of inputs) {
     if (typeof input !== "object" || input === null || input instanceof URL) {
       paths.push(resolveAddress(input, "each input"));
     } else {
-      const part = borrow(input.data, "the data of an entry");
-      buffers.push(describe(input, part.bytes.length));
+      const part = yield* borrow(input.data, "the data of an entry");
+      buffers.push(describe(input, part.length));
       parts.push(part);
     }
   }
-  const setup = { lane: lanes.bulk, controls, addresses: [address], supply: { parts } };
-  return (await call("pack", { paths, buffers, output: address, options: own }, setup)).value;
+  return { paths, buffers, parts };
 }
 
 function describe(entry: NewEntry, size: number): types.BufferEntry {

@@ -7,7 +7,7 @@ use napi::Status;
 use napi::bindgen_prelude::{Buffer, Function};
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi_derive::napi;
-use pwarc_core::{Control, Crc32};
+use pwarc_core::{CancelFlag, Control, Crc32};
 
 use crate::failure::Failure;
 use crate::inbox::{Inbox, Part};
@@ -19,14 +19,19 @@ const STACK_BYTES: usize = 8 << 20;
 
 /// Something that stays open between calls, such as a package or a store.
 #[napi]
-pub struct Handle(Option<Held>);
+pub struct Handle {
+    held: Option<Held>,
+    /// The flag of the call that opened it, which its requests to a server go on watching.
+    cancel: CancelFlag,
+}
 
 #[napi]
 impl Handle {
-    /// Lets go of it. Calls that are running keep it until they end.
+    /// Lets go of it, and ends the aborted reads that still wait for a server.
     #[napi(catch_unwind)]
     pub fn close(&mut self) {
-        self.0 = None;
+        self.held = None;
+        self.cancel.cancel();
     }
 }
 
@@ -36,9 +41,8 @@ impl Handle {
 pub struct Call {
     inbox: Arc<Inbox>,
     meter: Arc<Meter>,
-    /// The part that JavaScript is sending, and its checksum so far.
+    /// The part that JavaScript is sending.
     draft: Vec<u8>,
-    draft_crc: Crc32,
     /// Where the outcome arrives, from the start of the call until it is collected.
     running: Option<mpsc::Receiver<Outcome>>,
     outcome: Outcome,
@@ -57,20 +61,12 @@ impl Call {
     pub fn append(&mut self, bytes: &[u8]) -> napi::Result<()> {
         self.draft.try_reserve(bytes.len()).map_err(|error| napi::Error::from_reason(error.to_string()))?;
         self.draft.extend_from_slice(bytes);
-        self.draft_crc.update(bytes);
         Ok(())
-    }
-
-    /// The [`checksum`] of the part that is being sent.
-    #[napi(catch_unwind)]
-    pub fn draft_checksum(&self) -> u32 {
-        self.draft_crc.finish()
     }
 
     /// Hands the part to the work, under `name`.
     #[napi(catch_unwind)]
     pub fn deliver(&mut self, name: String, media_type: Option<String>) {
-        self.draft_crc = Crc32::new();
         self.inbox.put(name, Some(Part { bytes: std::mem::take(&mut self.draft), media_type }));
     }
 
@@ -90,7 +86,7 @@ impl Call {
         notify: Function<Option<String>, ()>,
     ) -> napi::Result<()> {
         let notify = notify.build_threadsafe_function::<Option<String>>().build()?;
-        let target = target.and_then(|handle| handle.0.clone());
+        let target = target.and_then(|handle| handle.held.clone());
         let inbox = self.inbox.clone();
         let control = Control::new().with_cancel(inbox.cancel_flag()).with_progress(self.meter.clone());
         let (sender, receiver) = mpsc::channel();
@@ -143,7 +139,7 @@ impl Call {
     /// What the call has opened.
     #[napi(catch_unwind)]
     pub fn take_handle(&mut self) -> Option<Handle> {
-        self.outcome.opened.take().map(|opened| Handle(Some(opened)))
+        self.outcome.opened.take().map(|opened| Handle { held: Some(opened), cancel: self.inbox.cancel_flag() })
     }
 }
 

@@ -39,6 +39,8 @@ test("a mistake is named at run time, and by the types", async (at) => {
     // @ts-expect-error
     [() => pack([{ id: "a", data: Buffer.alloc(1), mtime: 1 }], out), /unknown key `mtime`/],
     [() => pack([""], out), /must be a path/],
+    [() => open("cut \ud83d"), /archive has a lone surrogate/],
+    [() => open(new URL("file:///a%2Fb")), /archive names no file/],
     [() => pack([], out), /no regular file/],
     // @ts-expect-error
     [() => open(5), /archive must be a path/],
@@ -85,16 +87,18 @@ test("a buffer that is changed or transferred during a call never reaches the ar
   await failure(pack([{ id: "a", data: gone }], at("a.pwarc")), "PWARC_INVALID_ARGUMENT", /transferred/);
 });
 
-test("shared memory, options and relative paths count as they were at the call", async (at) => {
+test("shared memory is packed, and options and relative paths count as they were at the call", async (at) => {
   const data = new Uint8Array(new SharedArrayBuffer(4)).fill(7);
   const options = { dryRun: false };
   const before = process.cwd();
   process.chdir(at("."));
   const packing = pack([{ id: "a", data }], "a.pwarc", options);
   process.chdir(before);
-  data.fill(0);
   options.dryRun = true;
   await packing;
+  const spoiled = pack([{ id: "a", data }], at("b.pwarc"));
+  data.fill(0);
+  await failure(spoiled, "PWARC_CHANGED");
   const archive = await open(at("a.pwarc"));
   assert.deepEqual([...(await archive.read("a"))], [7, 7, 7, 7]);
   await archive.close();

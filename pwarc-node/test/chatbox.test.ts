@@ -69,7 +69,7 @@ test("a chat comes back as JSON.stringify would write it, however large and odd"
     ...chatOf("id \ud83d", text("\udc00")),
     threads: [thread, chatOf("empty")],
     messageForksHash: { m0: { position: 0, lists: [thread] } },
-    odd: { when: new Date(0), nothing: undefined, list: [undefined, Number.NaN, []], "\ud800": {} },
+    odd: { when: new Date(0), nothing: undefined, list: [undefined, large, Number.NaN, []], "\ud800": {} },
     ["__proto__"]: { large },
   };
   await writeBackup({ chats: [chat] }, at("a.zip"));

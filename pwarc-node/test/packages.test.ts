@@ -1,7 +1,5 @@
 import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
 import {
@@ -22,6 +20,7 @@ import {
   inCheckout,
   prose,
   run,
+  serving,
   sessionDigests,
   sha256,
   test,
@@ -173,6 +172,10 @@ test("ids that differ only in a lone surrogate stay apart", async (at) => {
     await pack(inputs, at("a.pwarc"), { ...options, force: true });
     assert.deepEqual(await idsIn(at("a.pwarc")), ids);
     const archive = await open(at("a.pwarc"));
+    assert.deepEqual(
+      archive.entries.map((entry) => entry.path),
+      ids,
+    );
     for (const { id, data } of inputs) assert.deepEqual(await archive.read(id), data);
     await archive.close();
     assert.deepEqual((await remove(at("a.pwarc"), ["cut \ud83e"])).removed, ["cut \ud83e"]);
@@ -182,24 +185,9 @@ test("ids that differ only in a lone surrogate stay apart", async (at) => {
 
 test("a package on a web server is read in ranges", async (at) => {
   await pack(two(), at("a.pwarc"));
-  const bytes = readFileSync(at("a.pwarc"));
-  const server = createServer((request, response) => {
-    const [, from, to] = /(\d*)-(\d*)/.exec(request.headers.range ?? "0-") ?? [];
-    const start = from ? Number(from) : Math.max(0, bytes.length - Number(to));
-    const part = bytes.subarray(start, from && to ? Number(to) + 1 : undefined);
-    response.writeHead(request.headers.range ? 206 : 200, {
-      "content-length": part.length,
-      "content-range": `bytes ${start}-${start + part.length - 1}/${bytes.length}`,
-      connection: "close",
-    });
-    response.end(part);
-  });
-  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
-  try {
-    const archive = await open(new URL(`http://127.0.0.1:${(server.address() as AddressInfo).port}/a.pwarc`));
+  await serving(at("a.pwarc"), async (url) => {
+    const archive = await open(url);
     assert.deepEqual(await archive.read("second"), prose(5000, 2));
     await archive.close();
-  } finally {
-    server.close();
-  }
+  });
 });

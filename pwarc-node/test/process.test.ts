@@ -66,7 +66,8 @@ test("long lists, chats and conversations cross in small pieces", async (at) => 
     await pack(inputs, at("a.pwarc"), { preset: "dense" });
     const archive = await open(at("a.pwarc"));
     assert(archive.entries.length === 20_000 && archive.entries.every(({ id }, index) => id === `entry-${index}`));
-    const chat = { id: "long", name: "", messages: [], threads: [{ messages }] };
+    const huge = { id: "huge", role: "user", content: text.repeat(2000), rows: Array(2000).fill({ text }) };
+    const chat = { id: "long", name: "", messages: [huge], threads: [{ messages }] };
     await pwarc.writeBackup({ chats: [chat] }, at("a.zip"));
     const backup = await pwarc.openBackup(at("a.zip"));
     assert.deepEqual(await backup.chat("long"), chat);
@@ -76,6 +77,24 @@ test("long lists, chats and conversations cross in small pieces", async (at) => 
   });
   assert(total > 20e6, `only ${total} characters were counted`);
   assert(most < 1e6, `${most} characters in one turn`);
+});
+
+test("many buffers, and a large one, are checksummed over several turns", async (at) => {
+  const { addon } = require(inPackage("dist/native.js"));
+  const { checksum } = addon;
+  const many = Array.from({ length: 20_000 }, (_, index) => ({ id: `${index}`, data: Buffer.from("small") }));
+  for (const inputs of [many, [{ id: "large", data: Buffer.alloc(200 << 20) }]]) {
+    const total = inputs.reduce((sum, { data }) => sum + data.length, 0);
+    let checked = 0;
+    addon.checksum = (bytes: Uint8Array) => {
+      checked += bytes.length;
+      return checksum(bytes);
+    };
+    const packing = pack(inputs, at("a.pwarc"), { signal: AbortSignal.abort() });
+    addon.checksum = checksum;
+    assert(checked > 0 && checked < total / 2, `${checked} of ${total} bytes at the call`);
+    await failure(packing, "ABORT_ERR");
+  }
 });
 
 test("long calls and paused streams hold up neither reads nor Node's own file calls", async (at) => {

@@ -13,6 +13,7 @@ import {
   failure,
   flipBit,
   prose,
+  serving,
   sessionDigests,
   test,
 } from "./support.js";
@@ -40,7 +41,12 @@ test("an abort reaches calls that wait for a blob or for their turn", async (at)
   await failure(pwarc.writeBackup({ chats: [chat], blobs }, at("a.zip"), { signal }), "ABORT_ERR");
 
   const long = new AbortController();
-  const running = [1, 2, 3, 4].map((n) => pack(endlessEntries(), at(`${n}`), { level: 11, signal: long.signal }));
+  const running: Promise<unknown>[] = [];
+  for (const name of ["1", "2", "3", "4"]) {
+    await new Promise((onProgress) => {
+      running.push(pack(endlessEntries(), at(name), { level: 11, threads: 1, signal: long.signal, onProgress }));
+    });
+  }
   const waiting = new AbortController();
   const queued = pwarc.verify(chatboxFixture("full.zip"), { signal: waiting.signal });
   const last = pwarc.verify(chatboxFixture("full.zip"));
@@ -89,6 +95,49 @@ test("calls that share a signal share one listener, and a late abort harms nothi
   controller.abort();
   assert.deepEqual(await archive.read("a"), prose(10));
   await archive.close();
+});
+
+test("an abort at the very end of an open never gives a package that cannot be read", async (at) => {
+  const data = prose(10);
+  const inputs = Array.from({ length: 5000 }, (_, index) => ({ id: `${index}`, data }));
+  await pack(inputs, at("a.pwarc"), { codec: "stored" });
+  const controller = new AbortController();
+  const { parse } = JSON;
+  // The list of entries is parsed only after the work has ended.
+  JSON.parse = (text) => {
+    controller.abort();
+    return parse(text);
+  };
+  try {
+    await failure(open(at("a.pwarc"), { signal: controller.signal }), "ABORT_ERR");
+  } finally {
+    JSON.parse = parse;
+  }
+});
+
+test("an abort ends a read that waits for a server", async (at) => {
+  await pack([{ id: "a", data: prose(2 << 20) }], at("a.pwarc"), { codec: "stored" });
+  await serving(at("a.pwarc"), async (url, stall) => {
+    const archive = await open(url);
+    const calls = [
+      (signal: AbortSignal) => open(url, { signal }),
+      (signal: AbortSignal) => archive.read("a", { signal }),
+      (signal: AbortSignal) => buffer(archive.stream("a", { signal })),
+    ];
+    for (const call of calls) {
+      const controller = new AbortController();
+      stall(() => controller.abort());
+      await assert.rejects(call(controller.signal), { name: "AbortError", code: "ABORT_ERR" });
+    }
+    await archive.close();
+  });
+});
+
+test("a progress callback may wait for calls of its own", async (at) => {
+  await pack([{ id: "a", data: prose(10) }], at("a.pwarc"));
+  const onProgress = () => pwarc.verify(at("a.pwarc"));
+  const results = await Promise.all(Array.from({ length: 8 }, () => pwarc.verify(at("a.pwarc"), { onProgress })));
+  assert(results.every((result) => result.ok));
 });
 
 test("progress is throttled, only grows, and ends with the whole", async (at) => {

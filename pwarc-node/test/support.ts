@@ -4,6 +4,8 @@ import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test as nodeTest } from "node:test";
@@ -97,4 +99,37 @@ export function script(source: string, extension = "mjs"): string {
   );
   writeFileSync(path, source);
   return path;
+}
+
+/**
+ * Serves the file `path` on the loopback address while `body` runs. After `stall(onRequest)`, each request only calls
+ * `onRequest`, and gets no answer.
+ */
+export async function serving(
+  path: string,
+  body: (url: URL, stall: (onRequest: () => void) => void) => Promise<void>,
+): Promise<void> {
+  const bytes = readFileSync(path);
+  let instead: (() => void) | undefined;
+  const server = createServer((request, response) => {
+    if (instead) return instead();
+    const [, from, to] = /(\d*)-(\d*)/.exec(request.headers.range ?? "0-") ?? [];
+    const start = from ? Number(from) : Math.max(0, bytes.length - Number(to));
+    const part = bytes.subarray(start, from && to ? Number(to) + 1 : undefined);
+    response.writeHead(request.headers.range ? 206 : 200, {
+      "content-length": part.length,
+      "content-range": `bytes ${start}-${start + part.length - 1}/${bytes.length}`,
+      connection: "close",
+    });
+    response.end(part);
+  });
+  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+  try {
+    await body(new URL(`http://127.0.0.1:${(server.address() as AddressInfo).port}/a.pwarc`), (onRequest) => {
+      instead = onRequest;
+    });
+  } finally {
+    server.closeAllConnections();
+    server.close();
+  }
 }

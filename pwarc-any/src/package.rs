@@ -12,9 +12,12 @@ use pwarc_store::pack::{self, Gathered};
 
 use crate::{Access, Context, Error, ErrorKind, Findings, Output, Problem, Result, Source, Written};
 
-/// A `*` does not cross a slash, and it matches hidden files too.
-const GLOB_OPTIONS: MatchOptions =
-    MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: false };
+/// A `*` does not cross a slash, and it matches hidden files too. Windows ignores letter case.
+const GLOB_OPTIONS: MatchOptions = MatchOptions {
+    case_sensitive: !cfg!(windows),
+    require_literal_separator: true,
+    require_literal_leading_dot: false,
+};
 
 /// The options for reading and writing packages: every codec, with the fastest encoder of each.
 pub fn options(control: &Control) -> Options {
@@ -62,7 +65,8 @@ pub fn gather(paths: &[PathBuf], exclude: &[String], output: Option<&Path>, cont
 }
 
 fn exclusion(glob: &str) -> Result<Pattern> {
-    let trimmed = glob.trim_start_matches("./").trim_end_matches('/');
+    let with_slashes = glob.replace(std::path::MAIN_SEPARATOR, "/");
+    let trimmed = with_slashes.trim_start_matches("./").trim_end_matches('/');
     let whole = if Path::new(trimmed).is_absolute() { trimmed.to_owned() } else { format!("**/{trimmed}") };
     Pattern::new(&whole).map_err(|error| {
         Error::new(ErrorKind::Invalid, format!("cannot exclude {glob:?}, which is not a pattern: {}", error.msg))

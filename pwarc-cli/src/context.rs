@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use pwarc_core::{CancelFlag, Control};
 use pwarc_io::place::Settings;
@@ -11,6 +12,13 @@ use crate::{progress, ui};
 
 /// What shells expect of a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
+
+static CHILD_HAS_TERMINAL: AtomicBool = AtomicBool::new(false);
+
+/// Ignores Ctrl-C from now on, because it is meant for a program that we have started and are waiting for.
+pub fn leave_ctrl_c_to_child() {
+    CHILD_HAS_TERMINAL.store(true, Ordering::Relaxed);
+}
 
 /// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +54,9 @@ impl Context {
         // The first signal lets the work clean up. A second one ends the process, in case the work is stuck in a read.
         // If the handler cannot be set, a signal simply kills the process, which every operation survives.
         let _ = ctrlc::set_handler(move || {
+            if CHILD_HAS_TERMINAL.load(Ordering::Relaxed) {
+                return;
+            }
             if cancel.is_cancelled() {
                 std::process::exit(INTERRUPTED.into());
             }

@@ -43,12 +43,18 @@ pub fn check_relative(path: &str) -> Result<(), UnsafeName> {
 /// Checks that `path`, joined to a folder on this system, names something below that folder.
 ///
 /// # Errors
-/// If it is empty, or has a root, a prefix or a `..`.
+/// If it is empty, or has a root, a prefix or a `..`. On Windows also if it has a name that would stand for something
+/// else there, such as `a:b`, `a.` or `nul`.
 pub fn check_below(path: &Path) -> Result<(), UnsafeName> {
-    if path.file_name().is_some() && path.components().all(|part| matches!(part, Component::Normal(_))) {
+    let is_below = path.file_name().is_some() && path.components().all(|part| matches!(part, Component::Normal(_)));
+    let reason = if !is_below {
+        "is not below its folder"
+    } else if cfg!(windows) && !path.iter().all(|name| is_allowed_on_windows(&name.to_string_lossy())) {
+        "is not allowed on Windows"
+    } else {
         return Ok(());
-    }
-    Err(UnsafeName { name: path.display().to_string(), reason: "is not below its folder" })
+    };
+    Err(UnsafeName { name: path.display().to_string(), reason })
 }
 
 /// The bytes that percent-encoded `text` stands for, or `None` if a `%` lacks its two hex digits. The
@@ -86,11 +92,57 @@ pub fn is_absolute_anywhere(path: &str) -> bool {
     }
 }
 
+/// `path` without the `\\?\` that some programs put in front of a drive or a network share of Windows.
+///
+/// ```
+/// use pwarc_core::names::without_verbatim_prefix;
+///
+/// assert_eq!(without_verbatim_prefix(r"\\?\C:\Users"), r"C:\Users");
+/// assert_eq!(without_verbatim_prefix(r"\\?\UNC\server\share"), r"\\server\share");
+/// ```
+pub fn without_verbatim_prefix(path: &str) -> Cow<'_, str> {
+    if let Some(share) = path.strip_prefix(r"\\?\UNC\") {
+        return format!(r"\\{share}").into();
+    }
+    path.strip_prefix(r"\\?\").filter(|rest| is_absolute_anywhere(rest)).unwrap_or(path).into()
+}
+
+/// The names that lead from `folder` to `path`, or `None` unless `path` is that folder or lies below it. Both may come
+/// from another operating system. Paths of Windows are compared as it does, ignoring letter case and the kind of slash.
+///
+/// ```
+/// use pwarc_core::names::names_below;
+///
+/// assert_eq!(names_below(r"c:\users\ann\App\src", "C:/Users/Ann/").unwrap(), ["App", "src"]);
+/// assert_eq!(names_below("/home/Ann/app", "/home/ann"), None);
+/// ```
+pub fn names_below(path: &str, folder: &str) -> Option<Vec<String>> {
+    fn names(path: &str) -> impl Iterator<Item = &str> {
+        path.split(separators(path)).filter(|name| !matches!(*name, "" | "."))
+    }
+    let is_unix = path.starts_with('/');
+    if is_unix != folder.starts_with('/') {
+        return None;
+    }
+    let path = without_verbatim_prefix(path);
+    let mut rest = names(&path);
+    for wanted in names(&without_verbatim_prefix(folder)) {
+        rest.next().filter(|name| *name == wanted || (!is_unix && name.to_lowercase() == wanted.to_lowercase()))?;
+    }
+    Some(rest.map(str::to_owned).collect())
+}
+
 /// Whether Windows takes `name` for a device, as it does `CON` and `nul.txt`.
 pub fn is_device_name(name: &str) -> bool {
     let stem = name.split('.').next().unwrap_or(name).trim_end().to_ascii_lowercase();
-    matches!(stem.as_bytes(), b"con" | b"prn" | b"aux" | b"nul")
-        || matches!(stem.as_bytes(), [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9'])
+    let port = stem.strip_prefix("com").or_else(|| stem.strip_prefix("lpt"));
+    matches!(&*stem, "con" | "prn" | "aux" | "nul" | "conin$" | "conout$")
+        || port.is_some_and(|port| matches!(port.parse(), Ok('0'..='9' | '¹' | '²' | '³')))
+}
+
+fn is_allowed_on_windows(name: &str) -> bool {
+    let has_reserved = name.contains(|c: char| c < ' ' || r#"\:*?"<>|"#.contains(c));
+    !(has_reserved || name.ends_with(['.', ' ']) || is_device_name(name) || name.encode_utf16().count() > 255)
 }
 
 /// A file name of at most 200 bytes for any key. Different keys get different names, also where case is ignored.
@@ -123,10 +175,7 @@ pub fn native_name(name: &[u8]) -> OsString {
     let native =
         Some(<OsString as std::os::unix::ffi::OsStringExt>::from_vec(name.to_vec())).filter(|_| name.len() <= 255);
     #[cfg(not(unix))]
-    let native = str::from_utf8(name).ok().filter(|name| {
-        let reserved = name.contains(|c: char| c.is_ascii_control() || r#"\:*?"<>|"#.contains(c));
-        !(reserved || name.ends_with(['.', ' ']) || is_device_name(name) || name.encode_utf16().count() > 255)
-    });
+    let native = str::from_utf8(name).ok().filter(|name| is_allowed_on_windows(name));
     native.filter(|_| !special).map_or_else(|| file_name_for(name).into(), OsString::from)
 }
 

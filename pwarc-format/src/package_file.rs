@@ -61,6 +61,8 @@ impl PackageFile {
     where
         E: From<io::Error> + From<Error>,
     {
+        // A rewrite that holds the lock may be waiting for this file to be closed.
+        *self.file.write().unwrap_or_else(PoisonError::into_inner) = None;
         // This lock lasts until after the rename, so that of two rewrites at once the second sees the work of the first.
         let _name_lock = replacement.lock_target()?;
         // The guard of `self.file` is kept here until after the rename, so that no other thread opens the file again.

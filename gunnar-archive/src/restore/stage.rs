@@ -12,8 +12,7 @@ use crate::header::Role;
 use crate::payload;
 use crate::view::View;
 
-/// A locked file that is read while it grows. Readers and the writer share one handle, because Windows lets no other
-/// handle read a locked file.
+/// A locked file that is read while it grows. Readers and the writer share one handle.
 pub(super) struct LockedFile(Mutex<Lock>);
 
 impl LockedFile {

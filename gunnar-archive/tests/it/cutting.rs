@@ -1,7 +1,6 @@
 //! Cuts of stores that are busy or have crashed, and where their output may go.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use gunnar_archive::{Archive, Check, Control, Cut, ErrorKind, Existing, Finding, archive_out, verify};
@@ -68,6 +67,7 @@ fn a_failed_cut_keeps_the_previous_archive() {
 #[test]
 fn the_output_is_never_a_store_file_or_the_base() {
     let repo = Repo::of("sub-g1");
+    #[cfg_attr(not(unix), expect(unused_mut))]
     let mut outputs = [PACK, JOURNAL, REFS, "OBJECT_FORMAT", "objects.pack", "gunnar-git.znippy/repository.znippy"]
         .map(|name| repo.path.join("../repo.git").join(name))
         .to_vec();
@@ -174,7 +174,6 @@ fn a_push_before_every_file_call_leaves_the_cut_consistent() {
 #[test]
 fn cuts_that_race_with_a_writer_form_a_chain() {
     let repo = Repo::missing();
-    let done = AtomicBool::new(false);
     let mut server = Server::create(&repo.path);
     server.push(100, 0);
     let mut chain = vec![archive(&repo.cut(0))];
@@ -186,7 +185,7 @@ fn cuts_that_race_with_a_writer_form_a_chain() {
         chain.push(archive(&bytes));
     };
     std::thread::scope(|scope| {
-        scope.spawn(|| {
+        let writer = scope.spawn(|| {
             for seed in 1..300 {
                 let overtaken = server.reserve(300, seed);
                 server.push(2000, seed);
@@ -196,9 +195,8 @@ fn cuts_that_race_with_a_writer_form_a_chain() {
                 }
                 std::thread::sleep(Duration::from_micros(500));
             }
-            done.store(true, Ordering::Release);
         });
-        while !done.load(Ordering::Acquire) {
+        while !writer.is_finished() {
             next();
         }
     });

@@ -4,11 +4,12 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use gunnar_archive::{Control, Cut, ErrorKind, Finding, check_restore, restore};
+use gunnar_archive::{Control, Cut, ErrorKind, Finding, restore};
 use pwarc_core::CancelFlag;
 use pwarc_core::fs::Call;
 use pwarc_testkit::faults::watching;
 use pwarc_testkit::gunnar::Server;
+use pwarc_testkit::open_files::OpenFileRules;
 
 use crate::support::*;
 
@@ -117,7 +118,7 @@ fn a_large_increment_is_taken_back_when_it_turns_out_bad() {
     }
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Wine cannot make symbolic links.
 #[test]
 fn nothing_is_written_through_a_link() {
     for (name, restores) in [(REFS, true), (PACK, false), ("gunnar-git.znippy", false)] {
@@ -137,7 +138,7 @@ fn nothing_is_written_through_a_link() {
     }
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Windows has no modes.
 #[test]
 fn new_files_are_private_and_replaced_ones_keep_their_owner_and_mode() {
     use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
@@ -173,27 +174,25 @@ fn an_archive_with_unjournalled_bytes_can_be_restored_again() {
     Repo::with(&another_orphan).refuses(&gaf("faults/orphan-g1.full"), ErrorKind::NotEmpty, "differ at byte 67000");
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Wine cannot make symbolic links.
 #[test]
 fn a_link_to_nothing_is_refused_by_a_dry_run_too() {
     let repo = Repo::missing();
     let full = || archives(&["good/sub-g1.full"]);
     std::os::unix::fs::symlink("unmounted", &repo.path).unwrap();
     for path in [repo.path.clone(), repo.path.join("")] {
-        assert_refused(check_restore(full(), &path, &Control::new()), ErrorKind::NotEmpty, "symbolic link");
+        assert_refused(
+            gunnar_archive::check_restore(full(), &path, &Control::new()),
+            ErrorKind::NotEmpty,
+            "symbolic link",
+        );
         assert_refused(restore(full(), &path, &Control::new()), ErrorKind::NotEmpty, "symbolic link");
     }
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn no_file_is_open_while_it_is_replaced() {
-    // This refuses what Windows refuses on FAT, exFAT and network shares.
-    let control = watching(|call| {
-        let Call::Rename(_, target) = call else { return Ok(()) };
-        let mut open_files = fs::read_dir("/proc/self/fd")?.flatten().filter_map(|fd| fs::read_link(fd.path()).ok());
-        if open_files.any(|open| open == target) { Err(std::io::ErrorKind::PermissionDenied.into()) } else { Ok(()) }
-    });
+    let control = Control::new().with_hook(Arc::new(OpenFileRules::default()));
     let repo = Repo::with(&edited(store("sub-g1"), "OBJECT_FORMAT", |format| format.push(b'\n')));
     restore(archives(&["good/sub-g1-g2.inc"]), &repo.path, &control).unwrap();
     assert!(repo.tree() == store("sub-g2"));

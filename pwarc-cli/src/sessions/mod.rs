@@ -2,6 +2,7 @@
 
 mod archive;
 pub mod delete;
+mod launch;
 pub mod list;
 pub mod local_time;
 mod pager;

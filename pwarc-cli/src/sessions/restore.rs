@@ -2,9 +2,8 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::Command;
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use pwarc_core::fs;
 use pwarc_server::wire;
 use pwarc_store::{Outcome, RestoreOptions, Restored, ResumeCommand, Store};
@@ -172,7 +171,7 @@ impl Resume {
         let needs_restore = plan.restored.iter().any(|one| one.session.archived.is_some());
         if self.print || context.json {
             let first_step = needs_restore.then(|| self.restore_command(&planned.session.key(), store, places));
-            let line = first_step.map_or_else(|| command.to_string(), |first| format!("{first} && {command}"));
+            let line = first_step.map_or_else(|| command.to_string(), |first| command.after(&first));
             if context.json {
                 ui::json(&json!({"sessionId": planned.session.id, "archived": needs_restore, "command": line}))?;
             } else {
@@ -192,7 +191,7 @@ impl Resume {
                 return Ok(exit);
             }
         }
-        start(&command)
+        super::launch::start(&command, context)
     }
 
     /// The `pwarc` command line that restores the session `key` as this command would.
@@ -204,21 +203,4 @@ impl Resume {
         arguments.push(key.into());
         ResumeCommand::new(None, arguments)
     }
-}
-
-/// Hands the terminal over to the agent. On Unix the agent takes the place of this process.
-fn start(resume: &ResumeCommand) -> Result<Exit> {
-    crate::progress::clear();
-    let (program, arguments) = resume.arguments.split_first().context("the agent has no command")?;
-    let mut command = Command::new(program);
-    command.args(arguments);
-    if let Some(project) = &resume.directory {
-        command.current_dir(project).env("PWD", project);
-    }
-    #[cfg(unix)]
-    let outcome = Err::<std::process::ExitStatus, _>(std::os::unix::process::CommandExt::exec(&mut command));
-    #[cfg(not(unix))]
-    let outcome = command.status();
-    let status = outcome.with_context(|| format!("cannot start {}; the command is: {resume}", program.display()))?;
-    Ok(Exit::answer(status.success()))
 }

@@ -77,7 +77,11 @@ impl Search {
             ColorChoice::Always => true,
             ColorChoice::Never => false,
             ColorChoice::Auto => {
-                io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+                // On Windows this question also switches the console's colours on.
+                let understands_colors = !cfg!(windows) || console::Term::stdout().features().colors_supported();
+                io::stdout().is_terminal()
+                    && understands_colors
+                    && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
             }
         }
     }

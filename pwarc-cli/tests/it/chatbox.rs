@@ -113,7 +113,7 @@ fn a_backup_that_is_cut_short_is_rescued_on_request() {
     run(&folder, "chatbox convert cut.zip -o out.zip --skip-broken").exits(0).says("truncated").says("4 chats");
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Windows has no such limit.
 #[test]
 fn more_backups_are_merged_than_files_may_be_open() {
     let folder = folder();

@@ -130,7 +130,7 @@ fn documented(folder: &TempDir, block: usize, args: &[&str]) -> Run {
     )
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // They are written for `sh`.
 #[test]
 fn the_documented_commands_and_nightly_script_work() {
     let folder = scratch();

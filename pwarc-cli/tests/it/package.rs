@@ -7,7 +7,7 @@ use std::process::Stdio;
 use std::time::{Duration, UNIX_EPOCH};
 
 use pwarc_testkit::faults::scratch;
-use pwarc_testkit::{Rng, Tree, read_tree, write_tree};
+use pwarc_testkit::{Tree, read_tree, write_tree};
 use tempfile::TempDir;
 
 use crate::run::{command, finish, pwarc};
@@ -171,7 +171,7 @@ fn completions_and_manual_pages_come_from_the_binary() {
     assert!(read_tree(&folder.path().join("man")).contains_key("pwarc-pack.1"));
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Windows allows none of these names.
 #[test]
 fn odd_names_survive_and_what_is_skipped_is_said() {
     use std::os::unix::ffi::OsStrExt;
@@ -188,14 +188,14 @@ fn odd_names_survive_and_what_is_skipped_is_said() {
     names.iter().for_each(|name| assert_eq!(fs::read(root.join("out").join(name)).unwrap(), name.as_bytes()));
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Windows has no signals.
 #[test]
 fn a_signal_leaves_the_previous_package_whole() {
     let folder = packed(&[]);
     let root = folder.path();
     let previous = fs::read(root.join("p.pwarc")).unwrap();
     let temporaries = || read_tree(root).into_keys().filter(|name| name.starts_with(".pwarc-")).count();
-    let mut rng = Rng::new(1);
+    let mut rng = pwarc_testkit::Rng::new(1);
     write_tree(&root.join("slow"), &(0..400).map(|number| (number.to_string(), rng.bytes(50_000))).collect());
     for (signal, code, left) in [("-INT", Some(130), 0), ("-KILL", None, 1)] {
         let args = ["pack", "slow", "-o", "p.pwarc", "--force", "--level", "11"];

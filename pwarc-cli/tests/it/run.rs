@@ -14,7 +14,7 @@ pub struct Run {
 /// `pwarc ARGS` in `folder`, with none of the caller's environment but `PATH`.
 pub fn command(folder: &Path, args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pwarc"));
-    command.args(args).current_dir(folder).env_clear().env("HOME", folder);
+    command.args(args).current_dir(folder).env_clear().env("HOME", folder).env("USERPROFILE", folder);
     command.envs(["PATH", "SYSTEMROOT"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command
 }

@@ -46,7 +46,7 @@ fn it_prints_its_address_announces_a_pass_and_moves_nothing() {
     assert_eq!(read_tree(&folder), before);
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Windows has no such limit.
 #[test]
 fn it_works_with_256_open_files_however_many_downloads_are_paused() {
     let home = tempfile::tempdir().unwrap();

@@ -26,7 +26,7 @@ fn a_session_is_archived_found_read_restored_and_deleted() {
     let pi = &made[0];
     let other_pi = &made[3].id;
     let claude = &made[1].id;
-    let file = home.join(pi.agent.root()).join(&pi.path);
+    let file = pwarc_testkit::join(home, &format!("{}/{}", pi.agent.root(), pi.path));
 
     assert_eq!(sessions(home, "status --json").exits(0).json()["candidates"].as_array().unwrap().len(), 2);
     sessions(home, "archive --dry-run").exits(0).says("would archive 2 sessions");
@@ -138,4 +138,25 @@ fn delete_asks_on_a_terminal_and_takes_only_a_yes() {
         assert_eq!(child.wait().unwrap().code(), Some(code), "{typed:?}: {shown}");
         assert_eq!(listed(home, ""), usize::from(code != 0));
     }
+}
+
+#[cfg(windows)]
+#[test]
+fn resume_starts_the_script_of_npm_and_gives_it_only_plain_text() {
+    let folder = scratch();
+    let home = folder.path();
+    let project = home.join("a & b");
+    fs::create_dir(&project).unwrap();
+    fs::write(home.join("claude.cmd"), "@echo %*>resumed.txt\r\n").unwrap();
+    let resume = |id: &str| {
+        let line = serde_json::json!({"type": "user", "uuid": "m", "sessionId": id, "cwd": project, "message": {"role": "user", "content": "hi"}});
+        let transcripts = home.join(".claude/projects/p");
+        fs::create_dir_all(&transcripts).unwrap();
+        fs::write(transcripts.join(format!("{id}.jsonl")), format!("{line}\n")).unwrap();
+        crate::run::finish(crate::run::command(home, &["sessions", "resume", id]).env("PATH", home))
+    };
+    resume("a&mkdir x").exits(0);
+    assert_eq!(fs::read_to_string(project.join("resumed.txt")).unwrap().trim(), r#"--resume "a&mkdir x""#);
+    assert!(!project.join("x").exists());
+    resume("%PATH%").exits(2).says("is a script");
 }

@@ -17,14 +17,18 @@ struct Home(PathBuf);
 
 impl Home {
     fn new(root: &TempDir, name: &str) -> Self {
-        let home = root.path().canonicalize().unwrap().join(name);
+        let home = pwarc_testkit::real_path(root.path()).join(name);
         fs::create_dir_all(home.join("app")).unwrap();
         fs::write(home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.invalid\n").unwrap();
         Self(home)
     }
 
     fn pwarc(&self, args: &str) -> Run {
-        finish(command(&self.0.join("app"), &args.split(' ').collect::<Vec<_>>()).env("HOME", &self.0))
+        finish(
+            command(&self.0.join("app"), &args.split(' ').collect::<Vec<_>>())
+                .env("HOME", &self.0)
+                .env("USERPROFILE", &self.0),
+        )
     }
 
     fn git(&self, args: &str) {
@@ -121,7 +125,7 @@ fn status_shows_every_setting() {
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     for part in [
         "Name in mirror: HOME%2Fapp Mirror: ",
-        "/.pi/agent/sessions Layout: per-project",
+        &"/.pi/agent/sessions Layout: per-project".replace('/', std::path::MAIN_SEPARATOR_STR),
         "scope: current exclude: none requireGit: false gitFileLimitMiB: 100 syncOnStartup: false syncOnShutdown: true",
         "sameIdConflict: conflict deletionConflict: keep-modified initialize: merge",
         "Conflicts: 0 Deletions: 0 files, 0 entries",
@@ -265,7 +269,7 @@ fn quitting_pi_in_an_excluded_project_is_silent_and_uploads_nothing() {
 }
 
 #[test]
-#[cfg(unix)]
+#[cfg(unix)] // Windows has no limit on open files to lower.
 fn many_projects_need_few_open_files() {
     let root = pwarc_testkit::faults::scratch();
     let a = Home::new(&root, "alice");
@@ -283,7 +287,7 @@ fn many_projects_need_few_open_files() {
 }
 
 #[test]
-#[cfg(unix)]
+#[cfg(unix)] // Windows allows no control character in a name.
 fn a_file_name_stays_text() {
     let (_root, a, _) = pair();
     write(&a.session().with_file_name("\u{1b}[2J\n.jsonl"), "?\n");

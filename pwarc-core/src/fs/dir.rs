@@ -5,11 +5,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use cap_fs_ext::DirExt;
 use cap_std::fs::OpenOptions;
 
 use super::call::run;
 use super::file::regular;
+use super::sys::Folder;
 use super::{File, Kind, Stat, optional, sys};
 use crate::hook::Call;
 use crate::names::check_below;
@@ -21,7 +21,8 @@ pub enum Existing {
     /// Fail with [`io::ErrorKind::AlreadyExists`], also if it appears at the last moment.
     #[default]
     Refuse,
-    /// Replace it atomically. Close your own handles to it first: Windows may refuse to replace an open file.
+    /// Replace it atomically. Close your own handles to it first: Windows may refuse to replace an open file, and the
+    /// call then fails after waiting a few seconds for it to be closed.
     Replace,
 }
 
@@ -31,7 +32,7 @@ pub enum Existing {
 /// process swaps one in during the call.
 #[derive(Debug, Clone)]
 pub struct Dir {
-    dir: Arc<cap_std::fs::Dir>,
+    dir: Arc<Folder>,
     path: Arc<Path>,
     control: Control,
 }
@@ -41,7 +42,7 @@ impl Dir {
     pub fn open(path: impl AsRef<Path>, control: &Control) -> io::Result<Self> {
         let path = path.as_ref();
         let real = if path.as_os_str().is_empty() { Path::new(".") } else { path };
-        let open = || cap_std::fs::Dir::open_ambient_dir(real, cap_std::ambient_authority());
+        let open = || sys::open_folder(real);
         Ok(Self { dir: Arc::new(run(control, Call::Open(real), open)?), path: path.into(), control: control.clone() })
     }
 
@@ -119,21 +120,12 @@ impl Dir {
 
     /// The metadata of `path` itself, never of a link's target, or `None` if it does not exist.
     pub fn stat(&self, path: impl AsRef<Path>) -> io::Result<Option<Stat>> {
-        let metadata =
-            self.call_in_parent(path.as_ref(), |path| Call::Inspect(path), |dir, name| dir.symlink_metadata(name));
-        Ok(optional(metadata)?.as_ref().map(Stat::of))
+        optional(self.call_in_parent(path.as_ref(), |path| Call::Inspect(path), sys::stat_entry))
     }
 
     /// The names in this folder, sorted.
     pub fn entries(&self) -> io::Result<Vec<(OsString, Kind)>> {
-        let mut entries: Vec<_> = run(&self.control, Call::Inspect(&self.path), || {
-            let describe = |entry: cap_std::fs::DirEntry| match Kind::of(entry.file_type()?) {
-                // Some file systems list names without their kinds.
-                Kind::Other => Ok((entry.file_name(), Kind::of(entry.metadata()?.file_type()))),
-                kind => Ok((entry.file_name(), kind)),
-            };
-            self.dir.entries()?.map(|entry| describe(entry?)).collect()
-        })?;
+        let mut entries = run(&self.control, Call::Inspect(&self.path), || sys::entries(&self.dir))?;
         entries.sort_unstable();
         Ok(entries)
     }
@@ -146,27 +138,39 @@ impl Dir {
         to: impl AsRef<Path>,
         existing: Existing,
     ) -> io::Result<()> {
-        let (old, from) = self.parent_of(from.as_ref())?;
-        let (new, to) = target.parent_of(to.as_ref())?;
-        run(&self.control, Call::Rename(&old.path.join(from), &new.path.join(to)), || match existing {
-            Existing::Refuse => sys::rename_new(&old.dir, from, &new.dir, to),
-            Existing::Replace => old.dir.rename(from, &new.dir, to),
-        })
+        let rename = match existing {
+            Existing::Refuse => sys::rename_new,
+            Existing::Replace => sys::replace,
+        };
+        self.rename_with(from.as_ref(), target, to.as_ref(), rename)
     }
 
-    /// Removes a file or link. [`sync`](Self::sync) makes that durable.
+    pub(super) fn rename_with(
+        &self,
+        from: &Path,
+        target: &Dir,
+        to: &Path,
+        rename: fn(&Folder, &OsStr, &Folder, &OsStr) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (old, from) = self.parent_of(from)?;
+        let (new, to) = target.parent_of(to)?;
+        let action = || rename(&old.dir, from, &new.dir, to);
+        run(&self.control, Call::Rename(&old.path.join(from), &new.path.join(to)), action)
+    }
+
+    /// Removes a file or link, which stays readable for those who have it open. [`sync`](Self::sync) makes that durable.
     pub fn remove_file(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        self.call_in_parent(path.as_ref(), |path| Call::Remove(path), |dir, name| dir.remove_file(name))
+        self.call_in_parent(path.as_ref(), |path| Call::Remove(path), sys::remove_file)
     }
 
-    /// Removes an empty folder.
+    /// Removes an empty folder. Close your own handles to it first, as Windows requires.
     pub fn remove_dir(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        self.call_in_parent(path.as_ref(), |path| Call::Remove(path), |dir, name| dir.remove_dir(name))
+        self.call_in_parent(path.as_ref(), |path| Call::Remove(path), sys::remove_dir)
     }
 
     /// Removes a folder with all that is in it. Links are removed, not followed.
     pub(super) fn remove_tree(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        self.call_in_parent(path.as_ref(), |path| Call::Remove(path), |dir, name| dir.remove_dir_all(name))
+        self.call_in_parent(path.as_ref(), |path| Call::Remove(path), sys::remove_tree)
     }
 
     /// Waits until the names in this folder are on the disk.
@@ -188,7 +192,7 @@ impl Dir {
 
     fn child(&self, name: &OsStr) -> io::Result<Self> {
         let path = self.path.join(name);
-        let open = || self.dir.open_dir_nofollow(name).map_err(|error| explain_link(&self.dir, name, error));
+        let open = || sys::open_child(&self.dir, name).map_err(|error| explain_link(&self.dir, name, error));
         let dir = Arc::new(run(&self.control, Call::Open(&path), open)?);
         Ok(Self { dir, path: path.into(), control: self.control.clone() })
     }
@@ -210,7 +214,7 @@ impl Dir {
         &self,
         path: &Path,
         call: fn(&Path) -> Call<'_>,
-        action: impl FnOnce(&cap_std::fs::Dir, &OsStr) -> io::Result<T>,
+        action: impl FnOnce(&Folder, &OsStr) -> io::Result<T>,
     ) -> io::Result<T> {
         let (parent, name) = self.parent_of(path)?;
         let full: PathBuf = parent.path.join(name);
@@ -220,7 +224,7 @@ impl Dir {
 
 /// Replaces `error` with a clear one if its cause is that `name` is a symbolic link. Systems report that as a loop or
 /// as "not a directory".
-fn explain_link(dir: &cap_std::fs::Dir, name: &OsStr, error: io::Error) -> io::Error {
+fn explain_link(dir: &Folder, name: &OsStr, error: io::Error) -> io::Error {
     let is_clear = matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::AlreadyExists);
     if !is_clear && dir.symlink_metadata(name).is_ok_and(|metadata| metadata.is_symlink()) {
         return io::Error::new(io::ErrorKind::InvalidInput, "it is a symbolic link, which is not followed");

@@ -77,8 +77,6 @@ impl Dir {
         let stat = removed.stat()?;
         let mut out = self.start_atomic(name, Existing::Refuse)?;
         let hasher = copy_into(&mut out, SpanReader::new(&removed, Span::first(stat.len)))?;
-        // Windows frees the name of a removed file only when its last handle closes.
-        drop(removed);
         loop {
             let published = match optional(self.open_file(name))? {
                 Some(started) => out.publish_in_front_of(started, hasher.clone()),
@@ -182,13 +180,12 @@ impl Displaced {
 
     /// Renames the file `successor` of the folder `from` to this file's name.
     pub fn replace_with(&mut self, from: &Dir, successor: &OsStr) -> io::Result<()> {
-        match from.rename(successor, &self.dir, &self.name, Existing::Replace) {
+        // We hold the old file open ourselves, so waiting for it to be closed would not help.
+        match from.rename_with(successor.as_ref(), &self.dir, self.name.as_ref(), sys::replace_without_waiting) {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
             other => return other,
         }
-        let mut aside = self.name.clone();
-        aside.push(SET_ASIDE);
-        self.dir.rename(&self.name, &self.dir, &aside, Existing::Refuse)?;
+        let aside = self.set_aside()?;
         let Err(error) = from.rename(successor, &self.dir, &self.name, Existing::Refuse) else {
             // The new name must be durable before the old bytes go. They stay readable through the open handle.
             self.dir.sync()?;
@@ -202,6 +199,19 @@ impl Displaced {
         self.dir.put_back(&self.name, self.dir.open_file(&aside)?)?;
         self.dir.remove_file(&aside)?;
         Err(Changed::error(&self.dir, &self.name))
+    }
+
+    /// Gives the file a name that marks it as set aside, and returns that name.
+    fn set_aside(&self) -> io::Result<OsString> {
+        let mut aside = self.name.clone();
+        loop {
+            // The name is taken while an earlier version is being put back, or if a kill has left one.
+            aside.push(SET_ASIDE);
+            match self.dir.rename(&self.name, &self.dir, &aside, Existing::Refuse) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                renamed => return renamed.map(|()| aside),
+            }
+        }
     }
 
     /// Appends to the successor whatever the old file has gained since the last look.

@@ -53,8 +53,7 @@ impl File {
 
     /// Its metadata now.
     pub fn stat(&self) -> io::Result<Stat> {
-        let metadata = run(&self.control, Call::Inspect(&self.path), || cap_std::fs::Metadata::from_file(&self.file))?;
-        Ok(Stat::of(&metadata))
+        run(&self.control, Call::Inspect(&self.path), || sys::stat_file(&self.file))
     }
 
     /// All its bytes, unless there are more than `limit`.
@@ -72,7 +71,7 @@ impl File {
 
     /// Sets its modification time. Do this after the last write.
     pub fn set_modified(&self, time: SystemTime) -> io::Result<()> {
-        run(&self.control, Call::Write(&self.path), || self.file.set_modified(time))
+        run(&self.control, Call::Write(&self.path), || sys::set_modified(&self.file, time))
     }
 
     /// Asks the system to start writing this file to disk, and does not wait. When many files are synced together at
@@ -83,7 +82,9 @@ impl File {
 
     /// Waits until its bytes are on the disk.
     pub fn sync(&self) -> io::Result<()> {
-        run(&self.control, Call::Sync(&self.path), || self.file.sync_all())
+        let sync =
+            || if self.is_read_only { sys::sync_read_only(&self.file, &self.path) } else { self.file.sync_all() };
+        run(&self.control, Call::Sync(&self.path), sync)
     }
 }
 

@@ -17,7 +17,7 @@ use crate::hook::Call;
 /// How long to sleep between two attempts to take a lock.
 const RETRY_AFTER: Duration = Duration::from_millis(10);
 
-/// A lock on a file (`flock` on Unix), held until it is dropped.
+/// A lock on a file (`flock` on Unix), held until it is dropped. It keeps nobody from reading or writing the file.
 #[derive(Debug)]
 pub struct Lock(File);
 
@@ -39,7 +39,7 @@ impl Drop for Lock {
     }
 }
 
-/// One of the standard library's calls that try to take a lock.
+/// One of the calls that try to take a lock.
 type TryLock = fn(&std::fs::File) -> Result<(), TryLockError>;
 
 impl File {
@@ -49,35 +49,35 @@ impl File {
     /// Besides those of the system: if the file is open only for reading.
     pub fn try_lock(self) -> io::Result<Option<Lock>> {
         self.require_writable()?;
-        Ok(self.attempt(std::fs::File::try_lock)?.then(|| Lock(self)))
+        Ok(self.attempt(sys::try_lock)?.then(|| Lock(self)))
     }
 
     /// Like [`try_lock`](Self::try_lock), but waits for the lock until the work is cancelled.
     pub fn lock(self) -> io::Result<Lock> {
         self.require_writable()?;
-        self.wait_for(std::fs::File::try_lock)
+        self.wait_for(sys::try_lock)
     }
 
     /// Takes a lock that other readers can share, or returns `None` if another process holds the exclusive one.
     /// This works on a file that is open only for reading.
     pub fn try_lock_shared(self) -> io::Result<Option<Lock>> {
-        Ok(self.attempt(std::fs::File::try_lock_shared)?.then(|| Lock(self)))
+        Ok(self.attempt(sys::try_lock_shared)?.then(|| Lock(self)))
     }
 
     /// Like [`try_lock_shared`](Self::try_lock_shared), but waits for the lock until the work is cancelled.
     pub fn lock_shared(self) -> io::Result<Lock> {
-        self.wait_for(std::fs::File::try_lock_shared)
+        self.wait_for(sys::try_lock_shared)
     }
 
     /// Locks a new temporary file, so that sweeps leave it alone.
     pub(super) fn mark_in_use(&self) {
         // A failure is harmless: on a file system without locks, a sweep cannot lock the file either, and so spares it.
-        let _ = self.file.try_lock();
+        let _ = sys::try_lock(&self.file);
     }
 
     /// Releases any lock. Closing the file is not enough, because a child process may have inherited the handle.
     pub(super) fn unlock(&self) {
-        let _ = self.file.unlock();
+        let _ = sys::unlock(&self.file);
     }
 
     /// Applies the rule of NFS on every file system, so that a mistake shows up in any test.

@@ -38,15 +38,14 @@ pub struct Stat {
     pub len: u64,
     /// Its modification time, which any program can set.
     pub modified: SystemTime,
-    /// Device and inode number on Unix; zeros elsewhere.
+    /// Its device and its inode number, or what Windows has in their place.
     pub identity: (u64, u64),
-    /// When its inode last changed on Unix, in nanoseconds, which programs cannot set back; 0 elsewhere.
+    /// When its content or metadata last changed, which programs do not set back. The unit depends on the system.
     pub changed: i64,
 }
 
 impl Stat {
-    pub(super) fn of(metadata: &Metadata) -> Self {
-        let (identity, changed) = super::sys::identity_and_change_time(metadata);
+    pub(super) fn new(metadata: &Metadata, identity: (u64, u64), changed: i64) -> Self {
         Self {
             kind: Kind::of(metadata.file_type()),
             len: metadata.len(),
@@ -80,7 +79,8 @@ impl Stamp {
     /// Whether `stat` describes the same, unchanged file after a rename, which alters only the inode's change time.
     pub fn moved_to(self, stat: &Stat) -> bool {
         let Self(len, modified, inode, _) = Self::of(stat);
-        self.0 == len && self.1 == modified && self.2 == inode
+        // On FAT, Windows numbers a file by its place in its folder.
+        self.0 == len && self.1 == modified && (self.2 == inode || cfg!(windows))
     }
 
     /// The four numbers in little-endian order, for hashing.

@@ -110,7 +110,7 @@ fn a_lock_excludes_until_it_is_dropped() -> io::Result<()> {
     Ok(())
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Windows has no modes, and Wine cannot make symbolic links.
 #[test]
 fn paths_stay_inside_links_are_refused_and_new_files_are_private() -> io::Result<()> {
     use std::os::unix::fs::{PermissionsExt, symlink};
@@ -205,4 +205,130 @@ fn an_exclusive_lock_needs_a_file_that_is_open_for_writing() -> io::Result<()> {
     assert_eq!(dir.open_file("file")?.lock().unwrap_err().kind(), ErrorKind::InvalidInput);
     assert!(dir.open_file_mut("file")?.try_lock()?.is_some());
     Ok(())
+}
+
+#[cfg(target_os = "linux")] // It finds open files in `/proc`.
+#[test]
+fn the_injector_notices_the_replacement_of_an_open_file() {
+    let careless = |root: &Path, control: &Control| {
+        let dir = Dir::open(root, control)?;
+        let _old = dir.open_file("file")?;
+        dir.write("file", b"new", Existing::Replace)
+    };
+    assert!(std::panic::catch_unwind(|| every_fault(old_file, careless, old_or_new)).is_err());
+}
+
+#[test]
+fn a_removed_file_frees_its_name_at_once_and_stays_readable() -> io::Result<()> {
+    let folder = scratch();
+    old_file(folder.path());
+    let dir = open(folder.path());
+    let reader = dir.open_file("file")?;
+    dir.remove_file("file")?;
+    dir.write("file", b"new", Existing::Refuse)?;
+    reader.verify(Digest::of(b"old"))?;
+    drop(reader);
+    assert_eq!(read_tree(folder.path()), [("file".into(), b"new".to_vec())].into());
+    Ok(())
+}
+
+#[test]
+fn a_replacement_waits_for_a_reader_that_is_nearly_done() -> io::Result<()> {
+    let folder = scratch();
+    old_file(folder.path());
+    let dir = open(folder.path());
+    let reader = dir.open_file("file")?;
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            drop(reader);
+        });
+        dir.write("file", b"new", Existing::Replace)
+    })?;
+    assert_eq!(fs::read(folder.path().join("file"))?, b"new");
+    Ok(())
+}
+
+#[test]
+fn a_file_that_stays_open_is_replaced_or_else_left_whole_with_advice() -> io::Result<()> {
+    let folder = scratch();
+    old_file(folder.path());
+    let dir = open(folder.path());
+    let _reader = dir.open_file("file")?;
+    let refusal = dir.write("file", b"new", Existing::Replace).err();
+    assert!(refusal.iter().all(|error| cfg!(windows) && error.to_string().contains("another program has it open")));
+    let expected = if refusal.is_some() { b"old" } else { b"new" };
+    assert_eq!(read_tree(folder.path()), [("file".into(), expected.to_vec())].into());
+    Ok(())
+}
+
+#[test]
+fn a_read_only_file_can_be_synced_replaced_and_removed() -> io::Result<()> {
+    let folder = scratch();
+    old_file(folder.path());
+    let path = folder.path().join("file");
+    let mut read_only = fs::metadata(&path)?.permissions();
+    read_only.set_readonly(true);
+    fs::set_permissions(&path, read_only)?;
+    let dir = open(folder.path());
+    dir.open_file("file")?.sync()?;
+
+    let mut next = dir.atomic("file", Existing::Replace)?;
+    next.file().copy_access_from(&dir.open_file("file")?)?;
+    next.write_all(b"new")?;
+    next.commit()?;
+    assert!(fs::read(&path)? == b"new" && fs::metadata(&path)?.permissions().readonly());
+    dir.remove_file("file")?;
+    assert!(read_tree(folder.path()).is_empty());
+    Ok(())
+}
+
+#[test]
+fn a_locked_file_can_be_read_and_excludes_a_lock_on_all_of_it() -> io::Result<()> {
+    let folder = scratch();
+    old_file(folder.path());
+    let _lock = open(folder.path()).lock("file")?;
+    assert_eq!(fs::read(folder.path().join("file"))?, b"old");
+    assert!(fs::File::open(folder.path().join("file"))?.try_lock().is_err());
+    Ok(())
+}
+
+#[test]
+fn another_file_of_the_same_size_and_time_has_another_stat() -> io::Result<()> {
+    let folder = scratch();
+    old_file(folder.path());
+    let dir = open(folder.path());
+    let seen = dir.stat("file")?.unwrap();
+    let mut next = dir.atomic("file", Existing::Replace)?;
+    next.write_all(b"new")?;
+    next.file().set_modified(seen.modified)?;
+    next.commit()?;
+    assert_ne!(dir.stat("file")?, Some(seen));
+    Ok(())
+}
+
+#[cfg(windows)]
+#[test]
+fn a_name_that_windows_would_take_for_something_else_is_refused() {
+    let folder = scratch();
+    old_file(folder.path());
+    let dir = open(folder.path());
+    for name in ["file.", "file ", "file:stream", "nul", "COM1.txt", "a*"] {
+        assert_eq!(dir.write(name, b"new", Existing::Replace).unwrap_err().kind(), ErrorKind::InvalidInput, "{name}");
+        assert!(dir.remove_file(name).is_err() && dir.create_dir(name).is_err(), "{name}");
+    }
+    assert!(layer::File::open(folder.path().join("file."), &Control::new()).is_err());
+    assert_eq!(read_tree(folder.path()), [("file".into(), b"old".to_vec())].into());
+}
+
+#[test]
+fn a_path_may_be_longer_than_the_260_characters_of_old_windows() -> io::Result<()> {
+    let folder = scratch();
+    let deep = ["a", "b", "c"].iter().fold(folder.path().to_owned(), |path, name| path.join(name.repeat(100)));
+    let dir = Dir::create(&deep, &Control::new())?;
+    dir.write("file", b"old", Existing::Refuse)?;
+    dir.write("file", b"new", Existing::Replace)?;
+    assert_eq!(dir.entries()?, [("file".into(), Kind::File)]);
+    assert!(layer::exists(deep.join("file"), &Control::new())?);
+    dir.remove_file("file")
 }

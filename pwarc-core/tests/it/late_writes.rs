@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use pwarc_core::Control;
-use pwarc_core::fs::{Call, Changed, Dir, Existing, Stat};
+use pwarc_core::fs::{Call, Changed, Dir, Existing, Hook, Stat};
 use pwarc_testkit::faults::{every_fault, scratch, watching};
+use pwarc_testkit::open_files::OpenFileRules;
 use pwarc_testkit::read_tree;
 use tempfile::TempDir;
 
@@ -142,9 +143,12 @@ fn a_removed_file_comes_back_only_if_it_was_written_to() {
 fn a_removed_file_comes_back_in_front_of_one_that_a_writer_starts_at_the_last_moment() {
     let folder = Folder::with("old\n");
     let path = folder.path.clone();
+    let later = Mutex::new(Some("later\n"));
     let dir = folder.open(watching(move |call| match call {
         Call::Remove(target) if target == path => append(&path, "late\n"),
-        Call::Rename(_, target) if target == path && !path.exists() => append(&path, "later\n"),
+        Call::Rename(_, target) if target == path && !path.exists() => {
+            later.lock().unwrap().take().map_or(Ok(()), |later| append(&path, later))
+        }
         _ => Ok(()),
     }));
     assert!(!dir.remove_unchanged(NAME, &folder.seen).unwrap());
@@ -171,6 +175,25 @@ fn late_bytes_are_kept_where_an_open_file_cannot_be_replaced() {
     }));
     assert!(replace(&dir, &folder.seen, "new\n").unwrap());
     assert_eq!(folder.content(), "new\nlate\n");
+}
+
+#[test]
+fn a_file_that_a_writer_starts_while_the_old_one_is_set_aside_is_joined_to_it() {
+    let folder = Folder::with("old\n");
+    let path = folder.path.clone();
+    let rules = OpenFileRules::default();
+    let late = Mutex::new(Some("late\n"));
+    let dir = folder.open(watching(move |call| match call {
+        Call::Rename(_, target) if target == path && !path.exists() => {
+            late.lock().unwrap().take().map_or(Ok(()), |late| append(&path, late))
+        }
+        _ => rules.before(call),
+    }));
+    match replace(&dir, &folder.seen, "new\n") {
+        // This system replaces an open file, so nothing was set aside.
+        Ok(_) => assert!(!cfg!(target_os = "linux") && folder.content() == "new\n"),
+        Err(error) => assert!(Changed::path_in(&error).is_some() && folder.content() == "old\nlate\n", "{error}"),
+    }
 }
 
 #[test]

@@ -49,6 +49,8 @@ proptest! {
 
     #[test]
     fn fractional_milliseconds_survive_a_file_time(millis in 1e12..4e12f64) {
-        prop_assert_eq!(time::to_millis_f64(time::from_millis(millis).unwrap()), millis);
+        // Windows counts time in steps of 100 ns, and a number of this size is no finer than 500 ns.
+        let tolerance = if cfg!(windows) { 0.0005 } else { 0.0 };
+        prop_assert!((time::to_millis_f64(time::from_millis(millis).unwrap()) - millis).abs() <= tolerance);
     }
 }

@@ -43,18 +43,23 @@ fn exact_path(entry: &Entry) -> Option<Vec<u8>> {
 /// Adds a number to each path that an earlier one has too, or that is needed as a folder.
 fn make_unique(paths: &mut [PathBuf]) {
     let folders: HashSet<&Path> = paths.iter().filter_map(|path| path.parent()).collect();
-    let mut taken: HashSet<PathBuf> = folders.into_iter().flat_map(Path::ancestors).map(Path::to_owned).collect();
+    let mut taken: HashSet<PathBuf> = folders.into_iter().flat_map(Path::ancestors).map(comparable).collect();
     // All paths are claimed before any is changed, so that a numbered one never takes the place of a real one.
-    let clashes: Vec<_> = paths.iter_mut().filter(|path| !taken.insert(path.to_path_buf())).collect();
+    let clashes: Vec<_> = paths.iter_mut().filter(|path| !taken.insert(comparable(path))).collect();
     let mut last_numbers = HashMap::new();
     for path in clashes {
         let wanted = path.clone();
-        let number = last_numbers.entry(wanted.clone()).or_insert(1);
-        while !taken.insert(path.clone()) {
+        let number = last_numbers.entry(comparable(&wanted)).or_insert(1);
+        while !taken.insert(comparable(path)) {
             *number += 1;
             path.set_file_name(numbered_name(&wanted, *number));
         }
     }
+}
+
+/// A form of `path` that is the same for all paths that name one file. Windows and macOS ignore letter case.
+fn comparable(path: &Path) -> PathBuf {
+    if cfg!(any(windows, target_os = "macos")) { path.to_string_lossy().to_uppercase().into() } else { path.to_owned() }
 }
 
 /// The file name of `path` with `~number` before its extension.

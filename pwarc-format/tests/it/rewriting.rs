@@ -120,9 +120,17 @@ fn a_package_that_changed_meanwhile_is_not_replaced() {
     let folder = scratch();
     let path = folder.path().join("p.pwarc");
     fs::write(&path, pack(&files(), &Compression::default())).unwrap();
-    let first = Package::open(&path).unwrap();
-    let second = Package::open(&path).unwrap();
-    remove(&first, &first.entries()[..1]).unwrap();
+    let first = std::sync::Mutex::new(Some(Package::open(&path).unwrap()));
+    // The first rewrite is made just before the second takes its lock.
+    let overtaken = watching(move |call| {
+        if let Call::Lock(_) = call
+            && let Some(first) = first.lock().unwrap().take()
+        {
+            remove(&first, &first.entries()[..1]).unwrap();
+        }
+        Ok(())
+    });
+    let second = Package::open_with(&path, &Options::default().control(&overtaken)).unwrap();
     assert_eq!(remove(&second, &second.entries()[1..2]).unwrap_err().kind(), ErrorKind::Changed);
     assert_eq!(Package::open(&path).unwrap().entries()[0].id(), "b");
 }
@@ -146,23 +154,20 @@ fn the_old_entries_are_readable_after_a_failed_rewrite_and_not_after_a_finished_
 }
 
 /// NFS refuses to lock a file that is open only for reading, and Windows to replace a file that is open at all.
-#[cfg(target_os = "linux")]
+#[cfg(target_os = "linux")] // It finds open files in `/proc`.
 #[test]
 fn a_rewrite_neither_locks_the_old_file_nor_holds_it_open_while_replacing_it() {
+    use pwarc_testkit::open_files::is_in_use;
     let folder = scratch();
     let path = folder.path().join("p.pwarc");
     fs::write(&path, pack(&files(), &Compression::default())).unwrap();
-    let is_open = |path: &std::path::Path| {
-        let descriptors = fs::read_dir("/proc/self/fd").unwrap().flatten();
-        descriptors.flat_map(|descriptor| fs::read_link(descriptor.path())).any(|target| target == path)
-    };
     let strict = watching(move |call| match call {
         Call::Lock(path) if path.ends_with("p.pwarc") => Err(io::Error::other("it is not open for writing")),
-        Call::Rename(_, target) if is_open(target) => Err(io::Error::other("it is open")),
+        Call::Rename(_, target) if is_in_use(target) => Err(io::Error::other("it is open")),
         _ => Ok(()),
     });
     let package = Package::open_with(&path, &Options::default().control(&strict)).unwrap();
-    assert!(is_open(&path));
+    assert!(is_in_use(&path));
     remove(&package, &package.entries()[..1]).unwrap();
     assert_eq!(pwarc_testkit::read_tree(folder.path()).len(), 1);
 }

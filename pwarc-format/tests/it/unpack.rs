@@ -1,6 +1,6 @@
 //! Writing entries back to files.
 
-use pwarc_format::{Compression, ErrorKind, NewEntry, Options};
+use pwarc_format::{Compression, NewEntry, Options};
 use pwarc_testkit::faults::scratch;
 use pwarc_testkit::read_tree;
 
@@ -44,9 +44,10 @@ fn hostile_and_clashing_paths_stay_inside_and_apart() {
     );
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Wine cannot make symbolic links.
 #[test]
 fn links_in_the_target_are_not_written_through() {
+    use pwarc_format::ErrorKind;
     let folder = scratch();
     let outside = scratch();
     let bytes = with_paths(&["/s/link/file", "/s/alias", "/s/free"]);
@@ -58,4 +59,21 @@ fn links_in_the_target_are_not_written_through() {
         outcomes.iter().map(|outcome| outcome.result.as_ref().err().map(|error| error.kind())).collect();
     assert_eq!(errors, [Some(ErrorKind::Exists), Some(ErrorKind::Exists), None]);
     assert!(read_tree(outside.path()).is_empty());
+}
+
+#[test]
+fn names_that_some_systems_confuse_or_forbid_each_get_a_file_of_their_own() {
+    let paths = ["a.txt", "A.TXT", "a.txt.", "a.txt ", "a.txt:b", "nul", "Con.txt", "d/x", "D/X", "e", "E/x", "why?"];
+    let paths = paths.map(|path| format!("/s/{path}"));
+    let bytes = with_paths(&paths.each_ref().map(String::as_str));
+    let package = open(&bytes);
+    let folder = scratch();
+    for _ in 0..2 {
+        for outcome in package.unpack(package.entries(), folder.path()).unwrap() {
+            outcome.result.unwrap();
+            let content = std::fs::read(folder.path().join(&outcome.path)).unwrap();
+            assert_eq!(pwarc_core::Digest::of(&content), outcome.entry.sha256());
+        }
+        assert_eq!(read_tree(folder.path()).len(), paths.len());
+    }
 }

@@ -90,10 +90,10 @@ pub fn repair(
         target.file().copy_access_from(&file)?;
         parity.write_repaired(&file, &comparison, &mut target, control)?;
         target.file().set_modified(opened_as.modified)?;
-        // Whatever rewrites an archive holds this lock over its rename, so neither of us can undo the other's work.
-        let _lock = target.lock_target()?;
         // Windows may refuse to replace a file that is open.
         drop(file);
+        // Whatever rewrites an archive holds this lock over its rename, so neither of us can undo the other's work.
+        let _lock = target.lock_target()?;
         target.commit_if(|written| {
             let (digest, _) = Digest::of_reader(SpanReader::new(written, Span::first(written.size()?)))?;
             parity.confirm(digest).map_err(|error| error.about(path.display()))?;

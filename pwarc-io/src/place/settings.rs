@@ -19,7 +19,9 @@ pub struct Settings {
 impl Settings {
     /// Takes the variables, such as those of [`std::env::vars_os`]. The home folder is `HOME` or `USERPROFILE`.
     pub fn from_vars(vars: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
-        Self { vars: vars.into_iter().map(|(name, value)| (name.into(), value.into())).collect() }
+        // Windows ignores the letter case of a variable's name.
+        let usual_name = |name: OsString| if cfg!(windows) { name.to_ascii_uppercase() } else { name };
+        Self { vars: vars.into_iter().map(|(name, value)| (usual_name(name.into()), value.into())).collect() }
     }
 }
 

@@ -123,7 +123,6 @@ fn damage_that_keeps_a_crc_is_not_repaired_wrongly() {
     assert_eq!(repair(&parity, &damaged, Soundness::Damaged).unwrap_err().kind(), ErrorKind::Damaged);
 }
 
-#[cfg(unix)]
 #[test]
 fn a_bad_sector_is_damage_but_a_time_out_is_not() {
     struct Failing(Vec<u8>, fn() -> io::Error);
@@ -142,7 +141,8 @@ fn a_bad_sector_is_damage_but_a_time_out_is_not() {
     let data = noise(100_000);
     let parity = Parity::new(parity_of(&data, 2)).unwrap();
     let repair = |error| parity.repair(&Failing(data.clone(), error), || Ok(Soundness::Unknown), &Control::new());
-    assert!(repair(|| io::Error::from_raw_os_error(5)).unwrap() == data);
+    const BAD_SECTOR: i32 = if cfg!(windows) { 23 } else { 5 };
+    assert!(repair(|| io::Error::from_raw_os_error(BAD_SECTOR)).unwrap() == data);
     assert_eq!(repair(|| io::ErrorKind::TimedOut.into()).unwrap_err().kind(), ErrorKind::Io);
 }
 

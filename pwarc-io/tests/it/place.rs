@@ -18,7 +18,7 @@ fn read_all(source: &impl ReadAt) -> io::Result<Vec<u8>> {
     source.read_span(Span::first(source.size()?))
 }
 
-fn puts_only_if_absent(place: &Place) {
+fn puts_only_if_absent(place: &Place, is_folder: bool) {
     let bytes = Rng::new(1).bytes(400_000);
     assert_eq!(place.get("data/a").unwrap_err().kind(), ErrorKind::NotFound);
     place.put_new("data/a", &bytes).unwrap();
@@ -26,6 +26,10 @@ fn puts_only_if_absent(place: &Place) {
     assert_eq!(place.put_new("data/a", b"other").unwrap_err().kind(), ErrorKind::Exists);
     let object = place.get("data/a").unwrap();
     assert!(read_all(&object).unwrap() == bytes);
+    // Windows may refuse to replace the file of an object that is still open, but it can always remove it.
+    if cfg!(windows) && is_folder {
+        place.delete("data/a").unwrap();
+    }
     place.replace("data/a", b"").unwrap();
     assert_eq!(object.ensure_current().unwrap_err().kind(), ErrorKind::Changed);
     assert_eq!(read_all(&place.get("data/a").unwrap()).unwrap(), b"");
@@ -37,7 +41,7 @@ fn a_folder_puts_lists_and_deletes() {
     let folder = tempfile::tempdir().unwrap();
     let place = Place::open(folder.path().join("new"), &Settings::default(), &Control::new()).unwrap();
     assert_eq!(place.list("").unwrap(), []);
-    puts_only_if_absent(&place);
+    puts_only_if_absent(&place, true);
     place.put_new("README", b"text").unwrap();
     let names = |prefix| place.list(prefix).unwrap().into_iter().map(|listed| listed.name).collect::<Vec<_>>();
     assert_eq!(names(""), ["README", "data/a"]);
@@ -50,7 +54,7 @@ fn a_folder_puts_lists_and_deletes() {
 #[test]
 fn no_service_overwrites_on_a_server_that_ignores_conditions() {
     for url in ["s3://bucket/prefix", "gs://bucket", "az://bucket/prefix/"] {
-        puts_only_if_absent(&open(url, ObjectServer::start().address()));
+        puts_only_if_absent(&open(url, ObjectServer::start().address()), false);
     }
 }
 

@@ -73,8 +73,11 @@ pub struct Signs {
     pub by_path: Vec<(Holder, Option<PathBuf>)>,
     /// The processes that have named their session's id.
     pub by_id: Vec<(Holder, String)>,
-    /// The processes that may have loaded any session of the folder in which they run, each with that folder.
-    pub by_project: Vec<(u32, PathBuf)>,
+    /// The processes that may have loaded any session of the folder in which they run, each with that folder. It is
+    /// `None` for a process that hides its folder, and so may run anywhere.
+    pub by_project: Vec<(u32, Option<PathBuf>)>,
+    /// Whether they keep the file of a loaded session open for writing.
+    pub keeps_files_open: bool,
 }
 
 /// Keeps an agent from opening some sessions until it is dropped.

@@ -1,7 +1,8 @@
 //! Which sessions a running agent has open.
 //!
 //! Two kinds of sign count: what the agent's processes [reveal](crate::files::AgentFiles::signs_of_use), and, on
-//! Linux, a descriptor that any visible process has on the file. An agent's own locks are
+//! Linux, a descriptor that any visible process has on the file. Windows tells only that a file
+//! [has a writer](OpenSessions::has_unnamed_writer). An agent's own locks are
 //! [asked separately](crate::files::AgentFiles::is_locked).
 //!
 //! ```
@@ -23,7 +24,7 @@ use crate::Agent;
 use crate::files::Signs;
 use crate::places::Environment;
 pub use crate::process::Holder;
-use crate::process::OpenFiles;
+use crate::process::{self, OpenFiles};
 
 /// The sessions of one agent that were open at one moment. Look again just before removing or replacing a file.
 #[derive(Debug, Clone)]
@@ -40,13 +41,25 @@ impl OpenSessions {
     /// # Errors
     /// If a file that would tell exists and cannot be read. No session of the agent is then known to be closed.
     pub fn of(agent: Agent, environment: &Environment, control: &Control) -> io::Result<Self> {
-        let signs = agent.files().signs_of_use(environment, control)?;
+        let mut signs = agent.files().signs_of_use(environment, control)?;
+        // Windows gives a process's folder as it was typed.
+        for folder in signs.by_project.iter_mut().filter_map(|(_, folder)| folder.as_mut()) {
+            if let Ok(Some(real)) = fs::canonical(&folder, control) {
+                *folder = real;
+            }
+        }
         Ok(Self { agent, signs, files: OpenFiles::look(), control: control.clone() })
     }
 
     /// Whether a process has the file `path` open.
     pub fn is_open(&self, path: &Path) -> bool {
-        self.holders(path).next().is_some()
+        self.holders(path).next().is_some() || self.has_unnamed_writer(path)
+    }
+
+    /// Whether the file `path` is open for writing in a process that Windows does not name, and that is therefore not
+    /// among its [`holders`](Self::holders). This is asked only for an agent that keeps its files open.
+    pub fn has_unnamed_writer(&self, path: &Path) -> bool {
+        self.signs.keeps_files_open && process::has_writer(path)
     }
 
     /// The processes that have the file `path` open, through a link or under any name of its folder. Each comes once.
@@ -92,13 +105,19 @@ impl OpenSessions {
     fn each_running_in(&self, project: &Path) -> impl Iterator<Item = u32> {
         let running = &self.signs.by_project;
         let real_path = if running.is_empty() { None } else { self.real_path(project) };
-        running.iter().filter(move |(_, cwd)| cwd == real_path.as_deref().unwrap_or(project)).map(|(pid, _)| *pid)
+        let may_be_project =
+            move |cwd: Option<&Path>| cwd.is_none_or(|cwd| cwd == real_path.as_deref().unwrap_or(project));
+        running.iter().filter(move |(_, cwd)| may_be_project(cwd.as_deref())).map(|(pid, _)| *pid)
     }
 
     /// Whether two paths name one place. The file need not exist, and the disk is asked only when the names agree.
     fn is_same_file(&self, a: &Path, b: &Path) -> bool {
         let folder = |path: &Path| self.real_path(std::path::absolute(path).ok()?.parent()?);
-        a == b || (a.file_name() == b.file_name() && folder(a).is_some_and(|real| Some(real) == folder(b)))
+        let have_one_name = a
+            .file_name()
+            .zip(b.file_name())
+            .is_some_and(|(a, b)| a == b || (cfg!(windows) && a.eq_ignore_ascii_case(b)));
+        a == b || (have_one_name && folder(a).is_some_and(|real| Some(real) == folder(b)))
     }
 
     fn real_path(&self, path: &Path) -> Option<PathBuf> {

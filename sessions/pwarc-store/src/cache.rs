@@ -44,7 +44,8 @@ impl Store {
     pub fn cache_usage(&self, control: &Control) -> Result<CacheUsage> {
         let size = |path| {
             let files = optional(Dir::open(path, control))?.map(|dir| files_in(&dir)).transpose()?;
-            io::Result::Ok(files.iter().flatten().map(|(_, stat)| stat.len).sum())
+            let kept = files.iter().flatten().filter(|(name, _)| !is_temporary(name));
+            io::Result::Ok(kept.map(|(_, stat)| stat.len).sum())
         };
         Ok(CacheUsage { catalog: size(self.layout.catalog())?, extracted: size(self.layout.extracted())? })
     }
@@ -100,6 +101,8 @@ impl Store {
     fn publish_copy(&self, session: &Session, control: &Control) -> Result<File> {
         let copy = self.decoded_copy(session, control)?;
         let file = File::open(copy.file().path(), control)?;
+        // A reader may keep an older copy open for long. Windows can then remove that copy, but not replace it.
+        optional(self.release_extracted(session, control))?;
         copy.commit_unsynced()?;
         // Another process may have deleted the session, and purged the cache, while this one was decoding it.
         if let Some(place) = &session.archived

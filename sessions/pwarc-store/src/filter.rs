@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use agent_session::Agent;
+use pwarc_core::names::{is_absolute_anywhere, names_below};
 
 use crate::projects::{home_of, rebase};
 use crate::session::{Session, Standing};
@@ -24,8 +25,8 @@ impl Filter {
         Self::default()
     }
 
-    /// Only sessions in this folder or below it, if it is an absolute path. Other text may be any part of the folder's
-    /// path, in any letter case.
+    /// Only sessions in this folder or below it, if it is an absolute path of any system. Other text may be any part of
+    /// the folder's path, in any letter case.
     #[must_use]
     pub fn project(self, project: impl Into<Option<String>>) -> Self {
         Self { project: project.into(), ..self }
@@ -80,10 +81,11 @@ impl Filter {
 
 fn is_in_project(session: &Session, project: &str, home: &Path) -> bool {
     let cwd = session.cwd.as_deref().unwrap_or("");
-    if !Path::new(project).is_absolute() {
+    if !is_absolute_anywhere(project) {
         return cwd.to_lowercase().contains(&project.to_lowercase());
     }
     // A session that was archived under another home folder belongs to the project that a restore would put it in.
     let here = || rebase(cwd, home_of(&session.files.latest)?, home);
-    Path::new(cwd).starts_with(project) || here().is_some_and(|cwd| cwd.starts_with(project))
+    let is_inside = |cwd: &str| names_below(cwd, project).is_some();
+    is_inside(cwd) || here().is_some_and(|cwd| is_inside(&cwd.to_string_lossy()))
 }

@@ -2,20 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use pwarc_core::names::separators;
+use pwarc_core::names::{names_below, separators};
 
 use crate::file_row::FileRow;
 
 /// Where `path` is if the folder `from` has become `to`. `None` unless `path` is `from` or lies below it.
 /// `path` and `from` may be those of another operating system.
 pub fn rebase(path: &str, from: &str, to: &Path) -> Option<PathBuf> {
-    let separators = separators(path);
-    let rest = path.strip_prefix(from.trim_end_matches(separators))?;
-    if !(rest.is_empty() || rest.starts_with(separators)) {
-        return None;
-    }
-    let names = rest.split(separators).filter(|name| !name.is_empty());
-    Some(names.fold(to.to_owned(), |path, name| path.join(name)))
+    Some(names_below(path, from)?.iter().fold(to.to_owned(), |path, name| path.join(name)))
 }
 
 /// The home folder of the machine on which `file` was archived. If its entry does not record that, its path tells,
@@ -41,5 +35,16 @@ mod tests {
         assert_eq!(rebase("/home/ann", "/home/ann", new), Some(new.to_owned()));
         assert_eq!(rebase(r"C:\Users\ann\a\b", r"C:\Users\ann", new), Some(new.join("a").join("b")));
         assert_eq!(rebase("/home/anna/a", "/home/ann", new), None);
+    }
+
+    #[test]
+    fn every_spelling_of_a_windows_folder_is_that_folder() {
+        let new = Path::new("/home/bob");
+        for path in [r"c:\users\ANN\App", r"\\?\C:\Users\ann\App", "C:/Users/ann/App"] {
+            assert_eq!(rebase(path, r"C:\Users\ann\", new), Some(new.join("App")), "{path}");
+        }
+        assert_eq!(rebase(r"\\?\UNC\nas\work\App", r"\\NAS\work", new), Some(new.join("App")));
+        assert_eq!(rebase(r"D:\Users\ann\App", r"C:\Users\ann", new), None);
+        assert_eq!(rebase(r"\\nas\work\App", "/nas/work", new), None);
     }
 }

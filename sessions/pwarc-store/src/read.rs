@@ -159,7 +159,7 @@ impl Store {
         match copy {
             Ok(file) => {
                 if session.size > MAX_EXTRACTED {
-                    // Where an open file cannot be removed, it goes when the next copy needs the room.
+                    // If this fails, the copy goes when the next one needs the room.
                     let _ = self.release_extracted(session, control);
                 }
                 Ok(Box::new(file))

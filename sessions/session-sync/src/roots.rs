@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use agent_session::places::{Environment, SessionsRoot, is_project_folder_name};
 use agent_session::{Agent, HEAD_LEN, identify};
 use pwarc_core::fs::{Dir, Kind, canonical};
+use pwarc_core::names::names_below;
 use pwarc_core::{Control, ReadAt, Span};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -15,20 +16,25 @@ use crate::error::{Error, ErrorKind, Result};
 const SAMPLED_FOLDERS: usize = 32;
 const SAMPLED_FILES: usize = 4;
 
-/// `path` as Pi would put it in a header: on Unix, with the links resolved in as much of it as exists.
+/// `path` as Pi would put it in a header. On Unix its links are resolved, and on Windows they are not.
 pub(crate) fn real_path(path: &Path) -> String {
+    let real = if cfg!(unix) { resolve_links(path) } else { path.to_owned() };
+    real.to_string_lossy().into_owned()
+}
+
+/// `path` with the links resolved in as much of it as exists.
+fn resolve_links(path: &Path) -> PathBuf {
     // A folder that cannot be entered is treated like a missing one: the links above it are still resolved.
     let control = Control::new();
     let resolve = |start: &Path| {
         let rest = path.strip_prefix(start).ok()?;
         Some(canonical(start, &control).ok()??.iter().chain(rest).collect::<PathBuf>())
     };
-    let real = if cfg!(unix) { path.ancestors().find_map(resolve) } else { None };
-    real.as_deref().unwrap_or(path).to_string_lossy().into_owned()
+    path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
 }
 
 fn is_inside(path: &Path, folder: &Path) -> bool {
-    Path::new(&real_path(path)).starts_with(real_path(folder))
+    names_below(&resolve_links(path).to_string_lossy(), &resolve_links(folder).to_string_lossy()).is_some()
 }
 
 /// Refuses folders that overlap, because Pi would list the mirror's files as sessions, or Git would see Pi's.

@@ -2,6 +2,9 @@
 //!
 //! A real kill loses nothing that the system has cached. To imitate a power cut, this module tracks what was not synced
 //! and undoes it afterwards.
+//!
+//! Where file calls are slow, `PWARC_FAULTS_PER_KIND=N` fails only N evenly spread calls with each kind of fault. It
+//! also thins out the [`steps`].
 
 use std::fmt;
 use std::fs;
@@ -10,8 +13,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use pwarc_core::Control;
-use pwarc_core::fs::{Call, Hook};
+use pwarc_core::fs::{Call, Hook, SET_ASIDE};
 use tempfile::TempDir;
+
+use crate::open_files::OpenFileRules;
 
 /// What happens at the chosen call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,7 +55,7 @@ impl fmt::Display for Outcome {
 /// Returns the number of faults injected.
 ///
 /// # Panics
-/// If `operation` makes no file call through its control, or fails without a fault.
+/// If `operation` makes no file call through its control, fails without a fault, or breaks the [`OpenFileRules`].
 pub fn every_fault<T, E: fmt::Debug>(
     set_up: impl Fn(&Path),
     operation: impl Fn(&Path, &Control) -> Result<T, E>,
@@ -76,13 +81,17 @@ fn inject<T, E: fmt::Debug>(
     operation: impl Fn(&Path, &Control) -> Result<T, E>,
     check: impl Fn(&Path, &Outcome),
 ) -> usize {
+    let (calls, changes) = run_without_faults(&set_up, &operation);
+    let per_kind = faults_per_kind();
     let mut injected = 0;
-    for fault in [Fault::Error, Fault::Kill, Fault::LoseData, Fault::LoseNames] {
-        for nth in 0.. {
+    for (index, fault) in [Fault::Error, Fault::Kill, Fault::LoseData, Fault::LoseNames].into_iter().enumerate() {
+        let changes_only = distinct && fault != Fault::Error;
+        let step = per_kind.map_or(1, |count| (if changes_only { changes } else { calls }).div_ceil(count).max(1));
+        // Each kind starts elsewhere, so that together they reach more calls.
+        for nth in (step * index / 4..).step_by(step) {
             let folder = scratch();
             let stash = scratch();
             set_up(folder.path());
-            let changes_only = distinct && fault != Fault::Error;
             let injector = Arc::new(Injector { fault, nth, changes_only, stash, state: Mutex::default() });
             let result = operation(folder.path(), &Control::new().with_threads(1).with_hook(injector.clone()));
             let succeeded = result.is_ok();
@@ -101,9 +110,53 @@ fn inject<T, E: fmt::Debug>(
     injected
 }
 
+/// Runs `operation` under the [`OpenFileRules`]. Returns how many file calls it makes, and how many of them change
+/// something.
+fn run_without_faults<T, E: fmt::Debug>(
+    set_up: impl Fn(&Path),
+    operation: impl Fn(&Path, &Control) -> Result<T, E>,
+) -> (usize, usize) {
+    let folder = scratch();
+    set_up(folder.path());
+    let rules = Arc::new(OpenFileRules::default());
+    let changes = Arc::new(Mutex::new(Vec::new()));
+    let control = watching({
+        let rules = rules.clone();
+        let changes = changes.clone();
+        move |call| {
+            changes.lock().unwrap().push(!only_reads(call));
+            rules.before(call)
+        }
+    });
+    let error = operation(folder.path(), &control.with_threads(1)).err();
+    assert!(
+        rules.refused().is_empty(),
+        "Windows would refuse to touch these while they are open: {:?}",
+        rules.refused()
+    );
+    assert!(error.is_none(), "failed without a fault: {error:?}");
+    let changes = changes.lock().unwrap();
+    (changes.len(), changes.iter().filter(|is_change| **is_change).count())
+}
+
+fn faults_per_kind() -> Option<usize> {
+    std::env::var("PWARC_FAULTS_PER_KIND").ok().map(|count| count.parse().unwrap())
+}
+
+/// The numbers of the steps at which a test interrupts an operation, one in each run: all, or where faults are only
+/// sampled, every fifth.
+pub fn steps() -> impl Iterator<Item = usize> {
+    (0..).step_by(if faults_per_kind().is_some() { 5 } else { 1 })
+}
+
+fn only_reads(call: Call<'_>) -> bool {
+    matches!(call, Call::Open(_) | Call::Read(_) | Call::Inspect(_))
+}
+
 /// A new folder, in memory where the system offers that: real syncs would only slow these runs down.
 pub fn scratch() -> TempDir {
-    tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap()
+    let in_memory = cfg!(unix).then(|| tempfile::tempdir_in("/dev/shm").ok()).flatten();
+    in_memory.unwrap_or_else(|| tempfile::tempdir().unwrap())
 }
 
 /// A control that calls `watch` before each file call, to count calls or to act between two.
@@ -145,6 +198,8 @@ struct State {
     dirty: Vec<(PathBuf, fs::File, u64)>,
     /// Files that were created or renamed since their folder was last synced, oldest first.
     names: Vec<NewName>,
+    /// The names under which files were set aside.
+    set_aside: Vec<PathBuf>,
 }
 
 struct NewName {
@@ -157,8 +212,7 @@ struct NewName {
 impl Hook for Injector {
     fn before(&self, call: Call<'_>) -> io::Result<()> {
         let mut state = self.state.lock().unwrap();
-        let reads = matches!(call, Call::Open(_) | Call::Read(_) | Call::Inspect(_));
-        if self.changes_only && reads && state.failed.is_none() {
+        if self.changes_only && only_reads(call) && state.failed.is_none() {
             return Ok(());
         }
         let number = state.calls;
@@ -187,6 +241,7 @@ impl State {
                 self.names.push(NewName { path: path.to_owned(), renamed_from: None, displaced: None });
             }
             Call::Rename(from, to) if from.exists() => {
+                self.set_aside.extend(to.to_string_lossy().ends_with(SET_ASIDE).then(|| to.to_owned()));
                 let displaced = fs::hard_link(to, stash).ok().map(|()| stash.to_owned());
                 self.names.push(NewName { path: to.to_owned(), renamed_from: Some(from.to_owned()), displaced });
                 self.dirty.iter_mut().filter(|(path, ..)| path == from).for_each(|(path, ..)| *path = to.to_owned());
@@ -223,6 +278,13 @@ impl Injector {
                 if let Some(displaced) = name.displaced {
                     let _ = fs::rename(displaced, &name.path);
                 }
+            }
+        }
+        // Where an open file cannot be replaced, a kill can leave it set aside until the next write in its folder.
+        for aside in state.set_aside {
+            let former = aside.to_str().unwrap().strip_suffix(SET_ASIDE).unwrap();
+            if aside.exists() && !Path::new(former).exists() {
+                fs::rename(&aside, former).unwrap();
             }
         }
         state.failed

@@ -3,7 +3,7 @@
 //! The logs have the Arrow framing and the buffers of the real ones, but their schemas name no columns.
 
 use std::fs::{self, OpenOptions};
-use std::io::{Seek, SeekFrom, Write};
+use std::io::{ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use crate::Rng;
@@ -76,12 +76,18 @@ impl Server {
         self.append("refs.log", &self.frame(self.refs.len() - 1));
     }
 
-    /// Replaces the ref log by one frame with the same rows.
+    /// Replaces the ref log by one frame with the same rows. If Windows refuses because the log is open, it stays.
     pub fn compact(&self) {
-        if !self.refs.is_empty() {
-            fs::write(self.dir.join("refs.log.compacting"), self.frame(0)).unwrap();
-            fs::rename(self.dir.join("refs.log.compacting"), self.dir.join("refs.log")).unwrap();
+        if self.refs.is_empty() {
+            return;
         }
+        let compacted = self.dir.join("refs.log.compacting");
+        fs::write(&compacted, self.frame(0)).unwrap();
+        match fs::rename(&compacted, self.dir.join("refs.log")) {
+            Err(error) if cfg!(windows) && error.kind() == ErrorKind::PermissionDenied => fs::remove_file(compacted),
+            renamed => renamed,
+        }
+        .unwrap();
     }
 
     fn journal_row(&self, offset: u64, size: u64) {

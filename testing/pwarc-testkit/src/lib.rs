@@ -4,6 +4,7 @@ pub mod faults;
 pub mod gunnar;
 pub mod http;
 pub mod object_server;
+pub mod open_files;
 mod png;
 pub mod proxy;
 mod rng;
@@ -13,7 +14,7 @@ mod tree;
 
 pub use png::png;
 pub use rng::Rng;
-pub use tree::{Tree, read_tree, write_tree};
+pub use tree::{Tree, join, read_tree, real_path, write_tree};
 
 /// Settings for a property that tries the same `cases` inputs on every run. `PROPTEST_CASES` asks for more.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// File contents by `/`-separated relative path.
 pub type Tree = BTreeMap<String, Vec<u8>>;
@@ -29,4 +29,14 @@ pub fn write_tree(root: &Path, tree: &Tree) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, bytes).unwrap();
     }
+}
+
+/// The existing `path` as an agent would write it: absolute, with its links resolved, and on Windows without `\\?\`.
+pub fn real_path(path: &Path) -> PathBuf {
+    pwarc_core::fs::canonical(path, &pwarc_core::Control::new()).unwrap().unwrap()
+}
+
+/// The `/`-separated path `below` in `folder`, spelled with this system's separator.
+pub fn join(folder: &Path, below: &str) -> PathBuf {
+    folder.join(below.replace('/', std::path::MAIN_SEPARATOR_STR))
 }

@@ -38,7 +38,9 @@ impl Environment {
     pub fn with_vars(mut self, vars: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>) -> Self {
         let is_kept = |name: &&str| *name == "HOSTNAME" || name.ends_with("_DIR") || name.ends_with("_HOME");
         for (name, value) in vars {
-            if let Some(name) = name.as_ref().to_str().filter(is_kept) {
+            // Windows ignores the letter case of a variable's name.
+            let name = if cfg!(windows) { name.as_ref().to_ascii_uppercase() } else { name.as_ref().to_owned() };
+            if let Some(name) = name.to_str().filter(is_kept) {
                 self.vars.insert(name.to_owned(), value.as_ref().to_owned());
             }
         }

@@ -40,10 +40,10 @@ pub fn pid_namespace() -> Option<String> {
     fs::read_link("/proc/self/ns/pid").ok()?.into_os_string().into_string().ok()
 }
 
-/// The id and the working directory of each process that is called one of `names`.
-pub fn working_directories(names: &[&str]) -> Vec<(u32, PathBuf)> {
-    let wanted = pids().filter(|&pid| name_of(pid).is_some_and(|name| names.contains(&&*name)));
-    wanted.filter_map(|pid| Some((pid, fs::read_link(format!("/proc/{pid}/cwd")).ok()?))).collect()
+/// The id and the working directory of each process of `program`. Those of other users are hidden.
+pub fn working_directories(program: &super::Program) -> std::io::Result<Vec<(u32, Option<PathBuf>)>> {
+    let running = pids().filter(|&pid| name_of(pid).is_some_and(|name| program.names.contains(&&*name)));
+    Ok(running.filter_map(|pid| Some((pid, Some(fs::read_link(format!("/proc/{pid}/cwd")).ok()?)))).collect())
 }
 
 /// The files that other processes had open at one moment.

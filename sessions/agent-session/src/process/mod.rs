@@ -71,6 +71,34 @@ impl Holder {
     }
 }
 
+/// What an agent's processes are recognised by.
+pub(crate) struct Program {
+    /// The names under which they appear.
+    pub names: &'static [&'static str],
+    /// The folder of its npm package, for systems on which a Node program keeps the name `node`.
+    #[cfg_attr(target_os = "linux", expect(dead_code))]
+    pub package: &'static str,
+}
+
+/// Whether Windows says that some process has the file `path` open for writing. It does not say which.
+///
+/// During this call nobody can open the file for writing, so never ask about a file that its agent opens for each line.
+pub(crate) fn has_writer(path: &Path) -> bool {
+    #[cfg(windows)]
+    {
+        use std::os::windows::fs::OpenOptionsExt;
+        const SHARE_READ_AND_DELETE: u32 = 0x1 | 0x4;
+        const SHARING_VIOLATION: i32 = 32;
+        let without_writers = std::fs::File::options().read(true).share_mode(SHARE_READ_AND_DELETE).open(path);
+        without_writers.is_err_and(|error| error.raw_os_error() == Some(SHARING_VIOLATION))
+    }
+    #[cfg(not(windows))]
+    {
+        let _ = path;
+        false
+    }
+}
+
 /// Whether a process has this id, whoever owns it. When the system will not say, the answer is yes.
 pub fn is_alive(pid: u32) -> bool {
     #[cfg(unix)]

@@ -96,7 +96,7 @@ fn an_empty_marker_is_stale_and_an_unreadable_one_is_an_error() {
     );
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Wine cannot make symbolic links.
 #[test]
 fn a_session_is_open_under_every_name_of_its_folder() {
     let machine = Machine::new();
@@ -106,7 +106,7 @@ fn a_session_is_open_under_every_name_of_its_folder() {
     assert!(machine.look().is_open(&machine.0.path().join("link/a.jsonl")));
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Wine cannot make symbolic links.
 #[test]
 fn each_marker_is_one_use_through_any_link() {
     let machine = Machine::new();
@@ -142,7 +142,7 @@ fn claude_code_holds_the_transcript_that_its_pid_file_names() {
     assert!(!claude_code_holds(NO_PID, "", 0));
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(target_os = "linux")] // Both come from `/proc`.
 #[test]
 fn a_pid_of_claude_code_is_judged_by_its_domain_and_start_time() {
     let pid = std::process::id();
@@ -158,7 +158,7 @@ fn a_pid_of_claude_code_is_judged_by_its_domain_and_start_time() {
     assert!(!claude_code_holds(pid, container, 25));
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(target_os = "linux")] // Only `/proc` shows the open files of other processes.
 #[test]
 fn a_file_that_any_process_has_open_is_open_for_every_agent() {
     let machine = Machine::new();
@@ -194,11 +194,12 @@ fn codex_and_we_exclude_each_other_from_a_thread() {
     theirs.lock().unwrap();
     assert!(codex.is_locked("t", &environment, &control).unwrap());
     assert!(codex.hold_closed(&["other", "t"], &environment, &control).unwrap().is_none());
-    theirs.unlock().unwrap();
+    // Rust unlocks twice on Windows, and Wine reports the second time as an error.
+    theirs.unlock().or_else(|error| if cfg!(windows) { Ok(()) } else { Err(error) }).unwrap();
     assert!(!codex.is_locked("t", &environment, &control).unwrap());
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(target_os = "linux")] // Its Pi is a link to `/bin/sh`. Windows has a test of its own below.
 #[test]
 fn a_running_pi_is_found_by_its_working_directory() {
     let machine = Machine::new();
@@ -224,4 +225,37 @@ fn a_running_pi_is_found_by_its_working_directory() {
     pi.kill().unwrap();
     assert!(eventually(&|open| open.running_in(project).is_none() && !open.is_open(&machine.session())));
     pi.wait().unwrap();
+}
+
+#[cfg(windows)]
+#[test]
+fn a_rollout_that_any_process_writes_to_is_open() {
+    let machine = Machine::new();
+    put(&machine.session(), "");
+    let open = OpenSessions::of(Agent::Codex, &machine.environment(), &Control::new()).unwrap();
+    let _reader = fs::File::open(machine.session()).unwrap();
+    assert!(!open.is_open(&machine.session()));
+    let _writer = fs::File::options().append(true).open(machine.session()).unwrap();
+    assert!(open.is_open(&machine.session()));
+}
+
+#[cfg(windows)]
+#[test]
+fn a_node_that_runs_the_script_of_pi_is_found_by_its_working_directory() {
+    use std::process::{Command, Stdio};
+    let machine = Machine::new();
+    let project = machine.0.path().join("Project");
+    fs::create_dir(&project).unwrap();
+    let script = r"C:\npm\node_modules\@earendil-works\pi-coding-agent\dist\bundle\cli.js";
+    let mut command = Command::new("cmd.exe");
+    command.args(["/k", "echo", script]).current_dir(&project).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut pi = command.spawn().unwrap();
+    std::io::Read::read_exact(pi.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+    let open = machine.look();
+    pi.kill().unwrap();
+    pi.wait().unwrap();
+    assert_eq!(open.running_in(&project), Some(pi.id()));
+    assert_eq!(open.running_in(project.to_str().unwrap().to_lowercase().as_ref()), Some(pi.id()));
+    assert_eq!(open.running_in(machine.0.path()), None);
+    assert!(!process::is_alive(pi.id()));
 }

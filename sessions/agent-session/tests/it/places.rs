@@ -85,7 +85,7 @@ fn pi_sessions_are_listed_in_both_layouts() {
     assert_eq!(names(flat.path(), flat.list(&control).unwrap()), [".2.jsonl", "1.jsonl"]);
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Wine cannot make symbolic links.
 #[test]
 fn links_are_followed_and_each_file_is_listed_once() {
     let home = tempfile::tempdir().unwrap();

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 use std::thread::JoinHandle;
 use std::time::{Duration, SystemTime};
@@ -27,7 +27,7 @@ impl Home {
     }
 
     pub fn path(&self, below: &str) -> PathBuf {
-        self.0.path().join(below)
+        pwarc_testkit::join(self.0.path(), below)
     }
 
     /// Writes a file that was last changed long ago.
@@ -54,7 +54,9 @@ impl Home {
             json!({ "type": "message", "id": n.to_string(), "parentId": parent, "timestamp": time, "message": message })
         });
         let text: String = [header].into_iter().chain(entries).map(|line| format!("{line}\n")).collect();
-        self.put(&format!(".pi/agent/sessions/--{project}--/{id}.jsonl"), &text)
+        let name = pwarc_core::names::native_name(format!("{id}.jsonl").as_bytes());
+        let name = Path::new(&name).with_extension("jsonl");
+        self.put(&format!(".pi/agent/sessions/--{project}--/{}", name.display()), &text)
     }
 
     pub fn store(&self) -> Store {

@@ -31,7 +31,7 @@ const MIB: f64 = 1_048_576.0;
 pub enum Reason {
     /// The process with this id has it open.
     Open(u32),
-    /// Its agent holds the lock on it.
+    /// Its agent holds the lock on it, or on Windows has its file open.
     Locked,
     /// A process of its agent, with this id, runs in its project and may have loaded it.
     AgentRunning(u32),
@@ -155,6 +155,9 @@ impl<'a> Guard<'a> {
         let open = self.open_sessions(agent)?;
         if let Some(holder) = files.clone().find_map(|file| open.holders(&file.path).next()) {
             return Ok(Some(Reason::Open(holder.pid)));
+        }
+        if files.clone().any(|file| open.has_unnamed_writer(&file.path)) {
+            return Ok(Some(Reason::Locked));
         }
         for id in session.own_ids() {
             if agent.files().is_locked(id, &store.environment, control)? {

@@ -6,6 +6,7 @@ mod options;
 mod place;
 mod plan;
 mod report;
+mod shell;
 mod write;
 
 use std::collections::HashMap;

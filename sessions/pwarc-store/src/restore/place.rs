@@ -55,7 +55,7 @@ impl<'a> Placer<'a> {
     pub fn project(&self, session: &Session) -> Project {
         let Some(old) = &session.cwd else { return Project::default() };
         let new = self.by_map(old).or_else(|| self.by_home(old, &session.files.latest));
-        // An agent names a project by its real path.
+        // On Unix an agent names a project by its real path. On Windows it keeps the links, as they were typed.
         let real =
             |path: PathBuf| fs::canonical(&path, self.control).unwrap_or(None).filter(|_| cfg!(unix)).unwrap_or(path);
         let path = new.and_then(|new| real(new).into_os_string().into_string().ok()).unwrap_or_else(|| old.clone());
@@ -63,10 +63,11 @@ impl<'a> Placer<'a> {
     }
 
     fn by_map(&self, project: &str) -> Option<PathBuf> {
-        let mapped =
-            self.options.maps.iter().filter_map(|(old, new)| {
-                Some((old.len(), rebase(project, old, &self.store.environment.resolve(new))?))
-            });
+        let mapped = self.options.maps.iter().filter_map(|(old, new)| {
+            let moved = rebase(project, old, &self.store.environment.resolve(new))?;
+            // A folder that is mapped to itself stays as it is, even if it is one of another operating system.
+            Some((old.len(), if new == Path::new(old) { project.into() } else { moved }))
+        });
         mapped.max_by_key(|(len, _)| *len).map(|(_, path)| path)
     }
 

@@ -10,6 +10,7 @@ use agent_session::files::is_compressed;
 use pwarc_core::Control;
 use pwarc_core::fs::Stamp;
 use pwarc_core::ids::Purpose;
+use pwarc_core::names::{is_absolute_anywhere, without_verbatim_prefix};
 use pwarc_core::time::to_millis;
 
 use super::options::RestoreOptions;
@@ -407,7 +408,8 @@ impl<'a> Planner<'a> {
         // The first release did not mark the copies that it made as backups. An unmarked copy is taken for one if its
         // original is still there, or if it comes from another machine.
         let is_unmarked = latest.stored()?.check == Check::Absent;
-        let is_from_elsewhere = self.options.to.is_none() && !restored.path.starts_with(latest.folder());
+        let is_back_in_its_folder = latest.path.is_absolute() && restored.path.starts_with(latest.folder());
+        let is_from_elsewhere = self.options.to.is_none() && !is_back_in_its_folder;
         let may_be_backup = is_unmarked && (is_from_elsewhere || restored.outcome == Outcome::AlreadyThere);
         if self.options.keep {
             Some(Kept::Asked)
@@ -420,7 +422,8 @@ impl<'a> Planner<'a> {
 
     fn resume_command(&self, session: &Session, path: &Path, project: &Project) -> Option<ResumeCommand> {
         let agent = session.agent.filter(|_| self.options.to.is_none() && session.files.latest.companion.is_none())?;
-        let directory = project.path.as_ref().map(PathBuf::from).filter(|directory| directory.is_absolute());
+        let directory = project.path.as_deref().filter(|path| is_absolute_anywhere(path));
+        let directory = directory.map(|path| PathBuf::from(&*without_verbatim_prefix(path)));
         Some(ResumeCommand {
             arguments: agent.files().resume_command(&session.id, path, directory.as_deref()),
             directory,

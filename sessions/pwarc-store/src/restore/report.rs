@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
 
+use super::shell::Shell;
 use crate::error::{Failure, Problem};
 use crate::session::Session;
 
@@ -49,7 +50,7 @@ impl fmt::Display for Kept {
     }
 }
 
-/// The command that resumes a session. It prints as one line for a POSIX shell.
+/// The command that resumes a session. It prints as one line for a POSIX shell, or on Windows for PowerShell.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ResumeCommand {
@@ -64,17 +65,16 @@ impl ResumeCommand {
     pub fn new(directory: Option<PathBuf>, arguments: Vec<OsString>) -> Self {
         Self { directory, arguments }
     }
+
+    /// One line that runs `first` and then, if that has succeeded, this command.
+    pub fn after(&self, first: &Self) -> String {
+        Shell::USUAL.and_then(&first.to_string(), &self.to_string())
+    }
 }
 
 impl fmt::Display for ResumeCommand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Quoting fails only for NUL, which no path or argument can hold.
-        let quote =
-            |word: &std::ffi::OsStr| shlex::try_quote(&word.to_string_lossy()).unwrap_or("''".into()).into_owned();
-        if let Some(directory) = &self.directory {
-            write!(f, "cd {} && ", quote(directory.as_os_str()))?;
-        }
-        f.write_str(&self.arguments.iter().map(|argument| quote(argument)).collect::<Vec<_>>().join(" "))
+        f.write_str(&Shell::USUAL.line(self.directory.as_deref(), &self.arguments))
     }
 }
 

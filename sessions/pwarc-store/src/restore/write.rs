@@ -201,7 +201,7 @@ fn is_sequel(existing: &File, file: &FileRow) -> Result<bool> {
 /// Syncs a file that was there already: whoever wrote it may not have, and it may be about to become the only copy.
 /// If its agent deletes old files, it also gets the new time that a written file would have got.
 fn make_durable(dir: &Dir, placement: &Placement, existing: &File, stat: &Stat) -> Result<()> {
-    // Windows syncs only a file that is open for writing. One that is read-only or a link is synced as it is open.
+    // A file that is read-only or a link keeps its time, and is synced as it is open.
     let writable = dir.open_file_mut(placement.name()).ok();
     let is_renewed = placement.modified != Placement::as_it_was(&placement.file).modified;
     if let Some((file, time)) =

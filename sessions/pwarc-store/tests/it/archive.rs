@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::sync::Once;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use agent_session::Agent;
 use archive_record::State;
@@ -10,7 +10,7 @@ use pwarc_core::fs::Call;
 use pwarc_core::{Control, Digest};
 use pwarc_format::Compression;
 use pwarc_store::{ArchiveOptions, ArchivedFiles, ErrorKind, Reason};
-use pwarc_testkit::faults::watching;
+use pwarc_testkit::faults::{steps, watching};
 use pwarc_testkit::read_tree;
 use pwarc_testkit::sessions::{self, Sessions};
 
@@ -137,13 +137,13 @@ fn an_open_session_stays_even_if_it_is_named_or_opened_at_the_last_moment() {
     assert!(path.exists() && home.recorded(&path).is_none());
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(target_os = "linux")] // Its Pi is a link to `/bin/sh`.
 #[test]
 fn a_running_pi_protects_its_project_up_to_the_age_threshold() {
     let home = Home::new();
     let project = home.path.canonicalize().unwrap();
     for (id, days) in [("recent", 5), ("ancient", 100)] {
-        let time = SystemTime::now() - DAY * days;
+        let time = std::time::SystemTime::now() - DAY * days;
         write_old(&home.path_of(id, "a"), pi_session(id, project.to_str().unwrap(), time, "hi"), time);
     }
     std::os::unix::fs::symlink("/bin/sh", project.join("pi")).unwrap();
@@ -163,7 +163,7 @@ fn a_running_pi_protects_its_project_up_to_the_age_threshold() {
 
 #[test]
 fn an_entry_appended_at_any_step_is_never_lost() {
-    for nth in 0.. {
+    for nth in steps() {
         let home = Home::new();
         let path = home.add("s", "a", 100, "first");
         let late = entry("e2", Some("e1"), "late");

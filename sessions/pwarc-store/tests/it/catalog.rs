@@ -43,7 +43,8 @@ fn a_store_of_pi_web_opens_and_its_other_files_stay() {
     let session = home.find("019cb2ec");
     assert_eq!((session.agent, session.title.as_deref()), (Some(Agent::Pi), Some("Pump schedule")));
     let restored = home.store.restore(&[&session.id], None, &Control::new()).unwrap().restored;
-    let folder = project_folder_name(home.path.canonicalize().unwrap().join("projects/demo").to_str().unwrap());
+    let folder =
+        project_folder_name(pwarc_testkit::real_path(&home.path).join("projects").join("demo").to_str().unwrap());
     assert_eq!(restored[0].path.parent().unwrap(), home.store.sessions_root().join(folder));
     home.store.clear_cache(&Control::new()).unwrap();
     let after = read_tree(home.store.root());
@@ -116,7 +117,8 @@ fn a_damaged_package_is_named_and_the_rest_works() {
     }
     home.archive_due();
     home.remove_parity();
-    let paths: Vec<_> = home.packages().iter().map(|name| home.store.root().join("state/archive").join(name)).collect();
+    let folder = pwarc_testkit::join(home.store.root(), "state/archive");
+    let paths: Vec<_> = home.packages().iter().map(|name| folder.join(name)).collect();
     fs::write(&paths[0], &fs::read(&paths[0]).unwrap()[..100]).unwrap();
     let mut bytes = fs::read(&paths[1]).unwrap();
     bytes[30] ^= 1;

@@ -26,6 +26,7 @@ pub struct Home {
 /// A Pi session whose one prompt is `text`, spelled as JSON.
 pub fn pi_session(id: &str, cwd: &str, time: SystemTime, text: &str) -> String {
     let time = format_iso(to_millis(time));
+    let cwd = cwd.replace('\\', r"\\");
     format!(
         "{{\"type\":\"session\",\"version\":3,\"id\":\"{id}\",\"timestamp\":\"{time}\",\"cwd\":\"{cwd}\"}}\n{}",
         entry("e1", None, text)
@@ -117,7 +118,7 @@ impl Home {
 
     /// Writes a package as another program would, from ids, paths and contents.
     pub fn foreign_package(&self, name: &str, entries: &[(&str, &str, &str)]) -> PathBuf {
-        let path = self.store.root().join("state/archive").join(name);
+        let path = self.store.root().join("state").join("archive").join(name);
         let entries = entries.iter().map(|(id, path, bytes)| NewEntry::bytes(*id, path, *bytes));
         let existing = pwarc_core::fs::Existing::Replace;
         let options = Options::default();

@@ -45,7 +45,7 @@ fn a_rollout_that_codex_has_compressed_is_read_and_stays() {
     }
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Wine cannot make symbolic links.
 #[test]
 fn a_link_is_read_and_stays() {
     let home = Home::new();
@@ -59,7 +59,7 @@ fn a_link_is_read_and_stays() {
     assert_eq!(home.store.status(&Control::new()).unwrap().problems[0].path, link);
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Wine cannot make symbolic links.
 #[test]
 fn a_session_that_is_open_through_a_link_stays() {
     let home = Home::new();
@@ -70,7 +70,7 @@ fn a_session_that_is_open_through_a_link_stays() {
     assert!(matches!(home.archive_due().skipped[0].reason, Reason::Open(_)) && link.exists());
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(target_os = "linux")] // Other systems do not allow all of these names.
 #[test]
 fn a_file_comes_back_under_its_own_name_or_stays() {
     use std::ffi::OsStr;

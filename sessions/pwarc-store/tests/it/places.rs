@@ -10,8 +10,11 @@ use pwarc_testkit::{read_tree, write_tree};
 
 use crate::home::{DAY, Home, TRANSCRIPT_ID, ids, pi_session, write_old};
 
+/// An absolute path of this system, at which there is nothing.
+const NEW: &str = if cfg!(windows) { r"C:\new" } else { "/new" };
+
 fn project_in(home: &Home) -> String {
-    home.path.canonicalize().unwrap().join("my garden").to_str().unwrap().to_owned()
+    pwarc_testkit::real_path(&home.path).join("my garden").to_str().unwrap().to_owned()
 }
 
 fn pi_file(home: &Home, project: &str) -> PathBuf {
@@ -38,7 +41,9 @@ fn a_project_below_the_old_home_moves_below_this_one_and_stays_there() {
         let restored = new.restore("s").restored.remove(0);
         assert_eq!(restored.path, pi_file(&new, &project));
         let line = restored.resume.unwrap().to_string();
-        assert_eq!(line, format!("cd '{project}' && pi --session '{}'", restored.path.display()));
+        let pi = format!("pi --session '{}'", restored.path.display());
+        let in_powershell = format!("cd -LiteralPath '{project}'; if ($?) {{ {pi} }}");
+        assert_eq!(line, if cfg!(windows) { in_powershell } else { format!("cd '{project}' && {pi}") });
         assert_eq!(new.find("s").cwd.as_ref(), Some(&project));
         assert_eq!(new.archive(ArchiveOptions::new().ids(["s"])).removed, 1);
     }
@@ -47,9 +52,9 @@ fn a_project_below_the_old_home_moves_below_this_one_and_stays_there() {
 #[test]
 fn the_longest_map_that_fits_moves_any_other_project() {
     let new = machine_with_store_of(&Home::new(), "/srv/old/app");
-    let options = RestoreOptions::new().map("/srv", "/wrong").map("/srv/old", "/mnt/new").map("/srv/old/ap", "/wrong");
+    let options = RestoreOptions::new().map("/srv", "/wrong").map("/srv/old", NEW).map("/srv/old/ap", "/wrong");
     let report = new.store.restore(&["s"], options, &Control::new()).unwrap();
-    assert_eq!(report.restored[0].path, pi_file(&new, "/mnt/new/app"));
+    assert_eq!(report.restored[0].path, pi_file(&new, &format!("{NEW}/app")));
 }
 
 #[test]
@@ -90,7 +95,8 @@ fn a_restored_session_is_not_due_at_the_next_pass() {
 
 #[test]
 fn a_changed_path_or_id_in_a_manifest_is_checked_against_the_session_itself() {
-    let changes = [("/--app1--/", "/--app3--/"), (r#""sessionId":"pump""#, r#""sessionId":"pulp""#)];
+    let folder = |project| if cfg!(windows) { format!(r"\\--{project}--\\") } else { format!("/--{project}--/") };
+    let changes = [(folder("app1"), folder("app3")), (r#""sessionId":"pump""#.into(), r#""sessionId":"pulp""#.into())];
     for (right, wrong) in changes {
         let home = Home::new();
         let path = home.add("pump", "app1", 100, "hi");
@@ -145,11 +151,32 @@ fn a_session_that_is_live_stays_in_its_project_and_a_map_says_so() {
     let restore_into = |project: &str| {
         home.store.restore(&[TRANSCRIPT_ID], RestoreOptions::new().map("/old", project), &Control::new()).unwrap()
     };
-    let path = restore_into("/new").restored.remove(0).path;
+    let path = restore_into(NEW).restored.remove(0).path;
     assert!(restore_into("/third").failed[0].error.to_string().contains("archive it"));
 
     let again = home.restore(TRANSCRIPT_ID).restored.remove(0);
     assert_eq!(again.path, path);
-    assert_eq!(again.resume.unwrap().directory.unwrap(), Path::new("/new"));
-    assert_eq!(home.find(TRANSCRIPT_ID).cwd.unwrap(), "/new");
+    assert_eq!(again.resume.unwrap().directory.unwrap(), Path::new(NEW));
+    assert_eq!(home.find(TRANSCRIPT_ID).cwd.unwrap(), NEW);
+}
+
+#[test]
+fn a_project_of_windows_is_found_and_mapped_in_any_spelling() {
+    let new = machine_with_store_of(&Home::new(), r"d:\work\App");
+    let listed = |project: &str| new.store.list(&Filter::new().project(project.to_owned()), &Control::new()).unwrap();
+    assert_eq!([r"D:\Work", "d:/work/app", r"\\?\D:\", r"D:\wor"].map(|one| listed(one).sessions.len()), [1, 1, 1, 0]);
+    let report = new.store.restore(&["s"], RestoreOptions::new().map("D:/WORK", NEW), &Control::new()).unwrap();
+    assert_eq!(report.restored[0].path, pi_file(&new, &format!("{NEW}/App")));
+}
+
+#[test]
+fn a_session_comes_back_although_its_project_has_a_name_that_windows_forbids() {
+    let old = Home::new();
+    let session = pi_session("s", "/srv/why?", UNIX_EPOCH + DAY, "hi");
+    write_old(&old.path_of("s", "srv-why"), &session, UNIX_EPOCH + DAY);
+    old.archive_due();
+    let new = Home::new();
+    write_tree(new.store.root(), &read_tree(old.store.root()));
+    assert_eq!(fs::read_to_string(&new.restore("s").restored[0].path).unwrap(), session);
+    assert!(new.find("s").archived.is_none());
 }

@@ -225,7 +225,7 @@ fn deleting_names_a_package_that_may_hold_another_copy() {
     }
 }
 
-#[cfg(unix)]
+#[cfg(unix)] // Wine cannot make symbolic links.
 #[test]
 fn deleting_reaches_a_package_behind_a_link() {
     let home = Home::new();

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use pwarc_io::place::Request;
 use pwarc_store::Filter;
-use pwarc_testkit::faults::scratch;
+use pwarc_testkit::faults::{scratch, steps};
 use pwarc_testkit::{read_tree, write_tree};
 use session_backup::{Control, Result, Selection, Vault};
 
@@ -22,7 +22,7 @@ fn every_request<T>(
     check: impl Fn(&Machine),
 ) {
     for is_kill in [false, true] {
-        for nth in 0.. {
+        for nth in steps() {
             let root = scratch();
             let machine = set_up(root.path());
             let requests = Arc::new(AtomicUsize::new(0));

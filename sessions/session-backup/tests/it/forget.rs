@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use pwarc_testkit::faults::scratch;
+use pwarc_testkit::faults::{scratch, steps};
 use session_backup::Control;
 
 use crate::machine::{Machine, append, line};
@@ -44,7 +44,7 @@ fn nothing_is_left_and_no_machine_stores_it_again() {
 
 #[test]
 fn a_forget_at_any_request_of_a_backup_harms_no_other_session() {
-    for nth in 0.. {
+    for nth in steps() {
         let root = scratch();
         let laptop = two_sessions(root.path());
         let desktop = Machine::join(root.path(), "desktop");

@@ -27,7 +27,7 @@ pub struct Machine {
 impl Machine {
     /// A machine that may have joined already.
     pub fn at(root: &Path, name: &str) -> Self {
-        let root = root.canonicalize().unwrap();
+        let root = pwarc_testkit::real_path(root);
         let home = root.join(name);
         fs::create_dir_all(&home).unwrap();
         let store = Store::open(&Environment::new(&home, &home), &StoreOptions::new(), &Control::new()).unwrap();

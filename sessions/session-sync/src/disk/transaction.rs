@@ -105,7 +105,8 @@ impl<'a> Transaction<'a> {
         if existing == Existing::Replace {
             staged.file().verify_content(content)?;
         }
-        if let Some(time) = modified {
+        // Unless a file's time has been set, Windows may change it when the file is closed, after the stamp is taken.
+        if let Some(time) = modified.or(cfg!(windows).then(SystemTime::now)) {
             staged.file().set_modified(time)?;
         }
         let stat = staged.file().stat()?;

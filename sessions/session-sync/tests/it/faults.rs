@@ -20,7 +20,7 @@ fn machines(root: &Path) -> [Machine; 2] {
 
 /// The files of both sides, without temporary ones and without the scratch folder's path.
 fn visible(machine: &Machine) -> [Tree; 2] {
-    let cwd = machine.environment.cwd().to_str().unwrap();
+    let cwd = &machine.cwd_in_json();
     let finished = |path: &String| !Path::new(path).iter().any(is_temporary);
     let neutral = |tree: Tree| {
         tree.into_iter().filter(|(path, _)| finished(path)).map(|(path, bytes)| (path, replace(&bytes, cwd, "")))

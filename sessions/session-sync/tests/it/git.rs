@@ -94,7 +94,7 @@ pub fn only_managed_files_are_committed() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg(target_os = "linux")] // Other systems do not allow such a name.
 fn a_staged_file_whose_name_is_not_utf8_is_not_committed() {
     use std::os::unix::ffi::OsStrExt;
     let (_root, a) = grown();

@@ -1,7 +1,7 @@
 //! Damaged state, links and locks stop the work before it writes.
 
 use std::fs;
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
 use std::sync::{Arc, Mutex};
 
 use pwarc_core::fs::{Call, Dir, Lock};
@@ -77,7 +77,7 @@ fn swap_for_link(path: &Path, outside: &Path) {
 }
 
 #[test]
-#[cfg(unix)]
+#[cfg(unix)] // Wine cannot make symbolic links.
 pub fn no_link_is_followed() {
     for which in 0..8 {
         let (root, a, b) = synced("a");
@@ -107,7 +107,7 @@ pub fn no_link_is_followed() {
 }
 
 #[test]
-#[cfg(unix)]
+#[cfg(unix)] // Wine cannot make symbolic links.
 pub fn all_skips_a_linked_project_folder() {
     let (root, a, _) = synced("a");
     a.remove(FILE);
@@ -119,7 +119,7 @@ pub fn all_skips_a_linked_project_folder() {
 }
 
 #[test]
-#[cfg(unix)]
+#[cfg(unix)] // Wine cannot make symbolic links.
 pub fn a_link_swapped_in_at_any_moment_sends_no_write_outside() {
     for target in 0..3 {
         for nth in 0.. {
@@ -166,7 +166,11 @@ pub fn a_held_lock_is_never_taken_over() {
     drop(held);
 
     let _global = hold(&a.root().join(".pi-session-sync/locks/global"));
-    assert_fails(a.syncer().sync(&Options::new().all(true)), ErrorKind::Locked, "locks/global");
+    assert_fails(
+        a.syncer().sync(&Options::new().all(true)),
+        ErrorKind::Locked,
+        &format!("locks{MAIN_SEPARATOR}global"),
+    );
     assert_eq!(a.files(), before);
     // One project needs no global lock, and an owner file without its lock stops nobody.
     assert_eq!(actions(&a.sync()), [Upload]);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use pwarc_core::fs::Call;
-use pwarc_testkit::faults::watching;
+use pwarc_testkit::faults::{steps, watching};
 use session_sync::{Error, ErrorKind, Report};
 
 use crate::world::*;
@@ -33,7 +33,7 @@ pub fn sync_interrupted(
 
 /// For each file call of Bob's sync after `prepare`, appends the turn `z` before it, and checks that all get it.
 fn check(prepare: fn(&Machine), failing_name: Option<&'static str>, expected: &str) {
-    for nth in 0.. {
+    for nth in steps() {
         let (_root, a, b) = synced("a");
         prepare(&a);
         a.sync();

@@ -286,7 +286,7 @@ fn a_history_that_git_doubled_becomes_one_again() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg(target_os = "linux")] // Its Pi is a link to `/bin/sh`.
 fn a_pi_without_a_marker_may_have_any_session_of_its_project_open() {
     let (root, a, b) = synced("a");
     a.append(FILE, &turns("b<a"));

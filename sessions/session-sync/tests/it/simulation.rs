@@ -267,8 +267,8 @@ impl World<'_> {
         let node = &mut self.nodes[index];
         node.exchange(&mut self.remote);
         if node.machine.has(file) && other.has(file) {
-            let from = other.environment.cwd().to_str().unwrap();
-            let to = node.machine.environment.cwd().to_str().unwrap();
+            let from = &other.cwd_in_json();
+            let to = &node.machine.cwd_in_json();
             write(&node.machine.path(file), replace(&other.get(file), from, to));
             self.tally.missing_branches += node.sync_and_answer();
         }

@@ -124,11 +124,11 @@ pub struct Machine {
 impl Machine {
     /// The machine whose home is `root/name`, with the mirror `root/mirror`.
     pub fn new(root: &Path, name: &str) -> Self {
-        let root = root.canonicalize().unwrap();
+        let root = pwarc_testkit::real_path(root);
         let mut config = Config::new(root.join("mirror"));
         config.require_git = false;
         fs::create_dir_all(&config.mirror).unwrap();
-        let environment = Environment::new(root.join(name), root.join(name).join("projects/demo"));
+        let environment = Environment::new(root.join(name), root.join(name).join("projects").join("demo"));
         Self { environment, config, control: Control::new() }
     }
 
@@ -147,7 +147,7 @@ impl Machine {
     /// The same machine, working in `~/path`.
     pub fn in_project(&self, path: &str) -> Self {
         let home = self.environment.home();
-        Self { environment: Environment::new(home, home.join(path)), ..self.clone() }
+        Self { environment: Environment::new(home, self.environment.resolve(home.join(path))), ..self.clone() }
     }
 
     pub fn syncer(&self) -> Syncer {
@@ -223,6 +223,11 @@ impl Machine {
     /// A path in this machine's state of the project.
     pub fn state(&self, path: &str) -> PathBuf {
         self.syncer().status().state.join("projects").join(PROJECT).join(path)
+    }
+
+    /// This machine's project as a session spells it.
+    pub fn cwd_in_json(&self) -> String {
+        self.environment.cwd().to_str().unwrap().replace('\\', r"\\")
     }
 
     /// `bytes` with this machine's project for their `cwd`.

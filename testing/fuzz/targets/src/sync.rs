@@ -100,7 +100,7 @@ pub fn run(input: &[u8]) {
     let mut files = FROZEN.clone();
     let home = scratch();
     *files.values_mut().nth(usize::from(*number) % FROZEN.len()).unwrap() = content.into();
-    let home = home.path().canonicalize().unwrap();
+    let home = pwarc_testkit::real_path(home.path());
     let control = control();
     let environment = Environment::new(&home, home.join("projects/demo"));
     let mut config = Config::new(home.join("mirror"));

@@ -117,7 +117,7 @@ impl AgentFiles for Codex {
     }
 
     fn signs_of_use(&self, _: &Environment, _: &Control) -> io::Result<Signs> {
-        Ok(Signs::default())
+        Ok(Signs { keeps_files_open: true, ..Signs::default() })
     }
 
     fn is_locked(&self, id: &str, environment: &Environment, control: &Control) -> io::Result<bool> {

@@ -124,7 +124,9 @@ impl AgentFiles for Gemini {
         let Some(project) = project else { return Ok(None) };
         let home = self.home(environment);
         let registry = Json::Object(read_settings(home.join("projects.json"), control)?.unwrap_or_default());
-        let folder = match string(&registry["projects"][project]) {
+        // On Windows the registry has its paths in lower case.
+        let key = if cfg!(windows) { project.to_lowercase() } else { project.to_owned() };
+        let folder = match string(&registry["projects"][&*key]) {
             Some(short_name) => file_name_for(short_name.as_bytes()),
             None => Digest::of(project.as_bytes()).to_string(),
         };

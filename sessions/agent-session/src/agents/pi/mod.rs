@@ -11,14 +11,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pwarc_core::Control;
+use pwarc_core::names::native_name;
 
-use self::root::Layout;
+use self::root::{Layout, project_folder_name};
 use crate::files::{self, AgentFiles, CompanionFolder, Hold, Naming, Profile, SessionFolder, Signs, Trace};
 use crate::places::environment::Environment;
-use crate::process;
+use crate::process::{self, Program};
 
-/// The names under which Pi's processes appear.
-const PROCESS_NAMES: &[&str] = &["pi", "pi-rpc"];
+const PROGRAM: Program = Program { names: &["pi", "pi-rpc"], package: "pi-coding-agent" };
 
 pub struct Pi;
 
@@ -82,7 +82,7 @@ impl AgentFiles for Pi {
 
     fn signs_of_use(&self, environment: &Environment, control: &Control) -> io::Result<Signs> {
         let by_path = markers::read(environment, control)?;
-        Ok(Signs { by_path, by_project: process::working_directories(PROCESS_NAMES), ..Signs::default() })
+        Ok(Signs { by_path, by_project: process::working_directories(&PROGRAM)?, ..Signs::default() })
     }
 
     fn is_locked(&self, _: &str, _: &Environment, _: &Control) -> io::Result<bool> {
@@ -111,7 +111,10 @@ impl AgentFiles for Pi {
         let root = environment.pi_sessions(control)?;
         Ok(match root.layout() {
             Layout::Flat => Some(root.path().to_owned()),
-            Layout::PerProject => project.map(|project| root.folder_for(project)),
+            // A project of another system may have characters in its path that this one allows in no name.
+            Layout::PerProject => {
+                project.map(|project| root.path().join(native_name(project_folder_name(project).as_bytes())))
+            }
         })
     }
 

@@ -32,7 +32,12 @@ pub fn tool(program: impl AsRef<Path>, args: &str) -> Command {
 
 /// Cargo with the space-separated `args`, in the top folder.
 pub fn cargo(args: &str) -> Command {
-    let mut command = tool(env::var_os("CARGO").unwrap_or("cargo".into()), args);
+    other_cargo(env::var_os("CARGO").unwrap_or("cargo".into()), args)
+}
+
+/// Like [`cargo`], with the cargo `program` of any toolchain.
+pub fn other_cargo(program: impl AsRef<Path>, args: &str) -> Command {
+    let mut command = tool(program, args);
     // Remove the variables in which cargo describes xtask itself. If the inner cargo inherited them, build scripts
     // that watch them would run again on every call.
     let own = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");

@@ -11,6 +11,7 @@ pub mod npm;
 mod rust;
 pub mod scripts;
 mod storage;
+mod windows;
 
 use std::time::Instant;
 
@@ -39,6 +40,7 @@ const STEPS: &[Step] = &[
     ("agents", "real Codex, Claude Code and Pi resume what was archived, offline", clients::agents),
     ("chatbox", "Python's zipfile and fflate read our Chatbox backups", chatbox::run),
     ("storage", "the Go age program and a real MinIO work with our archives", storage::run),
+    ("windows", "built for Windows, the tests pass under Wine, and data goes to Linux and back", windows::run),
     ("json-features", "the tests pass with the serde_json features that an app may turn on", rust::json_features),
     ("package", "the crates can be packaged, and build from their packages", rust::package),
 ];

@@ -199,8 +199,10 @@ struct NewFolder<'s>(Option<&'s FolderStore>);
 impl Drop for NewFolder<'_> {
     fn drop(&mut self) {
         let Some(store) = self.0 else { return };
-        if let Some((parent, name)) = store.path.parent().zip(store.path.file_name()) {
-            // After a commit the folder is not empty, so this fails and the folder stays.
+        // After a commit the store keeps the folder open, and Windows would wait in vain for it to be closed.
+        let is_empty =
+            Dir::open(&store.path, &store.control).and_then(|dir| dir.entries()).is_ok_and(|all| all.is_empty());
+        if is_empty && let Some((parent, name)) = store.path.parent().zip(store.path.file_name()) {
             let _ = Dir::open(parent, &store.control).and_then(|parent| parent.remove_dir(name));
         }
     }

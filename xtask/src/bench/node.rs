@@ -76,8 +76,29 @@ fn packages(bench: &mut Bench, app: &Path) -> Result<()> {
     let verify = bench.race("Verify", bytes, both(&[&"verify", &package]))?;
     let title = format!("Open {} entries, and read one of {}", entries.len(), size(small.size()));
     let read = bench.race(&title, 0, both(&[&"cat", &package, &small.id()]))?;
-    for (work, results, least) in [("Pack", pack, 2.0), ("Verify", verify, 2.5), ("One small entry", read, 1.0)] {
-        bench.target(&format!("{work} against pwarc-node.mjs"), results[1].speedup(&results[0]), AtLeast(least), Times);
+    let peer = root().join("peers/pwarc-node.mjs");
+    let out = bench.path("out");
+    let script = || cmd!("node", "--expose-gc", app.join("packages.mjs"), peer, sessions, small.id(), out);
+    let timings = best_of(bench.args.runs, script, &out)?;
+    let ([pack_inside, verify_inside, read_inside], []) = timings.as_chunks() else {
+        anyhow::bail!("packages.mjs did not time three pairs");
+    };
+    let title = "The same, timed inside the process, without the start of Node and the loading of modules";
+    let mut table = Table::new(title, &["Work", "pwarc-node.mjs", "The npm package"]);
+    for [theirs, ours] in [pack_inside, verify_inside, read_inside] {
+        table.row([ours.name.clone(), time(theirs.seconds), time(ours.seconds)]);
+    }
+    bench.table(table);
+
+    let works = [
+        ("Pack", pack, pack_inside, 2.0),
+        ("Verify", verify, verify_inside, 2.5),
+        ("One small entry", read, read_inside, 1.0),
+    ];
+    for (work, whole, [theirs, ours], least) in works {
+        let name = format!("{work} against pwarc-node.mjs");
+        bench.target(&format!("{name}, whole processes"), whole[1].speedup(&whole[0]), AtLeast(least), Times);
+        bench.target(&format!("{name}, inside the process"), theirs.seconds / ours.seconds, AtLeast(least), Times);
     }
     Ok(())
 }

@@ -9,6 +9,8 @@ import type { NativeCall } from "./native.js";
 const TURN_BYTES = 256 << 10;
 /** What the handling of a part counts for, beside its bytes. */
 const PART_BYTES = 256;
+/** Pieces of JSON are joined up to this length. Longer ones are sent as they are, which saves a copy. */
+const JOINED_CHARS = 4 << 10;
 /** How many bytes of numbered parts are sent beyond the one that was asked for. */
 const AHEAD_BYTES = 4 << 20;
 
@@ -101,9 +103,11 @@ function* encodeJson(value: unknown): Generator<Uint8Array> {
   let text = "";
   try {
     for (const piece of stringifyInPieces(value)) {
-      text += piece;
-      if (text.length >= PIECE_CHARS) {
+      if (text.length + piece.length < JOINED_CHARS) {
+        text += piece;
+      } else {
         yield* encode(text);
+        yield* encode(piece);
         text = "";
       }
     }

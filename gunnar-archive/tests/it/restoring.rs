@@ -9,7 +9,7 @@ use pwarc_core::CancelFlag;
 use pwarc_core::fs::Call;
 use pwarc_testkit::faults::watching;
 use pwarc_testkit::gunnar::Server;
-use pwarc_testkit::open_files::OpenFileRules;
+use pwarc_testkit::open_files::{OpenFileRules, unlock};
 
 use crate::support::*;
 
@@ -40,7 +40,7 @@ fn an_open_store_is_left_alone() {
     let server = fs::File::open(repo.path.join(PACK)).unwrap();
     server.try_lock().unwrap();
     assert_refused(repo.pipe(&gaf("good/sub-g1-g2.inc")), ErrorKind::Locked, "has the store open");
-    server.unlock().unwrap();
+    unlock(&server);
     assert!(repo.tree() == store("sub-g1"));
 
     let pack = repo.path.join(PACK);

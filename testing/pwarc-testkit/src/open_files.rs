@@ -49,3 +49,13 @@ pub fn is_in_use(path: &Path) -> bool {
     let descriptors = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
     descriptors.flat_map(|descriptor| fs::read_link(descriptor.path())).any(|open| open.starts_with(&path))
 }
+
+/// Releases the lock that the standard library has taken on `file`.
+pub fn unlock(file: &fs::File) {
+    const LOCK_VIOLATION: i32 = 33;
+    match file.unlock() {
+        // Rust unlocks twice on Windows, and Wine reports the second time as an error.
+        Err(error) if cfg!(windows) && error.raw_os_error() == Some(LOCK_VIOLATION) => {}
+        unlocked => unlocked.unwrap(),
+    }
+}

@@ -194,8 +194,7 @@ fn codex_and_we_exclude_each_other_from_a_thread() {
     theirs.lock().unwrap();
     assert!(codex.is_locked("t", &environment, &control).unwrap());
     assert!(codex.hold_closed(&["other", "t"], &environment, &control).unwrap().is_none());
-    // Rust unlocks twice on Windows, and Wine reports the second time as an error.
-    theirs.unlock().or_else(|error| if cfg!(windows) { Ok(()) } else { Err(error) }).unwrap();
+    pwarc_testkit::open_files::unlock(&theirs);
     assert!(!codex.is_locked("t", &environment, &control).unwrap());
 }
 

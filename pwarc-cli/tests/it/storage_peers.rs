@@ -123,6 +123,21 @@ fn minio_keeps_archives_also_over_a_bad_link() {
 
 #[test]
 #[ignore = "needs minio and curl"]
+fn minio_keeps_an_upload_in_parts_whose_last_reply_is_lost() {
+    // Before it come a look at the name, the start of the upload, five parts, and another look at the name.
+    const LAST_REPLY: u64 = 8;
+    let minio = Minio::start();
+    let treat = |reply| if reply == LAST_REPLY { Treatment::CutAfter(0) } else { Treatment::Pass };
+    let proxy = Proxy::start(minio.address, None, treat);
+    let settings = Settings::from_vars(test_environment(proxy.address()));
+    let place = Place::open("s3://test", &settings, &Control::new()).unwrap();
+    let content = Rng::new(1).bytes(1_000_003).repeat(68);
+    place.put("large", &content, pwarc_io::Existing::Refuse).unwrap();
+    assert_eq!(place.list("").unwrap()[0].size, content.len() as u64);
+}
+
+#[test]
+#[ignore = "needs minio and curl"]
 fn minio_keeps_a_backup_and_restores_a_much_appended_session_in_few_requests() {
     let minio = Minio::start();
     let proxy = Proxy::start(minio.address, None, |_| Treatment::Pass);

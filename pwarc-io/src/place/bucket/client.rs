@@ -78,6 +78,10 @@ impl Client {
             NotFound { .. } if detail.contains("NoSuchBucket") || detail.contains("ContainerNotFound") => {
                 Error::new(ErrorKind::Io, "the bucket does not exist")
             }
+            // A server says this when a request to finish an upload is repeated because its reply was lost.
+            NotFound { .. } if detail.contains("NoSuchUpload") => {
+                Error::new(ErrorKind::Io, "the server has ended the upload")
+            }
             NotFound { .. } => Error::new(ErrorKind::NotFound, "it does not exist"),
             AlreadyExists { .. } | Precondition { .. } => Error::new(ErrorKind::Exists, "it already exists"),
             PermissionDenied { .. } | Unauthenticated { .. } => {

@@ -88,7 +88,7 @@ fn large_pack(bench: &mut Bench) -> Result<()> {
 
     let speedup = |pair: &[Measured]| pair[1].speedup(&pair[0]);
     bench.target("`gunnar restore`: speed against the original", speedup(&restores[0]), AtLeast(2.0), Times);
-    bench.target("`gunnar cut`: speed against the original", speedup(&cut), AtLeast(1.35), Times);
+    bench.target("`gunnar cut`: speed against the original", speedup(&cut), AtLeast(1.4), Times);
     let against_openssl = verify.get(1).map(|openssl| verify[0].speedup(openssl));
     bench.target("`verify`: speed against one digest by OpenSSL", against_openssl, AtLeast(0.9), Times);
     let ours = [&cut[1], &restores[0][1], &restores[1][1], &fold[0], &verify[0]];

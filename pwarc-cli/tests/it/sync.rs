@@ -79,6 +79,7 @@ fn write(path: &Path, text: &str) {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn two_machines_meet_through_git() {
     let root = pwarc_testkit::faults::scratch();
     let a = Home::new(&root, "alice");

@@ -29,6 +29,7 @@ const STEPS: &[Step] = &[
     ("edges", "crates depend only on what the architecture allows", edges::run),
     ("scripts", "scripts in other languages pass their linters and type checkers", scripts::run),
     ("test", "the tests pass", rust::test),
+    ("git", "the sync's tests that need Git pass", rust::git),
     ("clippy", "clippy has no warning on any target", rust::clippy),
     ("doc", "rustdoc has no warning", rust::doc),
     ("features", "each published crate builds with no feature, and with each one alone", rust::features),

@@ -17,6 +17,11 @@ pub fn test() -> Result<()> {
     cargo("test --workspace --locked").run()
 }
 
+/// Runs the tests that need Git, which are all the ignored ones but those of the step `storage`.
+pub fn git() -> Result<()> {
+    cargo("test --workspace --locked --test it -- --ignored --skip storage_peers::").run()
+}
+
 pub fn clippy() -> Result<()> {
     cargo("clippy --workspace --all-targets --all-features --locked -- -D warnings").run()
 }

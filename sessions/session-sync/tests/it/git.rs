@@ -58,6 +58,7 @@ fn assert_skipped(report: &Report, reason: &str) {
 }
 
 #[test]
+#[ignore = "needs git"]
 pub fn the_root_must_be_the_top_of_a_repository() {
     let (root, a, _) = pair();
     a.put(FILE, session("a"));
@@ -69,6 +70,7 @@ pub fn the_root_must_be_the_top_of_a_repository() {
 }
 
 #[test]
+#[ignore = "needs git"]
 pub fn only_managed_files_are_committed() {
     let (_root, a) = grown();
     git(a.root(), "remote add origin ../nowhere");
@@ -94,6 +96,7 @@ pub fn only_managed_files_are_committed() {
 }
 
 #[test]
+#[ignore = "needs git"]
 #[cfg(target_os = "linux")] // Other systems do not allow such a name.
 fn a_staged_file_whose_name_is_not_utf8_is_not_committed() {
     use std::os::unix::ffi::OsStrExt;
@@ -108,6 +111,7 @@ fn a_staged_file_whose_name_is_not_utf8_is_not_committed() {
 }
 
 #[test]
+#[ignore = "needs git"]
 pub fn a_label_is_no_glob() {
     let (_root, a, _) = repository();
     let a = a.with(|config| config.home_label = "[H]".into());
@@ -119,6 +123,7 @@ pub fn a_label_is_no_glob() {
 }
 
 #[test]
+#[ignore = "needs git"]
 pub fn all_projects_make_one_commit() {
     let (_root, a, _) = repository();
     ["one", "two", "three"].iter().for_each(|path| a.in_project(path).put(FILE, session("a")));
@@ -128,6 +133,7 @@ pub fn all_projects_make_one_commit() {
 }
 
 #[test]
+#[ignore = "needs git"]
 pub fn uncommitted_managed_files_stop_checkpoints_until_one_is_asked_for() {
     let (_root, a) = grown();
     write(&a.mirrored("copied-in.jsonl"), portable(header("t")));
@@ -140,12 +146,14 @@ pub fn uncommitted_managed_files_stop_checkpoints_until_one_is_asked_for() {
 }
 
 #[test]
+#[ignore = "needs git"]
 pub fn a_moved_head_stops_the_checkpoint() {
     let (_root, a) = grown();
     assert_skipped(&sync_while(&a, |root| drop(git(root, "commit -q --allow-empty -m other"))), "HEAD moved");
 }
 
 #[test]
+#[ignore = "needs git"]
 pub fn someone_elses_change_or_rename_stops_the_checkpoint() {
     let (_root, a) = grown();
     assert_skipped(&sync_while(&a, |root| write(&root.join(PROJECT).join("x.jsonl"), "")), "something else changed");
@@ -157,6 +165,7 @@ pub fn someone_elses_change_or_rename_stops_the_checkpoint() {
 }
 
 #[test]
+#[ignore = "needs git"]
 pub fn a_changed_global_file_stops_the_checkpoint() {
     let (_root, a, _) = repository();
     a.put(FILE, session("a"));
@@ -166,6 +175,7 @@ pub fn a_changed_global_file_stops_the_checkpoint() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn ignored_sessions_are_reported() {
     let (_root, a, _) = repository();
     write(&a.root().join(".gitignore"), "*.jsonl\n");
@@ -174,6 +184,7 @@ fn ignored_sessions_are_reported() {
 }
 
 #[test]
+#[ignore = "needs git"]
 pub fn a_held_git_lock_skips_only_the_commit() {
     let (_root, a) = grown();
     let _held = hold(&a.root().join(".pi-session-sync/locks/git"));
@@ -183,6 +194,7 @@ pub fn a_held_git_lock_skips_only_the_commit() {
 }
 
 #[test]
+#[ignore = "needs git"]
 pub fn a_resolve_is_committed_with_its_snapshots_and_succeeds_even_if_git_fails() {
     for git_works in [true, false] {
         let (_root, a, b) = repository();
@@ -207,6 +219,7 @@ pub fn a_resolve_is_committed_with_its_snapshots_and_succeeds_even_if_git_fails(
 }
 
 #[test]
+#[ignore = "needs git"]
 pub fn a_rollback_that_cannot_finish_names_the_copies_and_pauses_checkpoints() {
     let (_root, a) = grown();
     write(&a.mirrored("new.jsonl"), portable(header("new")));
@@ -232,6 +245,7 @@ pub fn a_rollback_that_cannot_finish_names_the_copies_and_pauses_checkpoints() {
 }
 
 #[test]
+#[ignore = "needs git"]
 pub fn clones_join_their_additions_and_an_unfinished_merge_stops_the_sync() {
     let (root, a, b) = repository();
     a.put(FILE, fixture("merge/base"));
@@ -259,6 +273,7 @@ pub fn clones_join_their_additions_and_an_unfinished_merge_stops_the_sync() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_session_that_git_hosts_would_reject_is_not_committed_until_the_limit_is_raised() {
     let (_root, a) = grown();
     let strict = a.with(|config| config.git_file_limit_mib = 1);

@@ -177,6 +177,7 @@ pub fn a_held_lock_is_never_taken_over() {
 }
 
 #[test]
+#[ignore = "needs git"]
 pub fn a_sync_of_all_holds_three_locks_that_name_their_owner() {
     let (_root, a, _) = crate::git::repository();
     a.put(FILE, session("a"));

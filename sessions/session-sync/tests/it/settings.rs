@@ -85,6 +85,7 @@ fn a_configuration_is_read_as_editors_save_it_or_refused_with_the_cause() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn set_up_keeps_other_keys_and_refuses_to_switch_mirrors_unasked() {
     let (_root, a, _) = pair();
     let control = Control::new();

@@ -18,9 +18,6 @@ const TARGET: &str = "x86_64-pc-windows-gnu";
 const C_COMPILER: &str = "x86_64-w64-mingw32-gcc";
 /// The tools for development, and the Node addon, which needs Node's own library to link.
 const LEFT_OUT: [&str; 4] = ["benches", "fuzz-targets", "pwarc-node", "xtask"];
-/// The tests that run Git, which Wine lacks.
-const NEED_GIT: &[&str] =
-    &["git::", "two_machines_meet_through_git", "set_up_keeps_other_keys", "a_sync_of_all_holds_three_locks"];
 /// The tests that write files for each byte of an input, or repeat an operation very often. Each takes minutes under
 /// Wine, and what they test, such as a parser or the merge, is the same on every system.
 const TOO_SLOW: &[&str] = &[
@@ -45,7 +42,7 @@ pub fn run() -> Result<()> {
 
     let wine = Wine::start(&toolchain.output.join("wine"))?;
     let mut tests = toolchain.cargo("test --tests --no-fail-fast --quiet")?;
-    tests.arg("--").args(NEED_GIT.iter().chain(TOO_SLOW).flat_map(|name| ["--skip", name]));
+    tests.arg("--").args(TOO_SLOW.iter().flat_map(|name| ["--skip", name]));
     tests.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", format!("timeout {LIMIT_FOR_ONE_TEST_PROGRAM} wine"));
     tests.env("PWARC_FAULTS_PER_KIND", FAULTS_PER_KIND);
     wine.with_time_limit(LIMIT_FOR_ALL_TESTS, &tests).run()?;

@@ -37,7 +37,7 @@ impl Entry {
         let mut appended = String::new();
         let mut place_of = |name| -> Result<Range<u32>> {
             let value = text(fields, name)?.to_str_lossy();
-            // A parsed value points into the record. One that a writer made has to be looked for.
+            // A value that stands in the record needs no copy. A parser's value points there; a writer's is searched for.
             let borrowed_at = value.as_bytes().first().and_then(|first| record.as_bytes().element_offset(first));
             let in_record = borrowed_at.or_else(|| memmem::find(record.as_bytes(), value.as_bytes()));
             let start = in_record.unwrap_or(record.len() + appended.len());

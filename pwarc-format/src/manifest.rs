@@ -66,7 +66,7 @@ fn codec_name(fields: &Object<'_>, previous: Option<&Block>) -> Result<Arc<str>>
 pub(crate) struct Manifest {
     /// Whether entries share blocks, which is version 2.
     pub shared: bool,
-    /// The top-level fields in their order. `version` and `files` only hold a place, and get their values when it is written.
+    /// The top-level fields in their order. `version` and `files` only hold a place, which the writer fills in.
     pub top_level: Object<'static>,
     /// The blocks, in the order of their contents.
     pub blocks: Vec<Block>,

@@ -7,9 +7,10 @@ use pwarc_core::json::{Json, Object};
 use crate::Entry;
 use crate::manifest::{Block, Manifest};
 
-/// The text, given as it is read. The entries' records are not copied beforehand, since they can take tens of megabytes.
+/// A reader of that text. It takes each record straight from its entry, because joining them all first could take tens
+/// of megabytes.
 pub(super) struct ManifestText<'a> {
-    /// What comes before the first record, and has not been read yet.
+    /// What comes before the first record.
     head: io::Cursor<String>,
     /// What is left of the record that is being read.
     record: &'a [u8],

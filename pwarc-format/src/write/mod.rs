@@ -142,6 +142,7 @@ impl<W: Write> Writer<W> {
     /// If an earlier call failed, the manifest is over the limit, or writing fails.
     pub fn finish(mut self) -> Result<(W, Summary)> {
         self.unless_failed(|_| Ok(()))?;
+        // Compressing the index needs the most memory, so the ids are freed before it.
         drop(self.ids);
         self.output.finish()
     }

@@ -17,8 +17,8 @@ use crate::{Entry, Limits, Options, Package, Result, frame};
 /// Blocks are copied in steps of this size, which stay in the processor's cache between the write and the checksum.
 const COPY_STEP: usize = 256 << 10;
 
-/// An index of more bytes than this is mostly ids and digests. A quick level packs those as well as the default one, with
-/// half the time and memory.
+/// An index of more bytes than this gets `LARGE_INDEX_LEVEL`. It is mostly ids and digests, which that quicker level packs
+/// as well as the default one does, in less time and memory.
 const LARGE_INDEX: u64 = 8 << 20;
 const LARGE_INDEX_LEVEL: i32 = 2;
 

@@ -78,7 +78,8 @@ impl Toolchain {
                 let source = sources.join(format!("rtstartup/{name}.rs"));
                 let mut rustc =
                     cmd!(folder.join("bin/rustc"), "--target", TARGET, "--emit=obj", "-O", "-o", object, source);
-                rustc.env("RUSTC_BOOTSTRAP", "1").run()?;
+                set_toolchain_variables(&mut rustc);
+                rustc.run()?;
             }
         }
         Ok(Self { folder, output: target_dir()?.join("windows") })
@@ -93,10 +94,18 @@ impl Toolchain {
             cargo.args(["--exclude", name]);
         }
         cargo.env("RUSTC", programs.join("rustc")).env("CARGO_TARGET_DIR", &self.output);
-        // This unlocks `-Zbuild-std`.
-        cargo.env("RUSTC_BOOTSTRAP", "1");
+        set_toolchain_variables(&mut cargo);
         // Clippy compiles our own crates, so that one build gives both the programs and the warnings.
         cargo.env("RUSTC_WORKSPACE_WRAPPER", programs.join("clippy-driver")).env("CLIPPY_ARGS", "-Dwarnings");
         Ok(cargo)
     }
+}
+
+/// Prepares `command`, which runs a program of the [`Toolchain`].
+fn set_toolchain_variables(command: &mut Command) {
+    // This unlocks the unstable features that building the standard library needs.
+    command.env("RUSTC_BOOTSTRAP", "1");
+    // `cargo xtask` puts the libraries of the default toolchain on this path. A compiler of the same version would load
+    // them in place of its own, and then look for the standard library's source in the default toolchain.
+    command.env_remove("LD_LIBRARY_PATH");
 }

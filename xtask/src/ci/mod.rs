@@ -64,16 +64,23 @@ pub fn run(args: &Args) -> Result<bool> {
     let among = |names: &[String], step: &Step| names.iter().any(|name| name == step.0);
     let chosen = |step: &&Step| (args.steps.is_empty() || among(&args.steps, step)) && !among(&args.skip, step);
     let mut table = Table::new("Checks", &["Step", "Time", "Result"]);
-    let mut passed = true;
+    let mut failures = Vec::new();
     for (name, about, check) in STEPS.iter().filter(chosen) {
         eprintln!("\n== {name}: {about}");
         let start = Instant::now();
-        let ok = check().inspect_err(|error| eprintln!("error: {error:#}")).is_ok();
+        let outcome = check();
         let time = format!("{} s", start.elapsed().as_secs());
-        let result = if ok { "passed" } else { "FAILED" };
+        let result = if outcome.is_ok() { "passed" } else { "FAILED" };
         table.row([name.to_string(), time, result.into()]);
-        passed &= ok;
+        if let Err(error) = outcome {
+            eprintln!("error: {error:#}");
+            failures.push(format!("{name} failed: {error:#}"));
+        }
     }
     print!("\n{table}");
-    Ok(passed)
+    // The causes are repeated here, because the end of a long log is often all that is kept or read.
+    for failure in &failures {
+        println!("\n{failure}");
+    }
+    Ok(failures.is_empty())
 }

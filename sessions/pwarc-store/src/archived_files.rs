@@ -113,7 +113,8 @@ impl Seen {
     fn listing(&mut self, root: &Path, control: &Control) -> Result<Option<Arc<Listing>>> {
         if !self.stores.contains_key(root) {
             let Some(dir) = optional(Dir::open(Layout(root.to_owned()).packages(), control))? else { return Ok(None) };
-            let (mut packages, mut failure) = (HashMap::<_, Vec<_>>::new(), None);
+            let mut packages = HashMap::<_, Vec<_>>::new();
+            let mut failure = None;
             let mut copies = HashMap::<_, Vec<_>>::new();
             for (name, _) in dir.entries()?.iter().filter(|(name, _)| is_package_name(name)) {
                 control.check()?;

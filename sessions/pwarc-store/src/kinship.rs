@@ -10,7 +10,8 @@ pub(crate) fn by_kinship<T>(mut items: Vec<(T, Option<&Identity>)>) -> Vec<T> {
     items.sort_by_key(|(_, identity)| identity.map(|identity| (identity.agent, &identity.cwd, identity.started)));
     let sessions = || items.iter().enumerate().filter_map(|(at, (_, identity))| Some((at, (*identity)?)));
     let by_id: HashMap<_, _> = sessions().rev().map(|(at, session)| (&session.id, at)).collect();
-    let (mut forks, mut is_fork) = (vec![Vec::new(); items.len()], vec![false; items.len()]);
+    let mut forks = vec![Vec::new(); items.len()];
+    let mut is_fork = vec![false; items.len()];
     for (at, session) in sessions() {
         if let Some(&parent) = session.parent.as_ref().and_then(|id| by_id.get(id)) {
             forks[parent].push(at);

@@ -80,7 +80,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     }
     if bench.part("merge") {
         let full = bench.scaled(VERSION_BYTES);
-        let ((small, small_len), (large, len)) = (merge(bench, full / 10)?, merge(bench, full)?);
+        let (small, small_len) = merge(bench, full / 10)?;
+        let (large, len) = merge(bench, full)?;
         let per_byte = (large.seconds / len as f64) / (small.seconds / small_len as f64);
         bench.target("Merge: time for each byte, against versions of a tenth the size", per_byte, AtMost(1.5), Times);
         let memory = large.peak_bytes.map(|peak| peak as f64 / len as f64);

@@ -7,7 +7,7 @@ use pwarc_core::{Control, Digest};
 use pwarc_format::{Compression, NewEntry};
 use pwarc_io::encryption::Recipients;
 use pwarc_store::transfer::Label;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::keys::{Key, Purpose, Seal, Signer};
@@ -37,6 +37,7 @@ pub struct SessionRecord {
     pub about: About,
     /// When the record last changed, in milliseconds since 1970.
     pub saved: i64,
+    #[serde(deserialize_with = "short_list")]
     pub files: Vec<FileRecord>,
 }
 
@@ -98,6 +99,7 @@ pub struct FileRecord {
     /// Whether another version has taken its place.
     #[serde(skip_serializing_if = "is_default")]
     pub superseded: bool,
+    #[serde(deserialize_with = "short_list")]
     pub pieces: Vec<Piece>,
 }
 
@@ -172,14 +174,15 @@ impl Index {
 
     /// Signs and writes this as the index `id`, and gives the number of bytes written.
     pub fn write(
-        &self,
+        self,
         id: &IndexId,
         signer: &Signer,
         recipients: &Recipients,
         objects: &Objects,
         control: &Control,
     ) -> Result<u64> {
-        let json = to_json(self)?;
+        let json = to_json(&self)?;
+        drop(self);
         let seal = to_json(&signer.sign(Purpose::Index, &signed_text(id, Digest::of(&json))))?;
         let entries = [NewEntry::bytes("index", INDEX_ENTRY, json), NewEntry::bytes("signature", SEAL_ENTRY, seal)];
         let compression = Compression::default().codec("zstd").level(3);
@@ -212,6 +215,14 @@ fn signed_text(id: &IndexId, digest: Digest) -> Vec<u8> {
 
 pub fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value).map_err(|error| Error::new(ErrorKind::Invalid, error.to_string()))
+}
+
+/// Reads a list, and frees its spare capacity. Most lists of a session have one element but would get room for four,
+/// which doubles the memory that a large index takes.
+pub fn short_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    let mut list = Vec::deserialize(deserializer)?;
+    list.shrink_to_fit();
+    Ok(list)
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

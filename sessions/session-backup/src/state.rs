@@ -1,14 +1,15 @@
 //! What this machine has stored so far. It is kept here because the machine cannot read the backup.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufWriter, Write};
 
 use agent_session::places::Environment;
 use pwarc_core::fs::{Dir, Existing, Lock, optional};
-use pwarc_core::{Control, Crc32, Limit};
+use pwarc_core::{Control, Crc32, HashWriter, Limit};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::index::{About, FileRecord, Index, Piece, SessionKey, SessionRecord, to_json};
+use crate::index::{About, FileRecord, Index, Piece, SessionKey, SessionRecord, short_list};
 use crate::layout::Position;
 use crate::settings::{self, Settings};
 
@@ -46,11 +47,13 @@ pub struct KnownSession {
     /// The number of the first index that holds its latest change, or 0 if it has never been stored.
     pub revision: u64,
     /// Each version of each file, at the position of its slot.
+    #[serde(deserialize_with = "short_list")]
     pub files: Vec<KnownFile>,
     /// The packs that hold its files, oldest first.
+    #[serde(deserialize_with = "short_list")]
     pub layers: Vec<Layer>,
     /// The files that a restore has fetched. A file here that starts with one of them need not be stored again.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "short_list", skip_serializing_if = "Vec::is_empty")]
     pub fetched: Vec<FileRecord>,
 }
 
@@ -116,17 +119,23 @@ impl StateFolder {
         Ok(state.filter(|state| state.owner == owner).unwrap_or(State { owner, ..State::default() }))
     }
 
+    /// Replaces the file with the state's JSON, followed by the CRC-32 of that.
     pub fn write(&self, state: &State) -> Result<()> {
-        let mut bytes = to_json(state)?;
-        bytes.extend(Crc32::of(&bytes).to_le_bytes());
-        Ok(self.dir.write(FILE, &bytes, Existing::Replace)?)
+        let fill = |file: &mut dyn Write| {
+            // The JSON goes straight to the file, because it takes almost a kilobyte for each session.
+            let mut json = BufWriter::with_capacity(64 << 10, HashWriter::with(&mut *file, Crc32::new()));
+            serde_json::to_writer(&mut json, state)?;
+            let crc = json.into_inner()?.hasher().finish();
+            file.write_all(&crc.to_le_bytes())
+        };
+        Ok(self.dir.atomic(FILE, Existing::Replace)?.fill_and_commit(fill)?)
     }
 
     /// Notes when a backup ended well, or with `None` that there has been none yet.
     pub fn set_last_backup(&self, time: Option<i64>) -> Result<()> {
         let text = time.map(pwarc_core::time::format_iso).unwrap_or_default();
         let mut file = self.dir.atomic(LAST_BACKUP, Existing::Replace)?;
-        std::io::Write::write_all(&mut file, text.as_bytes())?;
+        file.write_all(text.as_bytes())?;
         // Losing this in a crash only makes the last backup look older.
         Ok(file.commit_unsynced()?)
     }

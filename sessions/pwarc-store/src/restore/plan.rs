@@ -98,9 +98,11 @@ impl Store {
     ) -> Result<RestorePlan> {
         let catalog = self.catalog_of(&self.agents, false, control)?;
         let plan = self.plan_restore_in(&catalog, ids, &options.into(), control)?;
-        Ok(RestorePlan { problems: catalog.problems, ..plan })
+        let restored = plan.jobs.iter().map(|job| job.restored.clone()).collect();
+        Ok(RestorePlan { restored, problems: catalog.problems, ..plan })
     }
 
+    /// The plan without `restored` and `problems`, which only a caller who shows the plan needs.
     pub(super) fn plan_restore_in(
         &self,
         catalog: &Catalog,
@@ -123,7 +125,7 @@ impl Store {
         let mut jobs = planner.jobs(&wanted)?;
         keep_what_is_needed(catalog, &mut jobs, options.to.is_some());
         Ok(RestorePlan {
-            restored: jobs.iter().map(|job| job.restored.clone()).collect(),
+            restored: Vec::new(),
             companions: jobs.iter().map(|job| job.companions.len()).sum(),
             failed: planner.failed,
             problems: Vec::new(),
@@ -189,18 +191,22 @@ impl<'a> Planner<'a> {
 
     /// The jobs for `wanted`, and then those for the archived sessions that they need.
     fn jobs(&mut self, wanted: &[&'a Session]) -> Result<Vec<Job>> {
-        let mut jobs = Vec::new();
+        let mut sessions = Vec::with_capacity(wanted.len());
+        let mut jobs = Vec::with_capacity(wanted.len());
         for session in wanted {
             match self.job(session) {
-                Ok(job) => jobs.push((*session, job)),
+                Ok(job) => {
+                    sessions.push(*session);
+                    jobs.push(job);
+                }
                 Err(error) => self.failed.push(Failure::new(session.key(), error)?),
             }
         }
         // For each session that has been tried, why it cannot be restored.
-        let mut tried: HashMap<_, _> = jobs.iter().map(|(_, job)| (job.key(), None)).collect();
+        let mut tried: HashMap<_, _> = jobs.iter().map(|job| (job.key(), None)).collect();
         let mut needed_jobs = Vec::new();
-        let mut possible = Vec::new();
-        for (session, mut job) in jobs {
+        let mut impossible = HashSet::new();
+        for (session, job) in sessions.into_iter().zip(&mut jobs) {
             let mut obstacle = None;
             for other in self.catalog.needs_of(session).into_iter().filter(|other| other.archived.is_some()) {
                 let key = other.files.latest.key();
@@ -213,13 +219,14 @@ impl<'a> Planner<'a> {
                     job.needs.push(key);
                 }
             }
-            match obstacle {
-                None => possible.push(job),
-                Some(error) => self.failed.push(Failure::new(session.key(), error)?),
+            if let Some(error) = obstacle {
+                self.failed.push(Failure::new(session.key(), error)?);
+                impossible.insert(job.key());
             }
         }
-        possible.extend(needed_jobs);
-        Ok(possible)
+        jobs.retain(|job| !impossible.contains(&job.key()));
+        jobs.extend(needed_jobs);
+        Ok(jobs)
     }
 
     fn needed_job(&mut self, session: &Session, needed_by: &Session) -> Result<Job> {

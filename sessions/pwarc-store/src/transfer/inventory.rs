@@ -101,7 +101,7 @@ impl Store {
                 copies_by_id.entry((id, session.agent)).or_default().push(session);
             }
         }
-        let mut inventory = Inventory::default();
+        let mut inventory = Inventory { sessions: Vec::with_capacity(copies_by_id.len()), problems: Vec::new() };
         for ((id, _), copies) in copies_by_id {
             let Some(&preferred) = copies.iter().find(|copy| copy.id == id) else { continue };
             let mut files = Vec::new();
@@ -110,6 +110,7 @@ impl Store {
             }
             let mut seen = HashSet::new();
             files.retain(|file| seen.insert(file.fingerprint()));
+            files.shrink_to_fit();
             let started = preferred.files.pages().find_map(|file| file.content.created);
             inventory.sessions.push(LocalSession { session: preferred.clone(), started, files });
         }

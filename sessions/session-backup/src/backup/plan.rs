@@ -171,8 +171,14 @@ impl KnownSession {
 
 impl State {
     /// Notes that the file of `task` is stored, for the index `number`.
-    pub fn add_file(&mut self, task: &Task<'_>, stored: StoredFile, number: u64, now: i64) {
+    pub fn add_file(&mut self, task: &Task<'_>, mut stored: StoredFile, number: u64, now: i64) {
         let session = self.sessions.entry(task.item.about.key()).or_default();
+        if session.files.is_empty() {
+            // Most sessions have one file in one pack. Left to themselves, these lists would take room for four.
+            session.files.reserve_exact(task.item.files.len());
+            session.layers.reserve_exact(1);
+        }
+        stored.pieces.shrink_to_fit();
         for piece in &stored.pieces {
             if session.layers.iter().all(|layer| layer.pack != piece.pack) {
                 session.layers.push(Layer { pack: piece.pack, credit: 0 });

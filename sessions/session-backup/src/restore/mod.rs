@@ -233,6 +233,7 @@ impl<'a> Restorer<'a> {
             self.wanted.iter().filter(|wanted| wanted.fetched.is_empty() && !wanted.local.is_empty()).count();
         self.remember_fetched()?;
         store.import(&incoming, self.staging.source()?, self.control)?;
+        drop(incoming);
         self.hide_new_sessions()?;
 
         let ids: Vec<_> = self.wanted.iter().map(|wanted| &*wanted.about().id).collect();

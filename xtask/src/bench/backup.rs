@@ -69,6 +69,16 @@ impl Machine {
         self.join()
     }
 
+    /// A backup that finds the place empty, and no cache or state, in every run.
+    fn first_backup(&self, name: &str) -> Contender<'_> {
+        let start_anew = || {
+            remove(&self.home.join(".pi/agent/pwarc"))?;
+            remove(&self.home.join(".pi/agent/pwarc-local"))?;
+            self.join()
+        };
+        Contender::new(name, self.command(&[])).output(self.place()).before(start_anew)
+    }
+
     fn restore(&self, what: &str) -> Contender<'_> {
         Contender::new("pwarc", self.command(&["restore", what])).before(|| self.wipe())
     }
@@ -117,14 +127,8 @@ fn beside_restic(bench: &mut Bench) -> Result<()> {
         bench.target(&format!("{work}: speed against restic"), results[0].speedup(&results[1]), AtLeast(least), Times);
     };
 
-    let start_anew = || {
-        remove(&laptop.home.join(".pi/agent/pwarc"))?;
-        remove(&laptop.home.join(".pi/agent/pwarc-local"))?;
-        laptop.join()
-    };
     let new_repository = || restic(&["init"]).read().map(drop);
-    let contenders =
-        vec![ours().output(laptop.place()).before(start_anew), theirs().output(&repository).before(new_repository)];
+    let contenders = vec![laptop.first_backup("pwarc"), theirs().output(&repository).before(new_repository)];
     let results = bench.race("First backup", bytes, contenders)?;
     bench.target("first backup: size against restic", results[0].size_against(&results[1]), AtMost(0.6), Times);
     judge(bench, "first backup", &results, 1.5);
@@ -227,9 +231,8 @@ fn memory(bench: &mut Bench, name: &str, count: u64, bytes: u64) -> Result<()> {
     let laptop = Machine::new(bench, "memory", "laptop");
     let fresh = Machine::new(bench, "memory", "fresh");
     Sessions::new(2).count(count as usize).total_bytes(bytes).agents(&Agent::ALL).write_home(&laptop.home)?;
-    laptop.join()?;
     let contenders = vec![
-        Contender::new("backup", laptop.command(&[])),
+        laptop.first_backup("backup"),
         Contender::new("check", laptop.command(&["check"])),
         Contender::new("restore --all", fresh.command(&["restore", "--all"])).before(|| fresh.wipe()),
     ];

@@ -11,6 +11,7 @@ pub mod npm;
 mod rust;
 pub mod scripts;
 mod storage;
+mod test_output;
 mod windows;
 
 use std::time::Instant;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
+use super::test_output::run_tests;
 use crate::project::{Run, cargo, metadata, remove, tool};
 
 pub fn fmt() -> Result<()> {
@@ -14,12 +15,12 @@ pub fn fmt() -> Result<()> {
 }
 
 pub fn test() -> Result<()> {
-    cargo("test --workspace --locked").run()
+    run_tests(&mut cargo("test --workspace --locked"))
 }
 
 /// Runs the tests that need Git, which are all the ignored ones but those of the step `storage`.
 pub fn git() -> Result<()> {
-    cargo("test --workspace --locked --test it -- --ignored --skip storage_peers::").run()
+    run_tests(&mut cargo("test --workspace --locked --test it -- --ignored --skip storage_peers::"))
 }
 
 pub fn clippy() -> Result<()> {
@@ -42,7 +43,7 @@ pub fn features() -> Result<()> {
 }
 
 pub fn json_features() -> Result<()> {
-    cargo("test --workspace --locked --tests --features xtask/json-features").run()
+    run_tests(&mut cargo("test --workspace --locked --tests --features xtask/json-features"))
 }
 
 pub fn package() -> Result<()> {

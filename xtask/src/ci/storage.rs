@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use crate::project::{Run, cargo, installed};
+use super::test_output::run_tests;
+use crate::project::{cargo, installed};
 
 pub fn run() -> Result<()> {
     for program in ["age", "age-keygen", "minio", "curl"] {
@@ -12,5 +13,5 @@ pub fn run() -> Result<()> {
              first two from conda-forge if micromamba is there; or install them yourself, or give `--skip storage`"
         );
     }
-    cargo("test --workspace --locked --test it -- --ignored storage_peers::").run()
+    run_tests(&mut cargo("test --workspace --locked --test it -- --ignored storage_peers::"))
 }

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 
 use self::wine::Wine;
 use super::rust::packages;
+use super::test_output::run_tests;
 use crate::project::{Run, build_pwarc, cmd, installed, metadata, other_cargo, target_dir};
 
 const TARGET: &str = "x86_64-pc-windows-gnu";
@@ -34,7 +35,7 @@ const LIMIT_FOR_ONE_TEST_PROGRAM: &str = "10m";
 const LIMIT_FOR_ALL_TESTS: &str = "25m";
 
 pub fn run() -> Result<()> {
-    for program in ["wine", "wineserver", "timeout", C_COMPILER] {
+    for program in ["wine", "wineserver", "timeout", "setarch", C_COMPILER] {
         ensure!(installed(program), "`{program}` is not on the PATH. `.ci/run` installs it; or give `--skip windows`");
     }
     let toolchain = Toolchain::find()?;
@@ -45,7 +46,7 @@ pub fn run() -> Result<()> {
     tests.arg("--").args(TOO_SLOW.iter().flat_map(|name| ["--skip", name]));
     tests.env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", format!("timeout {LIMIT_FOR_ONE_TEST_PROGRAM} wine"));
     tests.env("PWARC_FAULTS_PER_KIND", FAULTS_PER_KIND);
-    wine.with_time_limit(LIMIT_FOR_ALL_TESTS, &tests).run()?;
+    run_tests(&mut wine.with_time_limit(LIMIT_FOR_ALL_TESTS, &tests))?;
     exchange::run(&build_pwarc("dev")?, &toolchain.output.join(TARGET).join("debug/pwarc.exe"), &wine)
 }
 

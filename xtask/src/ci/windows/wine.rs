@@ -39,7 +39,11 @@ impl Wine {
 
     /// `command` with the variables that lead Wine here. It is ended after `limit`, and then exits with 124.
     pub fn with_time_limit(&self, limit: &str, command: &Command) -> Command {
-        let mut limited = cmd!("timeout", "--kill-after=10", limit, command.get_program());
+        let mut limited = cmd!("timeout", "--kill-after=10", limit);
+        // Linux puts each process's heap at a random address. About once in 7,000 starts that is where Wine has to map
+        // the system's shared data. Debian's Wine does not reserve that place first, so the program then fails to
+        // start. `setarch` turns the randomness off, for the command and all its children.
+        limited.args(["setarch", "--addr-no-randomize"]).arg(command.get_program());
         limited.args(command.get_args()).current_dir(command.get_current_dir().unwrap_or(root())).stdin(Stdio::null());
         for (name, value) in command.get_envs() {
             match value {

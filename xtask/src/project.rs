@@ -2,7 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -65,6 +65,9 @@ pub trait Run {
     /// The program and its arguments, for messages.
     fn shown(&self) -> String;
 
+    /// Prints the command and starts it. The caller waits for it, and checks how it ended.
+    fn start(&mut self) -> Result<Child>;
+
     /// Prints the command, then runs it with its output on the terminal.
     fn run(&mut self) -> Result<()>;
 
@@ -79,9 +82,13 @@ impl Run for Command {
         words.join(" ")
     }
 
-    fn run(&mut self) -> Result<()> {
+    fn start(&mut self) -> Result<Child> {
         eprintln!("$ {}", self.shown());
-        let status = self.status().with_context(|| format!("cannot start `{}`", self.shown()))?;
+        self.spawn().with_context(|| format!("cannot start `{}`", self.shown()))
+    }
+
+    fn run(&mut self) -> Result<()> {
+        let status = self.start()?.wait()?;
         ensure!(status.success(), "`{}` ended with {status}", self.shown());
         Ok(())
     }

@@ -12,14 +12,12 @@ const LINES_PER_TEST: usize = 20;
 
 /// Runs `command`, a form of `cargo test`, with its output on the terminal.
 pub fn run_tests(command: &mut Command) -> Result<()> {
-    let shown = command.shown();
-    eprintln!("$ {shown}");
-    let mut child = command.stdout(Stdio::piped()).spawn().with_context(|| format!("cannot start `{shown}`"))?;
+    let mut child = command.stdout(Stdio::piped()).start()?;
     let output = child.stdout.take().context("the tests' output cannot be read")?;
     let failures = copy_and_keep_failures(BufReader::new(output), io::stdout());
     let status = child.wait()?;
     let failures = failures?;
-    ensure!(status.success(), "`{shown}` ended with {status}\n{failures}");
+    ensure!(status.success(), "`{}` ended with {status}\n{failures}", command.shown());
     Ok(())
 }
 
